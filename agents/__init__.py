@@ -1,0 +1,5 @@
+"""The agents, the column store that they are views of, and the nuclei table's schema."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

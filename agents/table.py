@@ -1,0 +1,33 @@
+"""The nuclei table: one row for each nucleus in each frame.
+
+A track covers consecutive frames and ends at a division. In a finished table `cycle_state` counts
+from 1 at birth and reaches `cycle_length` only in the last frame before a division.
+
+The rotation vector turns the nucleus's own axes into z, y, x (`Rotation.from_rotvec(v).apply`).
+Own axis 0 is the major axis, along which the nucleus divides. Own axis 2 of a newborn lies along
+the axis of the division that made it.
+"""
+
+from typing import Final
+
+FORMAT_VERSION: Final = 1
+VERSION_COLUMN: Final = "embryosim_format"
+
+POSITION: Final = ["z", "y", "x"]
+ROTATION: Final = ["rotation_z", "rotation_y", "rotation_x"]
+
+COLUMNS: Final = {
+    "track_id": "int64",
+    "t": "int64",
+    **dict.fromkeys(POSITION, "float64"),
+    "parent_track_id": "int64",
+    "radius": "float32",
+    "cycle_length": "int32",
+    "cycle_state": "int32",
+    "video_id": "int32",
+    **dict.fromkeys(ROTATION, "float32"),
+}
+"""What a renderer needs, in order, with types. Further columns may follow."""
+
+VIDEO_COUNT: Final = 56
+"""`video_id` runs from 1 to this."""

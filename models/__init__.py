@@ -1,0 +1,5 @@
+"""The simulated embryo, and the real tracks that guide it."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

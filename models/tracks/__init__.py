@@ -1,0 +1,1 @@
+"""The track type, its file formats and the built-in embryo."""

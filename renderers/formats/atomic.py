@@ -1,0 +1,24 @@
+"""Files that are either whole or absent."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+PARTIAL_FOLDER = ".partial"
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a hidden place for the file or folder `path`, and move it there on success."""
+    staging = path.with_name(f".{path.name}{PARTIAL_FOLDER}")
+    shutil.rmtree(staging, ignore_errors=True)
+    staging.mkdir(parents=True)
+    try:
+        written = staging / path.name
+        yield written
+        if written.is_dir() and path.is_dir():
+            path.rename(staging / f"old-{path.name}")
+        written.replace(path)
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)

@@ -1,0 +1,5 @@
+"""Segmentation of nuclei by set covering, and measures of any segmentation."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

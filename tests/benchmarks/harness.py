@@ -1,0 +1,25 @@
+"""What the benchmarks share. Each module here has a `main()` that prints Markdown tables."""
+
+import time
+from pathlib import Path
+
+SHARED = Path(__file__).parents[3] / "shared"
+
+
+def best_time(job, repeats=3):
+    """Return the shortest wall time of `job()`, in seconds."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        job()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def print_table(title, rows):
+    """Print dictionaries with the same keys as a Markdown table."""
+    print(f"\n### {title}\n")
+    lines = [list(rows[0]), ["---"] * len(rows[0])] + [row.values() for row in rows]
+    for line in lines:
+        cells = (f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in line)
+        print("| " + " | ".join(cells) + " |", flush=True)
