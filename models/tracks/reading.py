@@ -2,19 +2,42 @@
 
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
-import numpy as np
 import pandas as pd
+from pydantic import ValidationError
 
+from embryosim.agents.inputs import reading
+from embryosim.models.tracks.assembly import assemble
+from embryosim.models.tracks.formats.table import read_dataframe
+from embryosim.models.tracks.recognition import read_records
+from embryosim.models.tracks.settings import ReadingSettings
 from embryosim.models.tracks.tracks import Tracks
 
 
-def read_tracks(source: str | PathLike[str] | pd.DataFrame | Tracks) -> Tracks:
-    """Read a table with the columns id, t, z, y, x and parent_id."""
+def read_tracks(source: str | PathLike[str] | pd.DataFrame | Tracks, **settings: Any) -> Tracks:
+    """Read a file or folder of any known format, a DataFrame, or a built-in embryo by its name.
+
+    `settings` are those of `ReadingSettings`. `Tracks` are already read, and come back as they are.
+    """
+    try:
+        chosen = ReadingSettings(**settings)
+    except ValidationError as error:
+        first = error.errors()[0]
+        name = ".".join(str(part) for part in first["loc"] if part != "[key]")
+        raise ValueError(f"setting {name}: {first['msg']}") from None
     if isinstance(source, Tracks):
         return source
-    table = source if isinstance(source, pd.DataFrame) else pd.read_csv(Path(source))
-    before = pd.Index(table.id).get_indexer(table.parent_id)
-    later = np.flatnonzero(before >= 0)
-    links = np.column_stack([before[later], later])
-    return Tracks(table.t.to_numpy(), table[["z", "y", "x"]].to_numpy(float), links)
+    if isinstance(source, pd.DataFrame):
+        with reading("the table"):
+            return assemble(read_dataframe(source, chosen), chosen, name="tracks")
+    path = Path(source).expanduser()
+    if not path.exists():
+        from embryosim.models.tracks.zebrafish import BUILT_IN
+
+        if str(source) in BUILT_IN:
+            return BUILT_IN[str(source)]()
+        raise FileNotFoundError(f"{path}: no such file or folder")
+    with reading(path):
+        name = Path(path.absolute().name.removesuffix(".gz")).stem
+        return assemble(read_records(path, chosen), chosen, name=name)

@@ -6,6 +6,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from embryosim.agents.table import POSITION, VERSION_COLUMN
+
 
 @dataclass(frozen=True, eq=False)
 class Tracks:
@@ -22,6 +24,12 @@ class Tracks:
     name: str = "tracks"
     notes: tuple[str, ...] = ()
     """What the reader had to assume."""
+    calibrated: bool = True
+    """Whether the file or `scale` says that positions are in µm. If not, they may be voxels."""
+    frame_interval: float | None = None
+    """Minutes from one frame to the next, if the file states it."""
+    format: str = "memory"
+    """The format that was read."""
 
     def __len__(self) -> int:
         return len(self.t)
@@ -42,6 +50,17 @@ class Tracks:
     def divisions(self) -> int:
         """The number of points with two or more successors."""
         return int((self.successor_counts > 1).sum())
+
+    @property
+    def nuclei(self) -> pd.DataFrame | None:
+        """The nuclei table, if that is what was read."""
+        if VERSION_COLUMN not in self.attributes:
+            return None
+        table = self.attributes.copy(deep=False)
+        columns = zip(["t", *POSITION], [self.t, *self.positions.T], strict=True)
+        for place, (name, values) in enumerate(columns, 1):
+            table.insert(place, name, values)
+        return table
 
     def lineage(self) -> tuple[np.ndarray, np.ndarray]:
         """Return each point's `track_id`, from 1, and `parent_track_id`, 0 for none.

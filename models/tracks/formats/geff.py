@@ -1,0 +1,150 @@
+"""GEFF, the graph exchange format: a Zarr store with arrays of nodes and edges."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import zarr
+
+from embryosim.agents.inputs import MAX_POINTS, check_limit, check_zarr_array
+from embryosim.agents.table import POSITION, VERSION_COLUMN
+from embryosim.agents.units import micrometres, minutes
+from embryosim.models.tracks.assembly import own_links
+from embryosim.models.tracks.columns import check_columns, match_columns
+from embryosim.models.tracks.records import Records
+from embryosim.models.tracks.settings import ReadingSettings
+
+
+def read_geff(path: Path, settings: ReadingSettings) -> Records:
+    """Read a GEFF group, or the only one in a Zarr store.
+
+    The arrays are opened with zarr itself, as each must be checked before it is decoded.
+    """
+    group = _find_group(path)
+    metadata: Any = group.attrs["geff"]
+    ids = _values(group, "nodes/ids")
+    folder = Path(path, group.path, "nodes/props")
+    names = sorted(entry.name for entry in folder.iterdir() if entry.is_dir())
+    axes = _axes(metadata, names)
+    chosen = {role: axis["name"] for role, axis in axes.items()}
+    if "t" in chosen and (frame := match_columns(names, {}).get("frame")) is not None:
+        chosen["frame"] = names[frame]
+    if metadata.get("sphere"):
+        chosen["radius"] = metadata["sphere"]
+    chosen |= {str(role): name for role, name in settings.columns.items()}
+    if VERSION_COLUMN in names:
+        order = (metadata.get("extra") or {}).get("embryosim", {}).get("columns", [])
+        names = [name for name in dict.fromkeys([*order, *names]) if name in names]
+    found = match_columns(names, chosen)
+    check_columns(found, names, chosen)
+    wanted = found if VERSION_COLUMN in found else ["frame", "t", *POSITION, "radius"]
+    points = pd.DataFrame(
+        {role: _property(group, names[found[role]], len(ids)) for role in wanted if role in found},
+        copy=False,
+    )
+    points.index = pd.Index(ids, name="node")
+    edges = _values(group, "edges/ids").reshape(-1, 2)
+    records = Records("geff", points, pd.DataFrame(edges, columns=["source", "target"]), ids=ids)
+    _apply_units(records, axes, settings)
+    return records
+
+
+def _find_group(path: Path) -> zarr.Group:
+    root = zarr.open_group(path, mode="r", use_consolidated=False)
+    if "geff" in root.attrs:
+        return root
+    inside = {name: group for name, group in root.groups() if "geff" in group.attrs}
+    if len(inside) != 1:
+        choice = f"; choose one of {', '.join(sorted(inside))}" if inside else ""
+        raise ValueError(f"this Zarr store holds {len(inside)} GEFF graphs{choice}")
+    return inside.popitem()[1]
+
+
+def _axes(metadata: Any, names: list[str]) -> dict[str, Any]:
+    """Return the axes by role: as hinted, or else by name, or else in the order z, y, x."""
+    listed = {axis["name"]: axis for axis in metadata.get("axes") or []}
+    hints = metadata.get("display_hints") or {}
+    keys = {"t": "time", "z": "depth", "y": "vertical", "x": "horizontal"}
+    named = {role: list(listed)[i] for role, i in match_columns(list(listed), {}).items()}
+    named["t"] = next(
+        (name for name, axis in listed.items() if axis.get("type") == "time"),
+        named.get("t") or named.get("frame") or hints.get("display_time", ""),
+    )
+    space = [name for name, axis in listed.items() if axis.get("type") == "space"]
+    if not {"y", "x"} <= set(named) or not set(space) <= set(named.values()):
+        hinted = {role: hints.get(f"display_{keys[role]}") for role in POSITION}
+        in_order = dict(zip("xyz", reversed(space), strict=False))
+        named |= hinted if space and set(space) <= set(hinted.values()) else in_order  # type: ignore[arg-type]
+    return {role: listed[named[role]] for role in keys if named.get(role) in listed}
+
+
+def _values(group: zarr.Group, name: str) -> np.ndarray:
+    if name not in group:
+        raise ValueError(f"the array {name} is missing")
+    array = check_zarr_array(group[name])
+    check_limit(array.size / 2 if name == "edges/ids" else array.size, MAX_POINTS, "values")
+    if array.size and array.nchunks > 64 + array.size // 16:
+        raise ValueError(f"the array {name} is cut into too many chunks")
+    return array[...]
+
+
+def _property(group: zarr.Group, name: str, count: int) -> pd.Series:
+    values = _values(group, f"nodes/props/{name}/values")
+    if values.shape != (count,):
+        raise ValueError(f"the property {name} has shape {values.shape} for {count} nodes")
+    column = pd.Series(values.astype(object) if values.dtype.kind == "T" else values, copy=False)
+    if f"nodes/props/{name}/missing" in group:
+        column = column.mask(_values(group, f"nodes/props/{name}/missing").astype(bool))
+    return column
+
+
+def _apply_units(records: Records, axes: dict[str, Any], settings: ReadingSettings) -> None:
+    """A value times `scale`, plus `offset`, is in `scaled_unit`, or else in `unit`."""
+    lengths, stretch = [], []
+    for role in POSITION:
+        axis = axes.get(role, {})
+        scale = float(axis.get("scale") or 1)
+        unit = micrometres(axis.get("scaled_unit") or axis.get("unit"))
+        lengths.append(unit and unit * scale)
+        stretch.append(scale)
+        if axis.get("offset") and settings.scale is None:
+            records.points[role] = records.points[role] + float(axis["offset"]) / scale
+    records.lengths, records.stretch = tuple(lengths), tuple(stretch)
+    time = axes.get("t", {})
+    if unit := minutes(time.get("scaled_unit") or time.get("unit")):
+        records.time_unit = unit * float(time.get("scale") or 1)
+    if time.get("unit") == "frame" and VERSION_COLUMN not in records.points:
+        records.points["frame"] = records.points.get("frame", records.points["t"])
+
+
+def write_geff(table: pd.DataFrame, path: Path) -> None:
+    """Write each row as a node, numbered from 1, with every column as a property."""
+    from geff.core_io import write_arrays
+    from geff_spec import Axis, DisplayHint, GeffMetadata
+
+    properties: Any = {}
+    for name, column in table.items():
+        if not str(name).isidentifier():
+            raise ValueError(f"GEFF cannot hold a column named {name!r}")
+        plain = isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf"
+        kind = float if pd.api.types.is_numeric_dtype(column) else str
+        properties[name] = {
+            "values": column.to_numpy() if plain else np.array(column.tolist()).astype(kind),
+            "missing": None if plain or not column.hasnans else column.isna().to_numpy(),
+        }
+    space = [Axis(name=axis, type="space", unit="micrometer") for axis in POSITION]
+    metadata = GeffMetadata(
+        directed=True,
+        axes=[Axis(name="t", type="time", unit="frame"), *space],
+        node_props_metadata={},
+        edge_props_metadata={},
+        sphere="radius" if "radius" in table else None,
+        display_hints=DisplayHint(
+            display_horizontal="x", display_vertical="y", display_depth="z", display_time="t"
+        ),
+        extra={"embryosim": {"columns": list(table.columns)}},
+    )
+    ids = np.arange(1, len(table) + 1, dtype=np.uint64)
+    links = own_links(table, table["t"].to_numpy())
+    write_arrays(path, ids, properties, ids[links], {}, metadata)

@@ -1,0 +1,148 @@
+"""Tables of points: CSV and TSV, Parquet and DataFrames. Also those of ultrack and btrack."""
+
+import csv
+import io
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet
+
+from embryosim.agents.inputs import MAX_POINTS, check_limit
+from embryosim.agents.table import COLUMNS, POSITION, VERSION_COLUMN
+from embryosim.agents.units import micrometres, minutes
+from embryosim.models.tracks.columns import check_columns, match_columns, split_unit
+from embryosim.models.tracks.records import Records, is_number, numbers
+from embryosim.models.tracks.settings import ReadingSettings
+from embryosim.models.tracks.sheet import Sheet, from_arrow
+
+_FORMULA = r"'*[=+\-@\t\r]"
+"""Text that a spreadsheet would run. It is written behind an apostrophe."""
+
+
+def read_dataframe(table: pd.DataFrame, settings: ReadingSettings) -> Records:
+    """Read a DataFrame, whose named index counts as columns."""
+    if levels := [name for name in table.index.names if name is not None and name not in table]:
+        table = table.reset_index(levels)
+    names = list(table.columns)
+    found = match_columns(names, settings.columns)
+    check_columns(found, names, settings.columns)
+    points = pd.DataFrame({role: table.iloc[:, i].array for role, i in found.items()})
+    return _records("table", points, _units(found, names, []))
+
+
+def read_parquet(path: Path, settings: ReadingSettings) -> Records:
+    """Read the columns of a Parquet file that are needed."""
+    with pyarrow.parquet.ParquetFile(path) as file:
+        check_limit(file.metadata.num_rows, MAX_POINTS, "points")
+        names = file.schema_arrow.names
+        found = match_columns(names, settings.columns)
+        check_columns(found, names, settings.columns)
+        table = from_arrow(file.read(list(dict.fromkeys(names[i] for i in found.values()))))
+    points = pd.DataFrame({role: table[names[i]] for role, i in found.items()}, copy=False)
+    return _records("parquet", points, _units(found, names, []))
+
+
+def find_header(sheet: Sheet, settings: ReadingSettings) -> int | None:
+    """Return the row that names most columns, or None if there are only numbers."""
+    scores = {}
+    by_name = {role: name for role, name in settings.columns.items() if isinstance(name, str)}
+    for i, row in enumerate(sheet.rows):
+        cells = [cell for cell in row if cell]
+        if sum(map(is_number, cells)) >= max(3, len(cells) / 2):
+            break
+        if len(cells) > 1:
+            scores[i] = (len(match_columns(row, by_name)), len(cells) > 2)
+    else:
+        return max(scores, key=scores.__getitem__, default=0)
+    return max(scores, key=scores.__getitem__, default=None)
+
+
+def read_sheet(
+    sheet: Sheet,
+    header: int,
+    settings: ReadingSettings,
+    *,
+    format: str = "table",
+    names: Sequence[str] | None = None,
+    further: Mapping[str, int] | None = None,
+) -> Records:
+    """Read the points below row `header`, and the `further` columns at the places given."""
+    names = names or sheet.rows[header]
+    found = match_columns(names, settings.columns)
+    check_columns(found, names, settings.columns)
+    start = first_data_row(sheet, header, list(found.values()))
+    points = sheet.read(start, {**found, **(further or {})}, width=len(names))
+    if VERSION_COLUMN in points:
+        for name in points.columns.difference(list(COLUMNS)):
+            points[name] = _restored(points[name])
+    return _records(format, points, _units(found, names, sheet.rows[header + 1 : start]))
+
+
+def first_data_row(sheet: Sheet, header: int, places: list[int]) -> int:
+    """Skip what lies between the header and the numbers: units, other names and blank rows."""
+    for i, row in enumerate(sheet.rows[header + 1 :], header + 1):
+        if any(is_number(row[place]) for place in places if place < len(row)):
+            return i
+    return len(sheet.rows)
+
+
+def _units(found: Mapping[str, int], names: Sequence[Any], rows: list[list[str]]) -> dict[str, str]:
+    """Find each column's unit in its name, or in the rows below that."""
+    units = {}
+    for role, i in found.items():
+        stated = [split_unit(names[i])[1], *(row[i] for row in rows[-2:] if i < len(row))]
+        units[role] = next((unit for unit in stated if micrometres(unit) or minutes(unit)), "")
+    return units
+
+
+def _records(format: str, points: pd.DataFrame, units: dict[str, str]) -> Records:
+    lengths = tuple(micrometres(units.get(axis)) for axis in POSITION)
+    if (length := micrometres(units.get("radius"))) and lengths[2] and length != lengths[2]:
+        points["radius"] = numbers(points["radius"], required=False) * length / lengths[2]
+    if minutes(units.get("frame")) and "t" not in points:
+        points, units["t"] = points.rename(columns={"frame": "t"}), units["frame"]
+    return Records(format, points, lengths=lengths, time_unit=minutes(units.get("t")))
+
+
+def _restored(column: pd.Series) -> pd.Series:
+    """Undo what a text file does to a further column of the nuclei table."""
+    if pd.api.types.is_numeric_dtype(column) or column.isna().all():
+        return column
+    values = pd.Series(numbers(column, required=False), column.index)
+    if values.count() == column.count():
+        return values
+    return column.astype("str").str.replace(f"^'({_FORMULA})", r"\1", regex=True)
+
+
+def write_parquet(table: pd.DataFrame, path: Path) -> None:
+    """Write Parquet. Dictionaries would only slow down columns of floats."""
+    repeating = [name for name in table if table[name].dtype.kind != "f"]
+    pyarrow.parquet.write_table(
+        pa.Table.from_pandas(table, preserve_index=False).replace_schema_metadata(),
+        path,
+        use_dictionary=repeating,
+    )
+
+
+def write_csv(table: pd.DataFrame, path: Path) -> None:
+    """Write CSV with the shortest digits that read back to the same numbers."""
+    table = table.copy(deep=False)
+    for name in table.columns.difference(list(COLUMNS)):
+        if table[name].dtype.kind == "f":  # a reader cannot know that it was single precision
+            table[name] = table[name].astype(float)
+        elif not pd.api.types.is_numeric_dtype(table[name]):
+            table[name] = _as_text(table[name])
+    header = io.StringIO()
+    csv.writer(header, lineterminator="\n").writerow(_as_text(table.columns.to_series()))
+    with path.open("wb") as file:
+        file.write(header.getvalue().encode())
+        rows = pa.Table.from_pandas(table, preserve_index=False)
+        pyarrow.csv.write_csv(rows, file, pyarrow.csv.WriteOptions(include_header=False))
+
+
+def _as_text(column: pd.Series) -> pd.Series:
+    return column.astype("string").str.replace(f"^({_FORMULA})", r"'\1", regex=True)

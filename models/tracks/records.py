@@ -1,0 +1,111 @@
+"""What a format's reader hands over, and the checks on its cells."""
+
+import re
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+NUMBER = r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?"
+_NO_ID = ["", "-1", "-", "na", "n/a", "#n/a", "nan", "none", "null", "<na>", "[]"]
+
+
+@dataclass
+class Records:
+    """Points as a file gives them, before times become frames and ids become links."""
+
+    format: str
+    points: pd.DataFrame
+    """Columns named by role. The index, and its name, say where in the file a row stands."""
+    edges: pd.DataFrame | None = None
+    """The `id`s at both ends of each link, as `source` and `target`."""
+    graph: pd.DataFrame | None = None
+    """The `track_id`s of each `child` and its `parent`."""
+    lengths: tuple[float | None, ...] = (None, None, None)
+    """µm for each unit of z, y and x, where stated."""
+    stretch: tuple[float, ...] = (1.0, 1.0, 1.0)
+    """The proportions of a voxel whose size is not stated."""
+    time_unit: float | None = None
+    """Minutes for each unit of `t`."""
+    frame_interval: float | None = None
+    """Minutes for each frame."""
+    ids: np.ndarray | None = None
+    """The points' ids, if they are not among the columns."""
+    notes: list[str] = field(default_factory=list)
+
+
+def place(column: pd.Series, row: int | np.integer) -> str:
+    """Say where a cell is, as in "line 12"."""
+    return f"{column.index.name or 'row'} {column.index[int(row)]}"
+
+
+def shown(column: pd.Series, row: int | np.integer) -> str:
+    """Return a cell's value for a message."""
+    value = column.iloc[int(row)]
+    if pd.isna(value):
+        return "empty"
+    return repr(value[:40]) if isinstance(value, str) else str(value).removesuffix(".0")
+
+
+def is_number(text: str) -> bool:
+    """Tell whether a cell holds a number, with a decimal point or comma."""
+    return re.fullmatch(NUMBER, text.strip(), re.ASCII) is not None
+
+
+def numbers(column: pd.Series, *, required: bool = True) -> np.ndarray:
+    """Return a column as finite numbers. Unless they are `required`, other cells become NaN."""
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
+        values = column.to_numpy()
+    elif pd.api.types.is_numeric_dtype(column):
+        values = column.to_numpy(float, na_value=np.nan)
+    else:
+        text = _text(column)
+        text = pc.if_else(pc.match_substring_regex(text, f"^{NUMBER}$"), text, None)
+        commas = pc.match_substring(text, ",")
+        if pc.any(commas).as_py() and pc.any(pc.match_substring(text, ".")).as_py():
+            row = pc.index(commas, True).as_py()
+            raise ValueError(
+                f"{column.name} is {shown(column, row)} in {place(column, row)}, but has decimal "
+                "points elsewhere; save the numbers without thousands separators"
+            )
+        values = pc.replace_substring(text, ",", ".").cast(pa.float64()).to_numpy(False)
+    if required and values.dtype.kind == "f" and not (finite := np.isfinite(values)).all():
+        row = finite.argmin()
+        raise ValueError(
+            f"{column.name} in {place(column, row)} is {shown(column, row)}, not a number"
+        )
+    return values
+
+
+def identifiers(*columns: pd.Series) -> list[np.ndarray]:
+    """Return integers that are equal where the ids are, and negative where there is none.
+
+    Whole numbers stand for themselves, so 224.0 is 224. Names get numbers from 1; "0" keeps 0.
+    """
+    whole = [_whole_numbers(column) for column in columns]
+    if all(values is not None for values in whole):
+        return [values for values in whole if values is not None]
+    texts = [pa.array(["0"], pa.large_string()), *map(_text, columns)]
+    text = pc.replace_substring_regex(pa.concat_arrays(texts), r"^(-?\d+)[.,]0*$", r"\1")
+    text = pc.if_else(pc.is_in(pc.utf8_lower(text), pa.array(_NO_ID)), None, text)
+    codes = text.dictionary_encode().indices.fill_null(-1).to_numpy().astype(np.int64)
+    return np.split(codes, np.cumsum([len(part) for part in texts])[:-1])[1:]
+
+
+def _whole_numbers(column: pd.Series) -> np.ndarray | None:
+    if pd.api.types.is_integer_dtype(column):
+        return (column.fillna(-1) if column.hasnans else column).to_numpy(np.int64)
+    if pd.api.types.is_float_dtype(column):
+        values = column.to_numpy(float, na_value=-1.0)
+        with np.errstate(invalid="ignore"):
+            whole = values.astype(np.int64)
+        return whole if np.array_equal(whole, values) else None
+    return None
+
+
+def _text(column: pd.Series) -> pa.Array:
+    text = pa.array(column.astype("string"), pa.large_string())
+    text = text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
+    return pc.utf8_trim_whitespace(text)
