@@ -1,0 +1,1 @@
+from .candidate import Candidate as Candidate

@@ -1,0 +1,1 @@
+from .overlays import outline_overlay as outline_overlay

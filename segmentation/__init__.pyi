@@ -1,0 +1,5 @@
+from .metrics import match_objects as match_objects
+from .metrics import score as score
+from .model import SetCoverModel as SetCoverModel
+from .segmenting import segment as segment
+from .settings import SegmentationSettings as SegmentationSettings

@@ -1,0 +1,125 @@
+"""Images as the methods see them: float32 volumes with a voxel size. A 2D image is one plane."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import tifffile
+from numpy.typing import ArrayLike
+from scipy import ndimage
+from skimage.io import imread
+
+MAX_ANISOTROPY = 1000
+
+
+@dataclass(frozen=True)
+class Grid:
+    """`values[k, j, i]` lies at `origin + (k, j, i) * spacing`, in µm."""
+
+    values: np.ndarray
+    spacing: np.ndarray
+    ndim: int
+    origin: np.ndarray = field(default_factory=lambda: np.zeros(3))
+
+    @classmethod
+    def of(cls, image: Any, spacing: np.ndarray, box: Sequence[slice] | None = None) -> Self:
+        """Read a checked image, or the `box` (z, y, x) of it."""
+        box = box or [slice(0, size) for size in shape_3d(image)]
+        with np.errstate(over="ignore"):
+            values = np.ascontiguousarray(image[tuple(box[-image.ndim :])], np.float32)
+        if image.dtype.kind == "f" and not np.isfinite(values).all():
+            raise ValueError("the image holds NaN or infinite values")
+        origin = spacing * [side.start for side in box]
+        ndim = 2 if shape_3d(image)[0] == 1 else 3
+        return cls(values.reshape(-1, *values.shape[-2:]), spacing, ndim, origin)
+
+    @property
+    def spatial(self) -> np.ndarray:
+        """Mask of the axes along which the image extends."""
+        return np.arange(3) >= 3 - self.ndim
+
+    @property
+    def pixel(self) -> float:
+        """The shortest side of a voxel, in µm."""
+        return float(self.spacing[self.spatial].min())
+
+    @property
+    def voxel_volume(self) -> float:
+        """A voxel's volume, or a pixel's area."""
+        return float(self.spacing[self.spatial].prod())
+
+    def bin_factors(self, side: float) -> np.ndarray:
+        """Return how many voxels along each axis fit into `side` µm."""
+        return np.maximum(self.spatial * side / self.spacing + 1e-6, 1).astype(int)
+
+    def binned(self, side: float) -> Self:
+        """Average whole voxels into bins of at most `side` µm."""
+        factors, values = self.bin_factors(side), self.values
+        for axis, factor in enumerate(factors):
+            if factor > 1:
+                values = _bin_axis(values, axis, factor)
+        origin = self.origin + self.spacing * (factors - 1) / 2
+        return replace(self, values=values, spacing=self.spacing * factors, origin=origin)
+
+    def smoothed(self, sigma: float) -> Self:
+        """Blur with a Gaussian of `sigma` µm."""
+        sigmas = self.spatial * sigma / self.spacing
+        sigmas[sigmas < 0.3] = 0
+        return replace(self, values=ndimage.gaussian_filter(self.values, sigmas, truncate=3))
+
+    def positions(self, flat_indices: np.ndarray) -> np.ndarray:
+        """Return the (n, 3) positions of voxels, in µm."""
+        indices = np.column_stack(np.unravel_index(flat_indices, self.values.shape))
+        return self.origin + indices * self.spacing
+
+    def spread(self, values: np.ndarray, onto: "Grid") -> np.ndarray:
+        """Repeat `values`, one for each bin of this grid, over the voxels that were binned."""
+        factors = np.rint(self.spacing / onto.spacing).astype(int)
+        sides = zip(onto.values.shape, factors, strict=True)
+        return values[np.ix_(*(np.arange(size) // factor for size, factor in sides))]
+
+
+def _bin_axis(values: np.ndarray, axis: int, factor: int) -> np.ndarray:
+    before = (slice(None),) * axis
+    total = values[*before, ::factor].copy()
+    counts = np.ones(total.shape[axis], np.float32)
+    for offset in range(1, min(factor, values.shape[axis])):
+        part = values[*before, offset::factor]
+        total[*before, : part.shape[axis]] += part
+        counts[: part.shape[axis]] += 1
+    total /= counts.reshape(-1, *[1] * (2 - axis))
+    return total
+
+
+def shape_3d(image: Any) -> tuple[int, ...]:
+    """Return the shape along z, y, x."""
+    return (1, *image.shape)[-3:]
+
+
+def checked_image(image: Any) -> Any:
+    """Return a 2D or 3D array of numbers. A path is read; a lazy array stays lazy."""
+    if isinstance(image, str | PathLike):
+        path = Path(image)
+        image = tifffile.imread(path) if path.suffix.lower() in {".tif", ".tiff"} else imread(path)
+    if not all(hasattr(image, name) for name in ("shape", "ndim", "dtype")):
+        image = np.asarray(image)
+    if image.ndim not in (2, 3) or 0 in image.shape:
+        raise ValueError(f"`image` must be 2D (y, x) or 3D (z, y, x), got shape {image.shape}")
+    if image.ndim == 3 and image.shape[-1] <= 4 < min(image.shape[:2]):
+        raise ValueError(f"`image` of shape {image.shape} has colours last: pass one channel")
+    if image.dtype.kind not in "buif":
+        raise ValueError(f"`image` must hold real numbers, got {image.dtype}")
+    return image
+
+
+def checked_spacing(spacing: ArrayLike | None, ndim: int) -> np.ndarray:
+    """Return the voxel size along z, y, x from one number, or one for each axis."""
+    sides = np.atleast_1d(np.asarray(1.0 if spacing is None else spacing, float))
+    if sides.shape not in {(1,), (ndim,)} or not (np.isfinite(sides) & (sides > 0)).all():
+        raise ValueError(f"`spacing` must be {ndim} positive lengths, got {sides.tolist()}")
+    if sides.max() > MAX_ANISOTROPY * sides.min():
+        raise ValueError(f"`spacing` {sides.tolist()} differs over {MAX_ANISOTROPY}-fold by axis")
+    return np.concatenate([np.full(3 - len(sides), sides.min()), sides])

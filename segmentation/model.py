@@ -1,0 +1,138 @@
+"""The segmentation of one image as a Mesa model."""
+
+from typing import Any
+
+import mesa
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from embryosim.agents.candidate import CANDIDATE_COLUMNS, Candidate
+from embryosim.agents.columns import Columns
+from embryosim.segmentation.circles import Circles
+from embryosim.segmentation.cover import Ellipsoids
+from embryosim.segmentation.geometry import rims
+from embryosim.segmentation.grid import Grid, checked_image, checked_spacing
+from embryosim.segmentation.measurements import Measurements, label_type
+from embryosim.segmentation.scheduler import Family, SetCoverScheduler
+from embryosim.segmentation.settings import checked_settings
+from embryosim.segmentation.survey import Survey, survey_image
+from embryosim.segmentation.thresholding import otsu_labels
+
+
+class SetCoverModel(mesa.Model):
+    """Find the nuclei of a 2D or 3D image. One step is one round of set covering.
+
+    `image` is an array or a path, and `spacing` its voxel size in µm. `settings` are the fields of
+    `SegmentationSettings`. Without `random_seed` (or Mesa's `rng`) a seed is drawn, and kept as
+    `random_seed`. `survey` reuses the sizes and contrast found in another image or block.
+    """
+
+    def __init__(
+        self,
+        image: Any,
+        *,
+        spacing: ArrayLike | None = None,
+        random_seed: int | None = None,
+        rng: Any = None,
+        survey: Survey | None = None,
+        **settings: Any,
+    ) -> None:
+        self.settings = checked_settings(**settings)
+        if random_seed is None:
+            is_seed = isinstance(rng, int | np.integer)
+            random_seed = rng if is_seed else np.random.default_rng(rng).integers(2**31)
+        if not isinstance(random_seed, int | np.integer) or random_seed < 0:
+            raise ValueError(f"`random_seed` must be a whole number from 0, got {random_seed!r}")
+        self.random_seed = int(random_seed)
+        super().__init__(rng=self.random_seed)
+        self.image = checked_image(image)
+        self.grid = Grid.of(self.image, checked_spacing(spacing, self.image.ndim))
+        self.survey = survey or survey_image(self.grid, self.settings)
+        kind = Ellipsoids if self.settings.method == "cover" else Circles
+        self.family: Family = kind(self.grid, self.survey, self.settings)
+        self.rounds = self.settings.rounds or self.family.rounds
+        self.candidates = Columns(self, Candidate, {**CANDIDATE_COLUMNS, **self.family.columns})
+        self.scheduler = SetCoverScheduler(self.family, self.candidates, self.rng)
+        self.datacollector = mesa.DataCollector(
+            {name: name for name in ("energy", "coverage", "count", "sampled")}
+        )
+        self.datacollector.collect(self)
+
+    def step(self) -> None:
+        """Run one round of Algorithm 1."""
+        # Mesa before 3.4.2 keeps a counter for each model for ever, and with it the model.
+        counters = getattr(mesa.Agent, "_ids", {})
+        if hasattr(self, "_counter"):
+            counters[self] = self._counter
+        self.scheduler.step()
+        if self in counters:
+            self._counter = counters.pop(self)
+        self.datacollector.collect(self)
+        self.running = self.steps < self.rounds
+
+    @property
+    def energy(self) -> float:
+        """The energy of the last optimum."""
+        return self.scheduler.energy
+
+    @property
+    def coverage(self) -> float:
+        """The share of object pixels under a chosen candidate."""
+        return self.scheduler.coverage
+
+    @property
+    def count(self) -> int:
+        """The number of chosen candidates."""
+        return int(self.candidates["chosen"].sum())
+
+    @property
+    def sampled(self) -> int:
+        """The number of candidates that exist as agents."""
+        return len(self.candidates)
+
+    @property
+    def labels(self) -> np.ndarray:
+        """The label image of the last optimum; 0 is the background."""
+        return self.result()[0]
+
+    @property
+    def measurements(self) -> pd.DataFrame:
+        """A row for each label."""
+        return self.result()[1]
+
+    def result(self) -> tuple[np.ndarray, pd.DataFrame]:
+        """Outline the last optimum, and return its labels and measurements."""
+        if self.settings.method == "otsu":
+            labels = otsu_labels(self.grid, self.survey.radius)
+            confidence = np.full(labels.max(), np.nan)
+        else:
+            optimum = self.scheduler.optimum()
+            labels, confidence = self.family.labels(optimum), optimum["confidence"]
+        sums = Measurements(confidence, self.grid.values.shape, self.grid.spacing)
+        sums.add(labels, self.grid.values)
+        numbers = sums.consecutive_labels()
+        labels = numbers.astype(label_type(numbers.max()))[labels]
+        return labels.reshape(self.image.shape), sums.table()
+
+    def weight_map(self) -> np.ndarray:
+        """Return an array like the image: the log weight of candidates centred on each voxel.
+
+        It is scaled from 0 to 1 as in Eq. 6-7, and is 0 where no candidate can be drawn.
+        """
+        logs = self.family.weight_map().reshape(self.image.shape)
+        possible = np.isfinite(logs)
+        scaled = np.zeros(logs.shape, np.float32)
+        if possible.any():
+            values = logs[possible]
+            scaled[possible] = (values - values.min()) / np.ptp(values) if np.ptp(values) else 1
+        return scaled
+
+    def candidate_outlines(self, *, plane: int = 0, points: int = 24) -> np.ndarray:
+        """Return (candidates, points, 2) rims as y, x in pixels; NaN for those off `plane`.
+
+        Rows are those of `candidates`, so `candidates["chosen"]` picks the optimum.
+        """
+        spacing = self.grid.spacing
+        rows = self.candidates
+        return rims(rows["center"], rows["axes"], plane * spacing[0], points) / spacing[1:]
