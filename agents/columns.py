@@ -1,6 +1,7 @@
 """Agents as views of rows, so that rules can work on whole NumPy columns."""
 
 from collections.abc import Mapping
+from itertools import compress
 from typing import Any
 
 import mesa
@@ -20,12 +21,18 @@ class Columns:
         self.model = model
         self.agent_class = agent_class
         self.arrays = {name: np.zeros(0, dtype) for name, dtype in types.items()}
-        self.agents = np.empty(0, dtype=object)
+        # A list, because the garbage collector cannot see cycles that pass through an array.
+        self._agents: list[RowAgent] = []
         self._serials = np.empty(0, dtype=np.int64)
         self._next_serial = 0
 
     def __len__(self) -> int:
-        return len(self.agents)
+        return len(self._agents)
+
+    @property
+    def agents(self) -> np.ndarray:
+        """The agent of each row."""
+        return np.fromiter(self._agents, object, len(self))
 
     def __getitem__(self, name: str) -> np.ndarray:
         return self.arrays[name]
@@ -46,16 +53,16 @@ class Columns:
         serials = np.arange(self._next_serial, self._next_serial + count)
         self._next_serial += count
         self._serials = np.concatenate([self._serials, serials])
-        agents = (self.agent_class(self.model, self, serial) for serial in serials.tolist())
-        self.agents = np.concatenate([self.agents, np.fromiter(agents, object, count)])
+        self._agents += [self.agent_class(self.model, self, serial) for serial in serials.tolist()]
 
     def remove(self, gone: np.ndarray) -> None:
         """Drop the rows where the mask `gone` is true, and take their agents out of the model."""
-        for agent in self.agents[gone]:
-            mesa.Agent.remove(agent)
+        for row in np.flatnonzero(gone).tolist():
+            mesa.Agent.remove(self._agents[row])
         kept = ~gone
-        self.arrays = {name: array[kept] for name, array in self.arrays.items()}
-        self.agents, self._serials = self.agents[kept], self._serials[kept]
+        self.arrays = {name: array.compress(kept, axis=0) for name, array in self.arrays.items()}
+        self._agents = list(compress(self._agents, kept.tolist()))
+        self._serials = self._serials[kept]
 
 
 class RowAgent(mesa.Agent):

@@ -31,3 +31,10 @@ COLUMNS: Final = {
 
 VIDEO_COUNT: Final = 56
 """`video_id` runs from 1 to this."""
+
+FATES: Final = ("survived", "divided", "died", "left", "removed", "lost", "continued")
+"""The values of `fate`, which says why a track ended.
+
+It reached the last frame; it divided; it went, inside the tissue or at its surface, as the real
+count fell; a user's agent removed it; a replayed track stops; or goes on as a single child track.
+"""

@@ -1,5 +1,17 @@
+from .analysis import cycle_lengths as cycle_lengths
+from .analysis import density as density
+from .analysis import lineage_tree as lineage_tree
+from .analysis import mean_squared_displacement as mean_squared_displacement
+from .analysis import speeds as speeds
+from .analysis import track_summary as track_summary
+from .analysis import track_table as track_table
+from .embryo import EmbryoModel as EmbryoModel
+from .learning import learned_values as learned_values
+from .scoring import fidelity as fidelity
+from .settings import EmbryoSettings as EmbryoSettings
 from .tracks.image_info import ImageInfo as ImageInfo
 from .tracks.reading import read_tracks as read_tracks
 from .tracks.tracks import Tracks as Tracks
 from .tracks.writing import check_tracks_path as check_tracks_path
 from .tracks.writing import write_tracks as write_tracks
+from .tracks.zebrafish import zebrafish as zebrafish

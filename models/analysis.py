@@ -1,0 +1,104 @@
+"""Small pandas functions on any table with `track_id, t, z, y, x, parent_track_id`."""
+
+import numpy as np
+import pandas as pd
+
+from embryosim.agents.table import POSITION
+from embryosim.models.neighbours import lengths, neighbour_counts
+from embryosim.models.resampling import resample
+from embryosim.models.tracks.tracks import Tracks
+
+
+def track_table(tracks: Tracks, *, frame_rate: float = 1.0) -> pd.DataFrame:
+    """Return real tracks as a table that these functions take, sorted by `t`."""
+    return resample(tracks, frame_rate).table().sort_values("t", kind="stable", ignore_index=True)
+
+
+def track_summary(nuclei: pd.DataFrame) -> pd.DataFrame:
+    """Return one row a track: `parent_track_id`, `first` and `last` frame, `children`, `fate`."""
+    _require(nuclei, "track_id", "t", "parent_track_id")
+    fate = {"fate": ("fate", "last")} if "fate" in nuclei else {}
+    tracks = nuclei.groupby("track_id").agg(
+        parent_track_id=("parent_track_id", "max"), first=("t", "min"), last=("t", "max"), **fate
+    )
+    children = tracks["parent_track_id"].value_counts().reindex(tracks.index, fill_value=0)
+    return tracks.assign(children=children).reset_index()
+
+
+def lineage_tree(nuclei: pd.DataFrame) -> pd.DataFrame:
+    """Return `track_summary` with each track's `root`, `generation` and `place` in a drawing.
+
+    Leaves have the places 0, 1, 2 and so on, and a mother stands between her daughters.
+    """
+    tracks = track_summary(nuclei)
+    ids, count = tracks["track_id"].to_numpy(), len(tracks)
+    parents = pd.Index(ids).get_indexer(tracks["parent_track_id"])
+    order = np.argsort(tracks["first"].to_numpy(), kind="stable").tolist()
+    leaves = (tracks["children"] == 0).astype(int).tolist()
+    for row in reversed(order):
+        if parents[row] >= 0:
+            leaves[parents[row]] += leaves[row]
+    roots, generations = ids.copy(), np.zeros(count, np.int32)
+    places, free = np.zeros(count), np.zeros(count + 1)
+    for row in order:
+        parent = parents[row]
+        if parent >= 0:
+            roots[row], generations[row] = roots[parent], generations[parent] + 1
+        free[row] = free[parent]
+        places[row] = free[row] + (leaves[row] - 1) / 2
+        free[parent] += leaves[row]
+    return tracks.assign(root=roots, generation=generations, place=places)
+
+
+def cycle_lengths(nuclei: pd.DataFrame) -> pd.DataFrame:
+    """Return `track_id`, `birth` and `cycle_length` in frames, of cycles that were seen whole."""
+    tracks = track_summary(nuclei)
+    mothers = tracks.loc[tracks["children"] > 1, "track_id"]
+    whole = tracks[(tracks["children"] > 1) & tracks["parent_track_id"].isin(mothers)]
+    cycles = whole.assign(birth=whole["first"], cycle_length=whole["last"] - whole["first"] + 1)
+    return cycles[["track_id", "birth", "cycle_length"]].reset_index(drop=True)
+
+
+def speeds(nuclei: pd.DataFrame) -> pd.DataFrame:
+    """Return `track_id`, `t` and the `speed` of each step from `t` on, in µm per frame."""
+    ids, t, positions = _by_track(nuclei)
+    rows = np.flatnonzero(ids[1:] == ids[:-1])
+    speed = lengths(positions[rows + 1] - positions[rows]) / (t[rows + 1] - t[rows])
+    return pd.DataFrame({"track_id": ids[rows], "t": t[rows], "speed": speed})
+
+
+def mean_squared_displacement(nuclei: pd.DataFrame, *, max_lag: int = 30) -> pd.DataFrame:
+    """Return `lag` in frames, `msd` in µm² and the number of `pairs` of points behind it."""
+    ids, t, positions = _by_track(nuclei)
+    sums, pairs = np.zeros(max_lag + 1), np.zeros(max_lag + 1, np.int64)
+    for shift in range(1, min(max_lag + 1, len(t))):
+        lags = t[shift:] - t[:-shift]
+        kept = (ids[shift:] == ids[:-shift]) & (lags <= max_lag)
+        squares = lengths(positions[shift:] - positions[:-shift])[kept] ** 2
+        sums += np.bincount(lags[kept], squares, max_lag + 1)
+        pairs += np.bincount(lags[kept], minlength=max_lag + 1)
+    lag = np.flatnonzero(pairs)
+    return pd.DataFrame({"lag": lag, "msd": sums[lag] / pairs[lag], "pairs": pairs[lag]})
+
+
+def density(nuclei: pd.DataFrame, *, radius: float) -> pd.Series:
+    """Return, for each row, the number of other nuclei of its frame within `radius` µm."""
+    _require(nuclei, "t", *POSITION)
+    if not radius > 0:
+        raise ValueError(f"`radius` must be positive, got {radius} µm")
+    positions, counts = nuclei[POSITION].to_numpy(float), np.zeros(len(nuclei), np.int32)
+    for rows in nuclei.groupby("t").indices.values():
+        counts[rows] = neighbour_counts(positions[rows], radius)
+    return pd.Series(counts, nuclei.index, name="density")
+
+
+def _by_track(nuclei: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    _require(nuclei, "track_id", "t", *POSITION)
+    ids, t = nuclei["track_id"].to_numpy(), nuclei["t"].to_numpy(np.int64)
+    order = np.lexsort((t, ids))
+    return ids[order], t[order], nuclei[POSITION].to_numpy(float)[order]
+
+
+def _require(nuclei: pd.DataFrame, *names: str) -> None:
+    if missing := [name for name in names if name not in nuclei]:
+        raise ValueError(f"the table has no column `{missing[0]}`")

@@ -1,0 +1,59 @@
+"""The real count of nuclei, without its detection noise."""
+
+import numpy as np
+from scipy.ndimage import median_filter
+
+from embryosim.models.guide import Guide
+
+MAX_TOLERANCE = 0.1
+LOST_FOR = 4  # frames for which a nucleus that a tracker loses typically stays lost
+
+
+def count_noise(guide: Guide) -> float:
+    """Return the share of the real count that is probably noise: about 0 in curated tracks.
+
+    Two things betray noise: tracks that break and begin anew, and a count that zigzags.
+    """
+    counts, total = guide.counts, guide.counts.sum()
+    begun = guide.begins.sum() - counts[0]
+    ended = (guide.successors == 0).sum() - counts[-1]
+    broken = min(begun, ended) / total if begun < total / 2 - counts[0] / 2 else 0.0
+    change = np.diff(counts)
+    zigzag = np.minimum(abs(change[1:]), abs(change[:-1]))[change[1:] * change[:-1] < 0]
+    return float(min(LOST_FOR * max(broken, 2 * zigzag.sum() / total), MAX_TOLERANCE))
+
+
+def steady_counts(times: np.ndarray, counts: np.ndarray, tolerance: float) -> np.ndarray:
+    """Return the counts that change least while within `tolerance` of the real ones.
+
+    Spikes of one or two frames go first; a count that only rises or only falls has none.
+    """
+    if tolerance == 0:
+        return counts.astype(float)
+    level = median_filter(counts.astype(float), 5, mode="nearest")
+    return taut_string(times.astype(float), level * (1 - tolerance), level * (1 + tolerance))
+
+
+def taut_string(x: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """Return the shortest path between `low` and `high`, pinned half way at both ends."""
+    low, high = low.copy(), high.copy()
+    low[[0, -1]] = high[[0, -1]] = (low[[0, -1]] + high[[0, -1]]) / 2
+    knots, heights, ahead = [0], [low[0]], 64
+    while (at := knots[-1]) < len(x) - 1:
+        view = slice(at + 1, at + 1 + ahead)
+        floor, ceiling = ((edge[view] - heights[-1]) / (x[view] - x[at]) for edge in (low, high))
+        blocked = np.maximum.accumulate(floor) > np.minimum.accumulate(ceiling)
+        if blocked.any():
+            first = int(blocked.argmax())
+            falls = ceiling[first] < floor[:first].max()
+            slopes, edge = (floor, low) if falls else (-ceiling, high)
+            knot = at + first - int(slopes[:first][::-1].argmax())
+        elif view.stop >= len(x):
+            knot, edge = len(x) - 1, low
+        else:
+            ahead *= 2
+            continue
+        knots.append(knot)
+        heights.append(edge[knot])
+        ahead = 64
+    return np.interp(x, x[knots], heights)

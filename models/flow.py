@@ -1,0 +1,46 @@
+"""Steps for the real nuclei whose links are missing."""
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from embryosim.models.neighbours import lengths
+
+NEIGHBOURS = 8
+
+
+def fill_steps(points: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """Return (n, 3) `steps`, with each NaN replaced by the mean of the nearest known steps."""
+    unknown = np.isnan(steps[:, 0])
+    if not unknown.any():
+        return steps
+    filled = steps.copy()
+    filled[unknown] = _mean_near(points[~unknown], steps[~unknown], points[unknown])
+    return filled
+
+
+def estimate_steps(points: np.ndarray, later: np.ndarray) -> np.ndarray:
+    """Return the (n, 3) steps that carry `points` to the cloud `later`, without any links.
+
+    Mutual nearest neighbours are matched, their steps smoothed into a flow, and the matching
+    repeated from where that flow leads.
+    """
+    tree = KDTree(later)
+    guesses = (np.zeros(3), later.mean(axis=0) - points.mean(axis=0))
+    sample = points[:: 1 + len(points) // 500]
+    drift = min(guesses, key=lambda guess: np.median(tree.query(sample + guess)[0]))
+    flow = np.tile(drift, (len(points), 1))
+    for _ in range(3):
+        moved = points + flow
+        match = tree.query(moved)[1]
+        mutual = KDTree(moved).query(later[match])[1] == np.arange(len(points))
+        steps = later[match] - points
+        miss = lengths(steps - flow)
+        mutual &= miss <= 4 * np.quantile(miss[mutual], 0.75)
+        flow = _mean_near(points[mutual], steps[mutual], points)
+    return np.where(mutual[:, None], steps, flow)
+
+
+def _mean_near(points: np.ndarray, values: np.ndarray, places: np.ndarray) -> np.ndarray:
+    ranks = np.arange(min(NEIGHBOURS, len(points))) + 1
+    tree = KDTree(points, balanced_tree=False, compact_nodes=False)
+    return values[tree.query(places, ranks)[1]].mean(axis=1)

@@ -1,0 +1,47 @@
+"""How nuclei are turned. Own axis 0 is the major axis; axis 2 lies along the last division."""
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from embryosim.models.neighbours import lengths
+
+SPIN = 0.008  # radians per source frame, about each axis
+
+
+def directions(count: int, flat_axis: int | None, rng: np.random.Generator) -> np.ndarray:
+    """Return (count, 3) random unit vectors, within the plane of 2D tracks."""
+    vectors = rng.normal(size=(count, 3))
+    if flat_axis is not None:
+        vectors[:, flat_axis] = 0
+    return vectors / lengths(vectors)[:, None]
+
+
+def oriented(
+    born_along: np.ndarray, major: np.ndarray, flat_axis: int | None, rng: np.random.Generator
+) -> np.ndarray:
+    """Return rotation vectors that put axis 2 on unit `born_along` and axis 0 nearest `major`."""
+    noise = directions(len(major), flat_axis, rng)
+    major = major / np.maximum(lengths(major), 1e-300)[:, None] + 1e-4 * noise
+    middle = np.cross(born_along, major)
+    middle /= lengths(middle)[:, None]
+    axes = np.stack([np.cross(middle, born_along), middle, born_along], axis=-1)
+    return Rotation.from_matrix(axes).as_rotvec() if len(axes) else np.empty((0, 3))
+
+
+def major_axes(rotations: np.ndarray, flat_axis: int | None) -> np.ndarray:
+    """Return the (n, 3) unit vectors along which the nuclei will divide."""
+    axes = Rotation.from_rotvec(rotations).apply([1.0, 0, 0])
+    if flat_axis is not None:
+        axes[:, flat_axis] = 0
+    return axes
+
+
+def spins(count: int, flat_axis: int | None, rng: np.random.Generator) -> np.ndarray:
+    """Return (count, 3) slow angular velocities, which keep the major axis of 2D nuclei flat."""
+    axes = np.ones(3) if flat_axis is None else np.eye(3)[flat_axis]
+    return rng.normal(0, SPIN, (count, 3)) * axes
+
+
+def turned(rotations: np.ndarray, turns: np.ndarray) -> np.ndarray:
+    """Return the rotation vectors after each has been turned by a further rotation vector."""
+    return (Rotation.from_rotvec(turns) * Rotation.from_rotvec(rotations)).as_rotvec()

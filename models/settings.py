@@ -1,0 +1,107 @@
+"""The settings of the embryo model."""
+
+from collections.abc import Mapping
+from typing import Any, Final, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+
+class EmbryoSettings(BaseModel):
+    """How the embryo is grown. What is left unset is learned from the tracks."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False
+    )
+
+    mode: Literal["auto", "simulate", "replay"] = "auto"
+    """Grow a new embryo, or replay the given tracks; auto replays embryosim's own tables."""
+    fraction: float = Field(1.0, gt=0, le=100)
+    """Simulated nuclei for each real one; above 1 the tissue is denser than the real one."""
+    initial_count: int | None = Field(None, ge=1)
+    """Nuclei in the first frame, in place of `fraction`."""
+    frame_rate: float = Field(1.0, gt=0, le=1000)
+    """Output frames for each frame of the source."""
+    start: Literal["even", "random"] = "even"
+    """Start from real nuclei that are spread evenly over the embryo, or drawn at random."""
+
+    spacing: float | None = Field(None, gt=0)
+    """Distance from a real nucleus to its nearest neighbour, in µm; learned for each frame."""
+    radius: float | None = Field(None, gt=0)
+    """Mean radius of a nucleus, in µm; learned for each frame."""
+    radius_spread: float = Field(0.12, ge=0, lt=1)
+    """Radii are uniform within this share of the mean, on either side."""
+    allow_overlap: bool = False
+    """Leave overlapping nuclei as they are."""
+    density_radius: float | None = Field(None, gt=0)
+    """Reach within which neighbours count towards `density` (Eq. 2), in µm."""
+
+    division_rule: Literal["share", "density", "oldest", "cycle"] = "share"
+    """Who divides: those that stand for most real nuclei, by Eq. 2, the oldest, or all when due."""
+    cycle_min: float | None = Field(None, ge=1)
+    """Shortest division cycle, in source frames; learned for each frame."""
+    cycle_max: float | None = Field(None, ge=1)
+    """Longest cycle that a newborn draws, in source frames; learned for each frame."""
+    count_tolerance: float | None = Field(None, ge=0, lt=1)
+    """Share of the real count that may be detection noise; 0 follows every change."""
+    exits: bool = True
+    """Nuclei die or leave when the real count falls."""
+    entries: bool = True
+    """Nuclei appear without a mother where divisions cannot account for the real ones."""
+
+    neighbours: int | None = Field(None, ge=1, le=1000)
+    """Real nuclei whose steps are averaged into the flow (K in Eq. 3)."""
+    individual_motion: float | None = Field(None, ge=0)
+    """Typical departure of a real step from its neighbours' flow, in µm per source frame."""
+    flow_weight: float = Field(1.0, ge=0)
+    """Weight of the flow (w_dir in Eq. 7)."""
+    repulsion_weight: float = Field(0.0, ge=0)
+    """Weight of the repulsion between close nuclei (w_rep in Eq. 7), in µm per source frame."""
+    attraction_weight: float = Field(0.0, ge=0, le=1)
+    """Weight of the pull to the nearest real nucleus (w_nn in Eq. 7)."""
+    share_weight: float = Field(0.3, ge=0, le=1)
+    """Weight of the pull to the centre of the real nuclei that a nucleus stands for."""
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        if self.initial_count is not None and self.fraction != 1:
+            raise ValueError("set either `fraction` or `initial_count`, not both")
+        if self.mode == "replay" and (self.fraction != 1 or self.initial_count is not None):
+            raise ValueError("a replay films every nucleus, so it takes no fraction or count")
+        if self.cycle_min and self.cycle_max and self.cycle_min > self.cycle_max:
+            raise ValueError(f"`cycle_min` {self.cycle_min} exceeds `cycle_max` {self.cycle_max}")
+        return self
+
+
+PAPER: Final[dict[str, Any]] = {
+    "start": "random",
+    "radius": 8.5,
+    "radius_spread": 1.5 / 8.5,
+    "allow_overlap": True,
+    "density_radius": 40.0,
+    "division_rule": "density",
+    "cycle_min": 28.0,
+    "count_tolerance": 0.0,
+    "exits": False,
+    "entries": False,
+    "neighbours": 10,
+    "individual_motion": 0.0,
+    "flow_weight": 1.0,
+    "repulsion_weight": 1.0,
+    "attraction_weight": 0.1,
+    "share_weight": 0.0,
+}
+"""The rules and parameters of Stegmaier et al. (2016), whose radii run from 7 to 10 µm."""
+
+
+def embryo_settings(preset: str | None, chosen: Mapping[str, Any]) -> EmbryoSettings:
+    """Return the settings of a preset with `chosen` on top, or raise a one-line ValueError."""
+    if preset not in (None, "default", "paper"):
+        raise ValueError(f"unknown preset {preset!r}; choose 'default' or 'paper'")
+    try:
+        return EmbryoSettings(**{**(PAPER if preset == "paper" else {}), **chosen})
+    except ValidationError as error:
+        first = error.errors()[0]
+        if first["type"] == "extra_forbidden":
+            raise ValueError(f"unknown setting `{first['loc'][0]}`") from None
+        where = f"`{first['loc'][0]}` = {first['input']!r}: " if first["loc"] else ""
+        raise ValueError(where + first["msg"].removeprefix("Value error, ")) from None

@@ -1,0 +1,131 @@
+"""Share the real nuclei out evenly among the simulated ones."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numba import njit
+from scipy.spatial import KDTree as CoarseTree
+from sklearn.neighbors import KDTree
+
+from embryosim.models.guide import RealFrame
+
+import os
+
+P = dict(
+    ROUNDS=10,
+    WIDTH=0.5,
+    POWER=2,
+    REACH=5,
+    MINK=8,
+    CAP=0.7,
+    IND=0.7,
+    AGE=1.0,
+    NOISE=0.05,
+    FUT=1.0,
+    SMIN=0.3,
+)
+P.update(eval(os.environ.get("DYNP", "{}")))
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """The real nuclei around each simulated one, from one scikit-learn query."""
+
+    real: RealFrame
+    positions: np.ndarray
+    """(n, 3) the simulated nuclei."""
+    neighbours: int
+    """K of Eq. 3."""
+    spacing: float
+    """Distance between simulated nuclei if they were spread like the real ones, in µm."""
+    shared: bool = True
+    """Whether the query reaches far enough for `offsets` and `loads`."""
+
+    @cached_property
+    def tree(self) -> KDTree:
+        """The search tree of the real nuclei."""
+        return KDTree(self.real.positions, leaf_size=12)
+
+    @cached_property
+    def nearest(self) -> np.ndarray:
+        """(n, k) rows of the nearest real nuclei, nearest first; k is `neighbours` or more."""
+        total = len(self.real.positions)
+        reach = (
+            max(P["MINK"], round(P["REACH"] * total / len(self.positions))) if self.shared else 2
+        )
+        k = min(max(self.neighbours, min(reach, 256)), total)
+        return self.tree.query(self.positions, k, return_distance=False)
+
+    @property
+    def offsets(self) -> np.ndarray:
+        """(n, 3) from each nucleus to the centre of its share, in µm."""
+        return self._shares[0]
+
+    @property
+    def loads(self) -> np.ndarray:
+        """(n,) how crowded each nucleus's share will be in the next frame; 1 is typical."""
+        return self._shares[1]
+
+    @cached_property
+    def _shares(self) -> tuple[np.ndarray, np.ndarray]:
+        real, (count, k) = self.real.positions, self.nearest.shape
+        owners, rows = np.repeat(np.arange(count), k), self.nearest.ravel()
+        orphans = np.flatnonzero(np.bincount(rows, minlength=len(real)) == 0)
+        if len(orphans):
+            tree = CoarseTree(self.positions, balanced_tree=False, compact_nodes=False)
+            owners = np.concatenate([owners, tree.query(real[orphans])[1]])
+            rows = np.concatenate([rows, orphans])
+        growth = 1 + P["FUT"] * (self.real.successors - 1)
+        return _sinkhorn(
+            self.positions,
+            real,
+            growth,
+            owners,
+            rows,
+            P["WIDTH"] * self.spacing,
+            P["ROUNDS"],
+            P["POWER"],
+        )
+
+
+@njit(cache=True, nogil=True)
+def _sinkhorn(
+    positions: np.ndarray,
+    real: np.ndarray,
+    growth: np.ndarray,
+    owners: np.ndarray,
+    rows: np.ndarray,
+    width: float,
+    rounds: int,
+    power: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Scale the edges (owner, real row) in turn so that all real nuclei and all shares are whole."""
+    count, weights = len(positions), np.empty(len(rows))
+    for edge in range(len(rows)):
+        squared = 0.0
+        for axis in range(3):
+            squared += (real[rows[edge], axis] - positions[owners[edge], axis]) ** 2
+        weights[edge] = (1 / (1 + squared / width**2)) ** power
+    appetite, claims, shares = np.ones(count), np.zeros(len(real)), np.zeros(count)
+    for _ in range(rounds):
+        for row in range(len(real)):
+            claims[row] = 0
+        for edge in range(len(rows)):
+            claims[rows[edge]] += weights[edge] * appetite[owners[edge]]
+        for row in range(len(real)):
+            claims[row] = 1 / claims[row]
+        for owner in range(count):
+            shares[owner] = 0
+        for edge in range(len(rows)):
+            shares[owners[edge]] += weights[edge] * claims[rows[edge]]
+        for owner in range(count):
+            appetite[owner] = len(real) / count / shares[owner]
+    offsets, loads = np.zeros((count, 3)), np.zeros(count)
+    for edge in range(len(rows)):
+        owner, row = owners[edge], rows[edge]
+        part = weights[edge] * claims[row] / shares[owner]
+        loads[owner] += part * growth[row] / appetite[owner]
+        for axis in range(3):
+            offsets[owner, axis] += part * (real[row, axis] - positions[owner, axis])
+    return offsets, loads

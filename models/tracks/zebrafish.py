@@ -1,0 +1,144 @@
+"""A synthetic zebrafish: a cap of nuclei that divides, spreads over the yolk and converges.
+
+Each nucleus has tissue coordinates: its share of the cap's area from the animal pole, its angle
+from the dorsal midline and its height in the layer. A smooth map that changes with the stage takes
+them to space, where nuclei jostle and push each other apart. The tissue's volume is constant.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, partial
+
+import numpy as np
+
+from embryosim.models.tracks.tracks import Tracks
+
+VOLUME = 1.2  # of the tissue, in cubed yolk radii
+MARGIN = np.radians([62, 172])  # from the animal pole, before and after epiboly
+CONVERGENCE = 0.87  # share by which the tissue beside the dorsal midline narrows
+PACKING = 0.43  # half the distance that nuclei keep, over the cube root of the volume of each
+MAX_POINTS = 200_000_000
+
+
+def zebrafish(
+    *,
+    frames: int = 40,
+    first_count: int = 400,
+    last_count: int = 1300,
+    yolk_radius: float = 130.0,
+    last_stage: float = 0.62,
+    seed: int = 0,
+) -> Tracks:
+    """Return the tracks of a synthetic embryo; by default a small one, quick to film.
+
+    `yolk_radius` is in µm. `last_stage` is the share of 14 hours of development that the movie
+    covers. The animal pole is at low y, and the dorsal side at low z.
+    """
+    from embryosim.models.overlaps import separate  # Numba is slow to import
+
+    if not (frames >= 1 and 1 <= first_count <= last_count <= MAX_POINTS / frames):
+        raise ValueError(
+            f"need 1 <= first_count <= last_count and 1 <= frames <= {MAX_POINTS:,} / last_count, "
+            f"got {first_count}, {last_count} and {frames}"
+        )
+    if not (yolk_radius > 0 and 0 <= last_stage <= 1):
+        raise ValueError(
+            f"need yolk_radius > 0 and last_stage from 0 to 1, got {yolk_radius} and {last_stage}"
+        )
+    rng = np.random.default_rng(seed)
+    progress = np.linspace(0, 1, frames)
+    doublings = np.log2(last_count / first_count) * progress * (1.3 - 0.3 * progress)
+    counts = np.round(first_count * 2**doublings).astype(int)
+    tissue = rng.uniform([0, -np.pi, 0], [1, np.pi, 1], (first_count, 3))
+    due, wander = rng.random(first_count), np.zeros((first_count, 3))
+    starts = np.concatenate([[0], np.cumsum(counts)])
+    points, links = np.empty((starts[-1], 3)), np.empty((starts[-1] - first_count, 2), np.int64)
+    links[:, 1] = np.arange(first_count, starts[-1])
+    jostle = 0.08 / max(frames, 40) ** 0.5
+    for t, count in enumerate(counts):
+        shape, size = _Shape(last_stage * progress[t]), (VOLUME / count) ** (1 / 3)
+        mothers = np.argsort(due, kind="stable")[: count - len(due)]
+        mothers = np.resize(mothers, count - len(due))
+        before = np.concatenate([np.arange(len(due)), mothers])
+        daughters = np.concatenate([mothers, np.arange(len(due), count)])
+        due = due[before]
+        due[daughters] = doublings[t] + rng.uniform(0.75, 1.25, len(daughters))
+        wander = 0.8 * wander[before] + rng.normal(0, jostle * size, (count, 3))
+        positions = shape.place(tissue)[before]
+        axes = np.cross(positions[mothers], rng.normal(size=(len(mothers), 3)))
+        axes *= PACKING * size / np.linalg.norm(axes, axis=1, keepdims=True)
+        positions[daughters] += np.concatenate([axes, -axes])
+        positions += wander
+        for _ in range(1 if t else 10):
+            separate(positions, np.full(count, PACKING * size), rounds=1)
+            tissue = shape.locate(positions)
+            positions = positions if t else shape.place(tissue)
+        points[starts[t] : starts[t + 1]] = positions
+        if t:
+            links[starts[t] - first_count : starts[t + 1] - first_count, 0] = starts[t - 1] + before
+    points += 1.5
+    points *= yolk_radius
+    return Tracks(np.repeat(np.arange(frames), counts), points, links, name="synthetic zebrafish")
+
+
+@dataclass(frozen=True)
+class _Shape:
+    """The map between tissue coordinates and space, in yolk radii, at a stage from 0 to 1."""
+
+    stage: float
+
+    def place(self, tissue: np.ndarray) -> np.ndarray:
+        """Return the (n, 3) z, y, x of tissue coordinates."""
+        area, angle, height = tissue.T
+        cosine = 1 - area * self._cap
+        sine = np.sqrt(1 - cosine**2)
+        narrowing = self._narrowing(sine)
+        azimuth = 2 * np.arctan(narrowing * np.tan(angle / 2))
+        floor, volume = self._layer(area, azimuth, narrowing)
+        radius = np.cbrt(floor + height * volume)
+        across = radius * sine
+        return np.column_stack(
+            [-across * np.cos(azimuth), -radius * cosine, across * np.sin(azimuth)]
+        )
+
+    def locate(self, positions: np.ndarray) -> np.ndarray:
+        """Return the tissue coordinates of the nearest places within the tissue."""
+        z, y, x = positions.T
+        radius = np.sqrt(z * z + y * y + x * x)
+        area = np.clip((1 + y / radius) / self._cap, 0, 1)
+        azimuth = np.arctan2(x, -z)
+        narrowing = self._narrowing(np.sqrt(1 - (1 - area * self._cap) ** 2))
+        floor, volume = self._layer(area, azimuth, narrowing)
+        angle = 2 * np.arctan(np.tan(azimuth / 2) / narrowing)
+        return np.column_stack([area, angle, np.clip((radius**3 - floor) / volume, 0, 1)])
+
+    @property
+    def _cap(self) -> float:
+        """The area that the tissue covers, over 2π."""
+        return 1 - np.cos(MARGIN[0] + np.ptp(MARGIN) * _ease(self.stage, -0.15, 0.85))
+
+    def _narrowing(self, sine: np.ndarray) -> np.ndarray:
+        return (1 - CONVERGENCE * _ease(self.stage, 0.15, 1.0)) ** np.sqrt(sine)
+
+    def _layer(
+        self, area: np.ndarray, azimuth: np.ndarray, narrowing: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the layer's inner radius cubed, and its outer radius cubed less that."""
+        crowding = 2 * narrowing / (1 + narrowing**2 - (1 - narrowing**2) * np.cos(azimuth))
+        volume = 3 * VOLUME / (2 * np.pi * self._cap) * crowding
+        return 1 / (1 + 0.5 * volume), volume
+
+
+def _ease(stage: float, start: float, end: float) -> float:
+    """Rise smoothly from 0 to 1 between two stages."""
+    share = min(max((stage - start) / (end - start), 0), 1)
+    return share * share * (3 - 2 * share)
+
+
+BUILT_IN: dict[str, Callable[[], Tracks]] = {
+    "zebrafish": cache(zebrafish),
+    "zebrafish-full": partial(
+        zebrafish, frames=1000, first_count=1000, last_count=20_000, yolk_radius=310, last_stage=1
+    ),
+}
+"""The small embryo, and the one at the paper's scale: 14 hours at its true size."""
