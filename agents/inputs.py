@@ -51,6 +51,11 @@ def reading(source: object) -> Iterator[None]:
         raise ValueError(f"{source}: {cause}") from error
 
 
+def is_zarr(path: Path) -> bool:
+    """Tell a Zarr store, which is a folder, from a folder of files."""
+    return any((path / marker).is_file() for marker in ("zarr.json", ".zgroup", ".zarray"))
+
+
 def check_zarr_array(array: Any) -> Any:
     """Return a Zarr array, unless decoding it would unpickle or take unbounded memory."""
     metadata = json.dumps(array.metadata.to_dict(), default=str)

@@ -9,6 +9,8 @@ from .embryo import EmbryoModel as EmbryoModel
 from .learning import learned_values as learned_values
 from .scoring import fidelity as fidelity
 from .settings import EmbryoSettings as EmbryoSettings
+from .tracks.formats.napari import napari_tracks as napari_tracks
+from .tracks.formats.napari import write_napari as write_napari
 from .tracks.image_info import ImageInfo as ImageInfo
 from .tracks.reading import read_tracks as read_tracks
 from .tracks.tracks import Tracks as Tracks

@@ -21,20 +21,20 @@ def assemble(records: Records, settings: ReadingSettings, *, name: str) -> Track
     if not len(points):
         raise ValueError("it holds no points")
     check_limit(len(points), MAX_POINTS, "points")
-    ours = VERSION_COLUMN in points
-    if ours:
+    if ours := VERSION_COLUMN in points:
         _check_version(points[VERSION_COLUMN])
         records.lengths = (1.0, 1.0, 1.0)
     t = _whole(points["t"]) if ours else _frames(records, settings.time_step)
     check_limit(np.ptp(t) + 1, MAX_FRAMES, "frames from the first to the last")
     scale, calibrated = _scale(records, settings)
     positions = _positions(records, scale)
-    if ours:
-        attributes = _own_attributes(points)
+    if ours and records.edges is None:
         links = own_links(points, t)
     else:
-        attributes = _attributes(records)
         links = find_links(records, t, positions)
+        if ours and not (ours := _agrees(points, t, links)):
+            records.notes.append("The links were edited, so this is no longer a nuclei table.")
+    attributes = _own_attributes(points) if ours else _attributes(records)
     if "radius" in attributes and scale[2] != 1:
         attributes["radius"] *= float(scale[2])
     if not len(links):
@@ -54,8 +54,16 @@ def own_links(table: pd.DataFrame, t: np.ndarray) -> np.ndarray:
     return track_links(track, t, track, table["parent_track_id"], whole=False)
 
 
+def _agrees(table: pd.DataFrame, t: np.ndarray, links: np.ndarray) -> bool:
+    """Tell whether a graph's links are still those that its columns describe."""
+    if table[VERSION_COLUMN].hasnans:
+        return False
+    keys = [np.sort(pairs @ [len(t), 1]) for pairs in (links, own_links(table, t))]
+    return np.array_equal(*keys)
+
+
 def _check_version(column: pd.Series) -> None:
-    if (version := numbers(column).max()) > FORMAT_VERSION:
+    if (version := numbers(column.dropna()).max(initial=0)) > FORMAT_VERSION:
         raise ValueError(
             f"this nuclei table has format version {version:g}, and this embryosim reads up to "
             f"version {FORMAT_VERSION}; upgrade embryosim"

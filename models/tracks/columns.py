@@ -22,7 +22,8 @@ _NAMES = {
     "id": "id nodeid spotid pointid cellid nucleusid objectid",
     "parent_id": "parentid parent parentnodeid parentspotid parentcellid parentlabel motherid "
     "mother predecessor",
-    "track_id": "trackid track trackletid tracklet trackn trackno tracknumber trajectory particle",
+    "track_id": "trackid spottrackid track trackletid tracklet trackn trackno tracknumber "
+    "trajectory particle",
     "parent_track_id": "parenttrackid parenttrack parenttrackletid trackparent",
     "radius": "radius spotradius",
 }

@@ -64,9 +64,8 @@ def _refuse(wrong: np.ndarray, column: pd.Series, problem: str) -> None:
 
 def _edge_links(records: Records, edges: pd.DataFrame, t: np.ndarray) -> np.ndarray:
     """Edges may point either way, and may be listed twice."""
-    if "id" not in records.points:
+    if (column := records.ids) is None:
         raise ValueError("the links name points, but the points have no column id")
-    column = records.points["id"]
     ids, *ends = identifiers(column, edges["source"], edges["target"])
     rows = Lookup(ids)
     if not rows.unique:

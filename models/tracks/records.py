@@ -20,7 +20,9 @@ class Records:
     points: pd.DataFrame
     """Columns named by role. The index, and its name, say where in the file a row stands."""
     edges: pd.DataFrame | None = None
-    """The `id`s at both ends of each link, as `source` and `target`."""
+    """The `ids` at both ends of each link, as `source` and `target`."""
+    ids: pd.Series | None = None
+    """What the edges call each point."""
     graph: pd.DataFrame | None = None
     """The `track_id`s of each `child` and its `parent`."""
     lengths: tuple[float | None, ...] = (None, None, None)
@@ -31,8 +33,6 @@ class Records:
     """Minutes for each unit of `t`."""
     frame_interval: float | None = None
     """Minutes for each frame."""
-    ids: np.ndarray | None = None
-    """The points' ids, if they are not among the columns."""
     notes: list[str] = field(default_factory=list)
 
 

@@ -29,6 +29,8 @@ class ReadingSettings(BaseModel):
     links_file: str | None = None
     """The table of links or the napari graph that belongs to a table of points; "" for none. By
     default, the file beside it that is named to match."""
+    visible_only: bool = False
+    """Whether to leave out what the filters of a TrackMate file hide, and spots in no track."""
 
     @field_validator("scale", mode="before")
     @classmethod

@@ -15,12 +15,18 @@ HEAD_BYTES = 2**17
 HEAD_LINES = 200
 
 
+def open_bytes(path: Path) -> pa.NativeFile:
+    """Open a file, which is unpacked if its suffix says so."""
+    packing = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}.get(path.suffix.lower())
+    return pa.input_stream(str(path), compression=packing)
+
+
 class Sheet:
     """A text table, which may be compressed. `rows` holds its first lines, split into cells."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        with self._open() as stream:
+        with open_bytes(self.path) as stream:
             head = stream.read(HEAD_BYTES)
         if b"\0" in head:
             raise ValueError("not a known format of tracks; a table must be saved as UTF-8 text")
@@ -33,10 +39,6 @@ class Sheet:
         most = max(*counts.values(), sum(bool(line.strip()) for line in lines) // 2, 1)
         self.delimiter = next((mark for mark, n in counts.items() if n > most / 2), " ")
         self.rows = [self._split(line) for line in lines]
-
-    def _open(self) -> pa.NativeFile:
-        packing = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}.get(self.path.suffix.lower())
-        return pa.input_stream(self.path.open("rb"), compression=packing)
 
     def _split(self, line: str) -> list[str]:
         line = " ".join(line.split()) if self.delimiter == " " else line
@@ -58,7 +60,7 @@ class Sheet:
         return table
 
     def _read_regular(self, start: int, wanted: list[int], width: int) -> pd.DataFrame:
-        with self._open() as stream:
+        with open_bytes(self.path) as stream:
             table = pyarrow.csv.read_csv(
                 stream,
                 pyarrow.csv.ReadOptions(skip_rows=start, column_names=list(map(str, range(width)))),
@@ -79,7 +81,7 @@ class Sheet:
     def _read_ragged(self, start: int, wanted: list[int], width: int) -> pd.DataFrame:
         """Rows may be short, or end in empty cells; one with further values is misaligned."""
         spare = max(width, *map(len, self.rows[start:]), 0) + 2
-        with self._open() as stream:
+        with open_bytes(self.path) as stream:
             table = pd.read_csv(
                 stream,
                 sep=r"\s+" if self.delimiter == " " else self.delimiter,

@@ -6,18 +6,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tifffile
-from defusedxml import ElementTree
 
 from embryosim.agents.inputs import MAX_VOXELS_AT_ONCE, check_limit, check_zarr_array
+from embryosim.agents.tiff import description, open_tiff
 from embryosim.agents.units import micrometres
 
 IN_MEMORY_BYTES = 2**27
 """Smaller images are read at once."""
 MOST_CHANNELS = 8
 """An ImageJ stack with more channels than this, and no other axis, is taken for slices."""
-COARSEST_PIXEL = 15.0
-"""In µm. A plain TIFF's resolution that is coarser is a screen's or a printer's."""
 
 
 @dataclass
@@ -32,7 +29,7 @@ class Source:
     notes: list[str] = field(default_factory=list)
 
 
-def open_png(path: Path) -> Source:
+def png_source(path: Path) -> Source:
     """Read a PNG. A palette in colour is a way to show the values, which are kept."""
     import imagecodecs
     from PIL.PngImagePlugin import PngImageFile
@@ -51,22 +48,15 @@ def open_png(path: Path) -> Source:
     return Source(array, "YXS"[: array.ndim])
 
 
-def open_tiff(path: Path, *, has_channels: bool) -> Source:
+def tiff_source(path: Path, *, has_channels: bool) -> Source:
     """Open a TIFF; `has_channels` says that the user expects a channel axis."""
-    with tifffile.TiffFile(path) as tiff:
-        if not tiff.series:
-            raise ValueError("the TIFF holds no image")
-        ome = ElementTree.fromstring(tiff.ome_metadata) if tiff.ome_metadata else None
-        series, notes = tiff.series[0], []
-        check_limit(series.keyframe.size, MAX_VOXELS_AT_ONCE, "pixels in one plane")
-        stated = tiff.imagej_metadata or (tiff.shaped_metadata or [{}])[0]
+    with open_tiff(path) as (tiff, sizes):
+        series, stated, notes = tiff.series[0], description(tiff), []
         axes = "".join(axis if axis in "TCZYXS" else "Q" for axis in series.axes)
-        if series.kind == "imagej" and series.size < series.keyframe.size * stated.get("images", 1):
-            raise ValueError("the TIFF is cut short")
 
         # Unless told otherwise, tifffile stores 3 or 4 slices as planes of colour, and the slices
         # of an ImageJ stack as channels.
-        if "SYX" in axes and ome is None and not has_channels:
+        if "SYX" in axes and not tiff.is_ome and not has_channels:
             axes = axes.replace("S", "Q")
         if axes == "CYX" and series.kind == "imagej" and not has_channels:
             unmarked = stated.get("mode") != "composite" and "spacing" in stated
@@ -75,14 +65,13 @@ def open_tiff(path: Path, *, has_channels: bool) -> Source:
                 notes.append(f"The {series.shape[0]} channels were taken for slices.")
 
         alike = all(other.shape == series.shape for other in tiff.series)
-        if len(tiff.series) > 1 and alike and ome is None:  # written slice by slice
+        if len(tiff.series) > 1 and alike and not tiff.is_ome:  # written slice by slice
             check_limit(len(tiff.series) * series.size, MAX_VOXELS_AT_ONCE, "voxels")
             array, axes = np.stack([other.asarray() for other in tiff.series]), "Q" + axes
         else:
             if len(tiff.series) > 1:
                 notes.append(f"Only the first of {len(tiff.series)} images in the file was read.")
             array = _tiff_array(path, series)
-        sizes = _ome_sizes(ome) if ome is not None else _tag_sizes(series.keyframe, stated)
     return Source(array, axes, sizes, notes)
 
 
@@ -97,35 +86,7 @@ def _tiff_array(path: Path, series: Any) -> Any:
     return zarr.open_array(series.aszarr(level=0), mode="r")
 
 
-def _ome_sizes(ome: Any) -> dict[str, float]:
-    pixels = ome.find(".//{*}Pixels")
-    stated = {} if pixels is None else pixels.attrib
-    return {
-        axis: float(stated[f"PhysicalSize{axis}"]) * unit
-        for axis in "ZYX"
-        if f"PhysicalSize{axis}" in stated
-        and (unit := micrometres(stated.get(f"PhysicalSize{axis}Unit", "µm")))
-    }
-
-
-def _tag_sizes(page: Any, stated: dict[str, Any]) -> dict[str, float]:
-    """ImageJ keeps the unit and the slice spacing in its description, and omits a spacing of 1."""
-    tags = {axis: page.tags.valueof(f"{axis}Resolution", (1, 1)) for axis in "YX"}
-    sizes = {axis: length / pixels for axis, (pixels, length) in tags.items() if pixels}
-    if unit := micrometres(stated.get("unit")):
-        sizes["Z"] = abs(float(stated.get("spacing", 1)))
-        return {
-            axis: size * (micrometres(stated.get(f"{axis.lower()}unit")) or unit)
-            for axis, size in sizes.items()
-        }
-    unit = {2: 25_400.0, 3: 1e4, 4: 1e3, 5: 1.0}.get(page.resolutionunit, math.inf)
-    sizes = {axis: size * unit for axis, size in sizes.items() if size * unit < COARSEST_PIXEL}
-    if sizes and "spacing" in stated:
-        sizes["Z"] = abs(float(stated["spacing"]))
-    return sizes
-
-
-def open_zarr(path: Path) -> Source:
+def zarr_source(path: Path) -> Source:
     """Open the finest level of an OME-Zarr image or label image, or a bare Zarr array."""
     import zarr
 
@@ -134,7 +95,7 @@ def open_zarr(path: Path) -> Source:
         return Source(check_zarr_array(node), "Q" * (node.ndim - 2) + "YX")
     attributes: Any = node.attrs.get("ome", node.attrs)
     if "bioformats2raw.layout" in attributes and "multiscales" not in attributes:
-        return open_zarr(path / "0")
+        return zarr_source(path / "0")
     if "multiscales" not in attributes:
         inside = ", ".join(sorted(node.keys())[:10]) or "nothing"
         raise ValueError(f"this Zarr group is no OME-Zarr image; it holds {inside}")

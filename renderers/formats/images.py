@@ -1,9 +1,7 @@
 """Read images as time points of one channel, with axes z, y, x."""
 
-import logging
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -11,17 +9,23 @@ from typing import Any
 
 import numpy as np
 
-from embryosim.agents.inputs import MAX_FRAMES, MAX_VOXELS, check_limit, reading, visible_files
+from embryosim.agents.inputs import (
+    MAX_FRAMES,
+    MAX_VOXELS,
+    check_limit,
+    is_zarr,
+    reading,
+    visible_files,
+)
 from embryosim.renderers.formats.image_sources import (
     IN_MEMORY_BYTES,
     Source,
-    open_png,
-    open_tiff,
-    open_zarr,
+    png_source,
+    tiff_source,
+    zarr_source,
 )
 
 TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".tf8", ".lsm")
-ZARR_MARKERS = ("zarr.json", ".zgroup", ".zarray")
 
 
 @dataclass(frozen=True)
@@ -75,7 +79,7 @@ def read_image(path: str | PathLike[str], *, channel: int | None = None) -> Imag
     """
     path = Path(path)
     path.stat()
-    with reading(path), _quiet_tifffile():
+    with reading(path):
         source = _open(path, has_channels=channel is not None)
         if source.array.dtype.kind not in "buif":
             raise ValueError(f"values of type {source.array.dtype} are no intensities")
@@ -113,39 +117,14 @@ def image_files(folder: str | PathLike[str]) -> list[Path]:
     ]
 
 
-def is_zarr(path: Path) -> bool:
-    """Tell a Zarr store, which is a folder, from a folder of images."""
-    return any((path / marker).is_file() for marker in ZARR_MARKERS)
-
-
 def _open(path: Path, *, has_channels: bool) -> Source:
     if is_zarr(path):
-        return open_zarr(path)
+        return zarr_source(path)
     if path.is_file() and path.suffix.lower() == ".png":
-        return open_png(path)
+        return png_source(path)
     if path.is_file() and path.suffix.lower() in TIFF_SUFFIXES:
-        return open_tiff(path, has_channels=has_channels)
+        return tiff_source(path, has_channels=has_channels)
     raise ValueError("not a TIFF, a PNG or an OME-Zarr image")
-
-
-@contextmanager
-def _quiet_tifffile() -> Iterator[None]:
-    """Raise what tifffile would log as an error before it carries on with part of a file."""
-    errors = []
-
-    def hold(record: logging.LogRecord) -> bool:
-        if record.levelno >= logging.ERROR and "TiffTag" not in record.getMessage():
-            errors.append(record.getMessage())
-        return False
-
-    logger = logging.getLogger("tifffile")
-    logger.filters.insert(0, hold)
-    try:
-        yield
-    finally:
-        logger.removeFilter(hold)
-    if errors:
-        raise ValueError(f"the TIFF is damaged or cut short ({errors[0]})")
 
 
 def _name_axes(source: Source) -> None:

@@ -45,7 +45,8 @@ def read_geff(path: Path, settings: ReadingSettings) -> Records:
     )
     points.index = pd.Index(ids, name="node")
     edges = _values(group, "edges/ids").reshape(-1, 2)
-    records = Records("geff", points, pd.DataFrame(edges, columns=["source", "target"]), ids=ids)
+    ends = pd.DataFrame(edges, columns=["source", "target"])
+    records = Records("geff", points, ends, pd.Series(ids, name="id"))
     _apply_units(records, axes, settings)
     return records
 

@@ -58,7 +58,10 @@ def find_header(sheet: Sheet, settings: ReadingSettings) -> int | None:
             scores[i] = (len(match_columns(row, by_name)), len(cells) > 2)
     else:
         return max(scores, key=scores.__getitem__, default=0)
-    return max(scores, key=scores.__getitem__, default=None)
+    best = max(scores, key=scores.__getitem__, default=None)
+    if best is None or (scores[best][0] == 0 and len(sheet.rows[best]) != len(row)):
+        return None
+    return best
 
 
 def read_sheet(

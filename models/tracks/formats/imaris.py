@@ -1,0 +1,37 @@
+"""The table of positions among Imaris's statistics."""
+
+from embryosim.agents.units import micrometres
+from embryosim.models.tracks.columns import split_unit
+from embryosim.models.tracks.formats.table import read_sheet
+from embryosim.models.tracks.records import Records, numbers
+from embryosim.models.tracks.settings import ReadingSettings
+from embryosim.models.tracks.sheet import Sheet
+
+
+def is_imaris(names: list[str]) -> bool:
+    """Recognise the header."""
+    return {"positionx", "unit"} <= {split_unit(name[:200])[0] for name in names}
+
+
+def read_imaris(sheet: Sheet, header: int, settings: ReadingSettings) -> Records:
+    """`Time` counts frames from 1, and older versions call the track `Parent`."""
+    names = list(sheet.rows[header])
+    plain = [split_unit(name[:200]) for name in names]
+    for old, new in (("parent", "trackid"), ("time", "timeindex")):
+        if (old, "") in plain and (new, "") not in plain and not settings.columns:
+            names[plain.index((old, ""))] = new
+    unit = [name for name, _ in plain].index("unit")
+    records = read_sheet(
+        sheet, header, settings, format="imaris", names=names, further={"unit": unit}
+    )
+    points = records.points
+    if len(units := points.pop("unit").dropna().unique()) > 1:
+        raise ValueError(f"the positions are in several units, such as {units[0]} and {units[1]}")
+    records.lengths = (micrometres(units[0]) if len(units) else None,) * 3
+    if "frame" in points and len(points):
+        frames = numbers(points["frame"])
+        if (frames % 1).any() and "t" not in points:
+            records.points = points.rename(columns={"frame": "t"})
+        else:
+            points["frame"] = frames - (frames.min() >= 1)
+    return records

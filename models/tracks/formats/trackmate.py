@@ -1,0 +1,109 @@
+"""The XML of TrackMate and MaMuT, and TrackMate's plain export of tracks."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from embryosim.agents.table import VERSION_COLUMN
+from embryosim.agents.units import micrometres, minutes
+from embryosim.models.tracks.records import Records, numbers
+from embryosim.models.tracks.settings import ReadingSettings
+from embryosim.models.tracks.xml_elements import Collector, walk
+
+FEATURES = {"z": "POSITION_Z", "y": "POSITION_Y", "x": "POSITION_X", "radius": "RADIUS"}
+PREFIX = "NUCLEUS_"
+"""Of the features that hold the further columns of a nuclei table."""
+
+
+class _Model:
+    """Gathers the elements as they pass."""
+
+    def __init__(self) -> None:
+        self.spots = Collector("spot", ["ID", "FRAME", "VISIBILITY", *FEATURES.values()])
+        self.edges = Collector("edge", ["SPOT_SOURCE_ID", "SPOT_TARGET_ID", "TRACK_ID"])
+        self.is_integer: dict[str, bool] = {}
+        self.kept_tracks: list[str] = []
+        self.last: dict[str, dict[str, str]] = {"SpotsInFrame": {}, "Track": {}}
+
+    def add(self, tag: str, attributes: dict[str, str]) -> None:
+        if tag == "Spot":
+            if "FRAME" not in attributes:
+                attributes["FRAME"] = self.last["SpotsInFrame"].get("frame", "")
+            self.spots.add(attributes)
+        elif tag == "Edge":
+            attributes["TRACK_ID"] = self.last["Track"].get("TRACK_ID", "")
+            self.edges.add(attributes)
+        elif tag == "TrackID":
+            self.kept_tracks.append(attributes.get("TRACK_ID", ""))
+        elif tag == "Feature" and attributes.get("feature", "").startswith(PREFIX):
+            self.is_integer[attributes["feature"]] = attributes.get("isint") == "true"
+        else:
+            self.last[tag] = attributes
+            if tag == "AllSpots" and PREFIX + VERSION_COLUMN in self.is_integer:
+                self.spots.names += self.is_integer
+
+
+def read_trackmate(path: Path, settings: ReadingSettings) -> Records:
+    """Read every spot and edge, or with `visible_only` those of the tracks that TrackMate shows."""
+    model = _Model()
+    walk(path, model.add)
+    spots, edges, notes = model.spots.table(), model.edges.table(), []
+    edges.columns = ["source", "target", "track"]
+    hidden = numbers(spots["VISIBILITY"], required=False) == 0
+    filtered = ~edges["track"].isin(model.kept_tracks) & ("FilteredTracks" in model.last)
+    if settings.visible_only:
+        edges = edges[~filtered]
+        spots = spots[spots["ID"].isin(edges["source"]) | spots["ID"].isin(edges["target"])]
+    elif hidden.any() or filtered.any():
+        notes.append(
+            f"TrackMate's filters hide {hidden.sum():,} of the spots and {filtered.sum():,} of the "
+            "links. They were read all the same; `visible_only` leaves them out."
+        )
+    if ours := PREFIX + VERSION_COLUMN in spots:
+        spots = spots.iloc[np.argsort(numbers(spots["ID"]), kind="stable")]
+    roles = {"t" if ours else "frame": "FRAME", **FEATURES}
+    points = pd.DataFrame({role: spots[name] for role, name in roles.items()}, copy=False)
+    for name in model.is_integer if ours else ():
+        values = pd.Series(numbers(spots[name], required=False), spots.index)
+        whole = model.is_integer[name] and not values.hasnans
+        points[name.removeprefix(PREFIX)] = values.astype(np.int64) if whole else values
+
+    units = model.last.get("Model", {})
+    interval = model.last.get("ImageData", {}).get("timeinterval")
+    time_unit = minutes(units.get("timeunits"))
+    return Records(
+        "mamut" if "SetupAssignments" in model.last else "trackmate-xml",
+        points,
+        edges,
+        spots["ID"],
+        lengths=(micrometres(units.get("spatialunits")),) * 3,
+        frame_interval=(time_unit * float(interval) or None) if time_unit and interval else None,
+        notes=notes,
+    )
+
+
+def read_particles(path: Path) -> Records:
+    """Read "Export tracks to XML file", and the Particle Tracking Challenge's files alike."""
+    detections = Collector("detection", ["particle", "t", "z", "y", "x"])
+    header: dict[str, str] = {}
+    particle = 0
+
+    def add(tag: str, attributes: dict[str, str]) -> None:
+        nonlocal particle
+        if tag == "detection":
+            detections.add(attributes | {"particle": str(particle)})
+        elif tag == "particle":
+            particle += 1
+        else:
+            header.update(attributes)
+
+    walk(path, add)
+    points = detections.table().rename(columns={"particle": "track_id", "t": "frame"})
+    time_unit = minutes(header.get("timeUnits"))
+    return Records(
+        "trackmate-tracks",
+        points,
+        lengths=(micrometres(header.get("spaceUnits")),) * 3,
+        frame_interval=time_unit and (time_unit * float(header.get("frameInterval", 0)) or None),
+    )
