@@ -4,6 +4,8 @@ import sys
 
 import typer
 
+from embryosim.experiments.commands.inspect import inspect
+
 app = typer.Typer(
     help="Simulated embryos, filmed through a simulated microscope, with exact ground truth.",
     no_args_is_help=True,
@@ -16,6 +18,9 @@ app = typer.Typer(
 @app.callback()
 def root() -> None:
     pass
+
+
+app.command()(inspect)
 
 
 def main() -> None:

@@ -1,0 +1,103 @@
+"""`embryosim inspect`: what a file of tracks holds."""
+
+import json
+import tomllib
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from embryosim.models import Tracks
+
+
+def inspect(
+    tracks: Annotated[str, typer.Argument(help="A file or folder of tracks, in any format.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    assignments: Annotated[
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting.")
+    ] = None,
+) -> None:
+    """Show what the tracks hold, what was assumed in reading them, and the defaults they give."""
+    from embryosim.models import learned_values, read_tracks
+
+    read = read_tracks(tracks, **_settings(assignments or []))
+    facts = describe(read) | {"derived": learned_values(read)}
+    print(json.dumps(facts, indent=2) if as_json else _as_text(facts))
+
+
+def describe(tracks: "Tracks") -> dict[str, Any]:
+    """Count the tracks as they were read. Lengths are in µm, along z, y, x."""
+    import numpy as np
+    from scipy.spatial import KDTree
+
+    t, links = tracks.t, tracks.links
+    counts = np.bincount(t - t.min())
+    predecessors = np.bincount(links[:, 1], minlength=len(tracks))
+    spacing = []
+    for frame in (t.min(), t.max()):
+        points = np.unique(tracks.positions[t == frame], axis=0)
+        distances = KDTree(points).query(points, [2])[0]
+        spacing.append(_short(np.median(distances)) if len(points) > 1 else None)
+    return {
+        "format": tracks.format,
+        "points": len(tracks),
+        "links": len(links),
+        "divisions": tracks.divisions,
+        "frames": int(np.count_nonzero(counts)),
+        "frame_range": [int(t.min()), int(t.max())],
+        "frame_interval": tracks.frame_interval and _short(tracks.frame_interval),
+        "nuclei": [int(counts[0]), int(counts[-1])],
+        "gaps": int(np.count_nonzero(t[links[:, 1]] - t[links[:, 0]] > 1)),
+        "merges": int(np.count_nonzero(predecessors > 1)),
+        "unlinked": int(np.count_nonzero(predecessors + tracks.successor_counts == 0)),
+        "calibrated": tracks.calibrated,
+        "origin": [_short(low) for low in tracks.positions.min(axis=0)],
+        "extent": [_short(length) for length in np.ptp(tracks.positions, axis=0)],
+        "spacing": spacing,
+        "notes": list(tracks.notes),
+    }
+
+
+def _as_text(facts: dict[str, Any]) -> str:
+    unit = "µm" if facts["calibrated"] else "µm (assumed)"
+    every = f", one every {facts['frame_interval']:g} min" if facts["frame_interval"] else ""
+    rows = {
+        "format": facts["format"],
+        "points": f"{facts['points']:,} ({facts['unlinked']:,} unlinked)",
+        "links": f"{facts['links']:,} ({facts['gaps']:,} skip frames; {facts['merges']:,} merges)",
+        "divisions": f"{facts['divisions']:,}",
+        "frames": f"{facts['frames']:,} ({_joined(facts['frame_range'])}{every})",
+        "nuclei": _joined(facts["nuclei"]),
+        "extent": f"{_joined(facts['extent'])} {unit} along z, y, x",
+        "spacing": f"{_joined(facts['spacing'])} {unit} to the nearest neighbour",
+    }
+    lines = [f"{name:<11}{value}" for name, value in rows.items()]
+    lines += ["", "Derived defaults, in µm and frames:"]
+    lines += [f"  {name:<19}{_joined(value)}" for name, value in facts["derived"].items()]
+    if facts["notes"]:
+        lines += ["", "Notes:", *(f"  {note}" for note in facts["notes"])]
+    return "\n".join(lines)
+
+
+def _joined(value: Any) -> str:
+    """Show a pair as first to last, and three values as a size."""
+    if not isinstance(value, list | tuple):
+        return "none" if value is None else str(value)
+    return (" to " if len(value) == 2 else " x ").join(map(_joined, value))
+
+
+def _short(number: float) -> float:
+    return float(f"{number:.6g}")
+
+
+def _settings(assignments: list[str]) -> dict[str, Any]:
+    settings: dict[str, Any] = {}
+    for assignment in assignments:
+        key, _, text = assignment.partition("=")
+        try:
+            value = tomllib.loads(f"value = {text}")["value"]
+        except tomllib.TOMLDecodeError:
+            value = text
+        name, _, part = key.strip().partition(".")
+        settings[name] = settings.get(name, {}) | {part: value} if part else value
+    return settings
