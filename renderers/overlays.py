@@ -26,7 +26,7 @@ def outline_overlay(
             f"an overlay needs a 2D image and labels of one shape, got {image.shape} "
             f"and {labels.shape}"
         )
-    picture = np.repeat(_grey(image)[..., None], 3, axis=2)
+    picture = np.repeat(grey(image)[..., None], 3, axis=2)
     rim = find_boundaries(labels, mode="inner")
     picture[rim] = _hues(labels[rim]) if color is None else color
     return picture
@@ -38,7 +38,7 @@ def save_overlay(path: Path, image: ArrayLike, labels: ArrayLike) -> None:
         imsave(staged, outline_overlay(image, labels), check_contrast=False)
 
 
-def _grey(image: np.ndarray) -> np.ndarray:
+def grey(image: np.ndarray) -> np.ndarray:
     """Stretch the contrast, with a gamma that keeps dim nuclei visible beside bright ones."""
     values = np.nan_to_num(image.astype(np.float32), posinf=0, neginf=0)
     low, high = np.percentile(values, [0.5, 99.9])

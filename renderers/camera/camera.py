@@ -1,0 +1,138 @@
+"""counts = gain × Poisson(light + dark) + offset + Normal(0, read noise), rounded and clipped.
+
+With gain 1 and offset 0 this is Eq. 8 of Stegmaier et al.
+"""
+
+import numpy as np
+
+from embryosim.renderers.camera.amplification import EXCESS_NOISE, amplify
+from embryosim.renderers.camera.poisson import poisson_quantiles
+from embryosim.renderers.formats.images import read_image
+from embryosim.renderers.kernels import f32, fma, kernel, u64
+from embryosim.renderers.randomness import (
+    key,
+    keyed_draws,
+    normal_quantile,
+    random_bits,
+    uniform_pair,
+)
+from embryosim.renderers.region import Region
+from embryosim.renderers.settings import CameraSettings
+
+_BATCH = 1024
+"""Voxels that pass through the stages together, inside the first-level cache."""
+_BRIGHTEST = 1e7
+"""Photons; keeps counts exact in float32."""
+
+
+class Camera:
+    """A detector for volumes of `shape`. Its noise is keyed by each voxel's place in them."""
+
+    def __init__(self, settings: CameraSettings, shape: tuple[int, ...], seed: int) -> None:
+        self.settings, self.shape, self.seed = settings, shape, seed
+        self._dark_image = None
+        if settings.dark_image is not None:
+            dark = np.asarray(read_image(settings.dark_image).frames[0], np.float32)
+            if dark.shape not in (shape, shape[1:]):
+                raise ValueError(
+                    f"The dark image {settings.dark_image} has the shape {dark.shape}, "
+                    f"but the field of view is {shape}"
+                )
+            if not (np.isfinite(dark).all() and dark.min() >= 0):
+                raise ValueError(f"{settings.dark_image} holds negative or missing values")
+            self._dark_image = dark
+
+    def expose(self, light: np.ndarray, region: Region, stream: np.uint64) -> np.ndarray:
+        """Return the uint16 counts for `light`, the float32 photons that reach `region`."""
+        settings = self.settings
+        if self._dark_image is not None:
+            light = light + self._dark_image[region.slices()[-self._dark_image.ndim :]]
+        counts = np.empty(light.shape, np.uint16)
+        _expose(
+            light.reshape(len(light), -1),
+            *self._pixels(region),
+            region.start,
+            light.shape[2],
+            self.shape,
+            stream,
+            settings.noise,
+            f32(EXCESS_NOISE[settings.detector] - 1),
+            f32(settings.read_noise * settings.noise),
+            f32(2**settings.bit_depth - 1),
+            counts.reshape(len(light), -1),
+        )
+        return counts
+
+    def signal_to_noise(self, signal: np.ndarray, background: np.ndarray) -> np.ndarray:
+        """Return a voxel's signal over its standard deviation; both inputs are in photons."""
+        settings = self.settings
+        shot = EXCESS_NOISE[settings.detector] * (signal + background + settings.dark)
+        variance = shot + (settings.read_noise / settings.gain) ** 2
+        return signal / np.sqrt(np.maximum(variance, 1e-12))
+
+    def _pixels(self, region: Region) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return each pixel's dark current, gain and offset: the same in every slice and frame."""
+        settings = self.settings
+        _, rows, columns = region.slices()
+        pixels = np.arange(rows.start, rows.stop)[:, None] * self.shape[2]
+        pixels = (pixels + np.arange(columns.start, columns.stop)).ravel()
+        dark, gain, offset = (
+            np.full(len(pixels), value, np.float32)
+            for value in (settings.dark, settings.gain, settings.offset)
+        )
+        if settings.hot_pixels or settings.gain_pattern:
+            uniform, normal = keyed_draws(key(self.seed, "pixel gain"), pixels)
+            dark += f32(settings.hot_pixel_photons) * (uniform < settings.hot_pixels)
+            gain *= 1 + f32(settings.gain_pattern) * normal
+        if settings.offset_pattern:
+            _, normal = keyed_draws(key(self.seed, "pixel offset"), pixels)
+            offset += f32(settings.offset_pattern) * normal
+        return dark, gain, offset
+
+
+@kernel
+def _expose(
+    light: np.ndarray,
+    dark: np.ndarray,
+    gain: np.ndarray,
+    offset: np.ndarray,
+    start: tuple[int, ...],
+    width: int,
+    shape: tuple[int, ...],
+    stream: int,
+    shot_noise: bool,
+    excess: float,
+    read_noise: float,
+    ceiling: float,
+    counts: np.ndarray,
+) -> None:
+    """`light` and `counts` are (slices, pixels), with the pixels in rows of `width`."""
+    bits = np.empty(_BATCH, np.uint64)
+    means, photons = np.empty(_BATCH, np.float32), np.empty(_BATCH, np.float32)
+    shot, read = np.empty(_BATCH, np.float32), np.empty(_BATCH, np.float32)
+    for z in range(light.shape[0]):
+        for first in range(0, light.shape[1], _BATCH):
+            n, done = min(_BATCH, light.shape[1] - first), 0
+            while done < n:
+                y, x = divmod(first + done, width)
+                voxel = ((start[0] + z) * shape[1] + start[1] + y) * shape[2] + start[2] + x
+                run = min(width - x, n - done)
+                for i in range(run):
+                    bits[u64(done + i)] = random_bits(stream, voxel + i)
+                done += run
+            for i in range(n):
+                shot[i], read[i] = uniform_pair(bits[i])
+            for i in range(n):
+                means[i] = min(light[z, u64(first + i)] + dark[u64(first + i)], f32(_BRIGHTEST))
+            if shot_noise:
+                poisson_quantiles(means, shot, photons, n)
+                if excess > 0:
+                    amplify(photons, bits, excess, n)
+            else:
+                for i in range(n):
+                    photons[i] = means[i]
+            for i in range(n):
+                pixel = u64(first + i)
+                value = fma(photons[i], gain[pixel], offset[pixel])
+                value = np.rint(fma(normal_quantile(read[i]), read_noise, value))
+                counts[z, pixel] = np.int32(min(max(value, f32(0)), ceiling))

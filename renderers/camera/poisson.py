@@ -1,0 +1,81 @@
+"""The inverse of the Poisson distribution function, for whole arrays at vector speed.
+
+Small means sum the first terms. Large ones use the expansion and error bound of Giles,
+"Algorithm 955: approximation of the inverse Poisson cumulative distribution function" (2016).
+The few draws that neither settles are worked out one by one in float64.
+"""
+
+import math
+
+import numpy as np
+
+from embryosim.renderers.kernels import f32, fma, inlined, kernel, polynomial
+from embryosim.renderers.randomness import normal_quantile
+
+_SMALL = 7.0
+_TERMS = tuple(1 / math.factorial(k) for k in range(1, 17))
+_EXPONENTIAL = tuple(1 / math.factorial(k) for k in range(10, -1, -1))
+_UNSETTLED = -1.0
+
+
+@inlined
+def _by_terms(mean: float, u: float) -> float:
+    root = polynomial(mean * f32(0.125), _EXPONENTIAL)
+    root *= root
+    root *= root
+    target = u * root * root  # u × exp(mean)
+    count, power, total = f32(0), f32(1), f32(1)
+    for term in _TERMS:
+        count = count + f32(1) if target > total else count
+        power *= mean
+        total = fma(power, f32(term), total)
+    return f32(_UNSETTLED) if target > total else count
+
+
+@inlined
+def _by_expansion(mean: float, u: float) -> float:
+    w, root, whole = normal_quantile(u), np.sqrt(mean), np.floor(mean)
+    square, inverse = w * w, f32(1) / root
+    skew = fma(square, f32(1 / 6), f32(1 / 3)) - w * inverse * fma(square, f32(1 / 72), f32(1 / 36))
+    rest = fma(root, w, mean - whole + skew)
+    bound = polynomial(square, (1 / 160, 1 / 80, 1 / 40)) * inverse * inverse + f32(2e-6) * root
+    count = np.floor(rest + bound)
+    settled = (count == np.floor(rest - bound)) & (square < f32(9))
+    return whole + count if settled else f32(_UNSETTLED)
+
+
+@kernel
+def _exactly(mean: float, u: float) -> float:
+    count = max(0.0, np.floor(mean - 7.0 * math.sqrt(mean)))  # below it lies under 1e-11
+    if count > 0:
+        chance = math.exp(count * math.log(mean) - mean - math.lgamma(count + 1.0))
+    else:
+        chance = math.exp(-mean)
+    total = chance
+    while total < u and chance > 0:
+        count += 1.0
+        chance *= mean / count
+        total += chance
+    return count
+
+
+@kernel
+def poisson_quantiles(means: np.ndarray, u: np.ndarray, counts: np.ndarray, n: int) -> None:
+    """Fill the first `n` `counts` with the smallest k for which P(K ≤ k) ≥ u. All are float32."""
+    large = np.int32(0)
+    for i in range(n):
+        large = np.int32(large + (means[i] > f32(_SMALL)))
+    if large < n:
+        for i in range(n):
+            counts[i] = _by_terms(min(means[i], f32(_SMALL)), u[i])
+    if large > 0:
+        for i in range(n):
+            count = _by_expansion(max(means[i], f32(_SMALL)), u[i])
+            counts[i] = count if means[i] > f32(_SMALL) else counts[i]
+    unsettled = np.int32(0)
+    for i in range(n):
+        unsettled = np.int32(unsettled + (counts[i] < 0))
+    if unsettled:
+        for i in range(n):
+            if counts[i] < 0:
+                counts[i] = _exactly(np.float64(means[i]), np.float64(u[i]))

@@ -1,0 +1,135 @@
+"""The Cell Tracking Challenge's folders: one TIFF for each frame, and the lineage.
+
+Images are noise, which hardly compresses: blocks go straight to their place in the file. The raw
+scene and the labels are mostly empty: blocks are compressed strip by strip and then strung together.
+"""
+
+import math
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import imagecodecs
+import numpy as np
+import pandas as pd
+import tifffile
+
+from embryosim.renderers.formats.atomic import atomic
+from embryosim.renderers.formats.sequence import Sequence
+from embryosim.renderers.frame import Rendering
+from embryosim.renderers.region import Region
+
+MAX_LABEL = 65_535
+_CLASSIC_TIFF_BYTES = 2**32 - 2**25
+
+
+class TiffWriter:
+    """Writes `NAME/t000.tif`, `NAME_RAW/t000.tif` and `NAME_GT/{TRA,SEG}/man_*000.tif`."""
+
+    def __init__(self, sequence: Sequence) -> None:
+        self.sequence = sequence
+
+    def paths(self, index: int) -> dict[str, Path]:
+        folder, name = self.sequence.folder, self.sequence.name
+        number = f"{index:0{self.sequence.digits}d}.tif"
+        return {
+            "raw": folder / f"{name}_RAW" / f"t{number}",
+            "segmentation": folder / f"{name}_GT" / "SEG" / f"man_seg{number}",
+            "labels": folder / f"{name}_GT" / "TRA" / f"man_track{number}",
+            "image": folder / name / f"t{number}",
+        }
+
+    def open(self) -> None:
+        for path in self.paths(0).values():
+            path.parent.mkdir(parents=True, exist_ok=True)
+
+    def has(self, index: int) -> bool:
+        return all(path.is_file() for path in self.paths(index).values())
+
+    def begin(self, index: int) -> None:
+        parts = self._parts(index)
+        shutil.rmtree(parts, ignore_errors=True)
+        parts.mkdir()
+        place = tifffile.imwrite(parts / "image", returnoffset=True, **self._layout(np.uint16))
+        (parts / "offset").write_text(str(place and place[0]))
+
+    def write(self, index: int, region: Region, rendering: Rendering) -> None:
+        parts, (_, height, width) = self._parts(index), self.sequence.view.shape
+        offset = int((parts / "offset").read_text())
+        with (parts / "image").open("r+b") as file:
+            for z, plane in enumerate(rendering.image, start=region.start[0]):
+                file.seek(offset + (z * height + region.start[1]) * width * plane.itemsize)
+                file.write(plane)
+        for part, block in (("raw", rendering.raw), ("labels", rendering.labels)):
+            with (parts / f"{part}-{region.start[0]}-{region.start[1]}").open("wb") as file:
+                for plane in block:
+                    strip = _compressed(plane)
+                    file.write(len(strip).to_bytes(4, "little") + strip)
+
+    def finish(self, index: int) -> None:
+        if self.has(index):
+            return
+        parts = self._parts(index)
+        for part, dtype in (("raw", np.uint16), ("labels", self.sequence.label_type)):
+            tifffile.imwrite(
+                parts / part,
+                self._strips(parts, part),
+                compression="zlib",
+                rowsperstrip=self.sequence.block[1],
+                **self._layout(dtype),
+            )
+        shutil.copyfile(parts / "labels", parts / "segmentation")
+        for part, path in self.paths(index).items():  # the image goes last, and so marks the end
+            (parts / part).replace(path)
+        shutil.rmtree(parts)
+
+    def close(self) -> None:
+        pass
+
+    def _parts(self, index: int) -> Path:
+        return self.sequence.staging / f"{self.sequence.name}-{index}"
+
+    def _strips(self, parts: Path, part: str) -> Iterator[bytes]:
+        (depth, height, _), block = self.sequence.view.shape, self.sequence.block
+        for z in range(0, depth, block[0]):
+            with ExitStack() as stack:
+                names = (parts / f"{part}-{z}-{y}" for y in range(0, height, block[1]))
+                files = [stack.enter_context(name.open("rb")) for name in names]
+                for _ in range(z, min(z + block[0], depth)):
+                    for file in files:
+                        yield file.read(int.from_bytes(file.read(4), "little"))
+
+    def _layout(self, dtype: type) -> dict[str, Any]:
+        """ImageJ's metadata, which `imagej=True` would refuse for BigTIFF and for uint32."""
+        view, axes = self.sequence.view, self.sequence.axes
+        shape = view.shape[-len(axes) :]
+        spacing = {"spacing": view.voxel_size[0]} if "z" in axes else {}
+        return {
+            "shape": shape,
+            "dtype": dtype,
+            "photometric": "minisblack",
+            "bigtiff": math.prod(shape) * np.dtype(dtype).itemsize > _CLASSIC_TIFF_BYTES,
+            "metadata": None,
+            "description": tifffile.imagej_description(shape, axes.upper(), unit="um", **spacing),
+            "resolution": (1 / view.voxel_size[2], 1 / view.voxel_size[1]),
+            "resolutionunit": "NONE",
+            "software": "embryosim",
+        }
+
+
+def _compressed(plane: np.ndarray) -> bytes:
+    return imagecodecs.zlibng_encode(plane, 1) if plane.max() else _empty_strip(plane.nbytes)
+
+
+@lru_cache
+def _empty_strip(size: int) -> bytes:
+    return imagecodecs.zlibng_encode(bytes(size), 9)
+
+
+def write_lineage(path: Path, lineage: pd.DataFrame) -> None:
+    """Write `man_track.txt`: label, first frame, last frame and parent on each line."""
+    with atomic(path) as staged:
+        lineage.to_csv(staged, sep=" ", header=False, lineterminator="\n")

@@ -1,0 +1,129 @@
+"""OME-Zarr 0.5: the image with its labels, and the raw scene, each as a pyramid.
+
+A store with chunks missing would open and show zeros, so it stays in staging until it is whole.
+"""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import zarr
+from zarr.codecs import BloscCodec
+
+from embryosim.renderers.formats.pyramid import mean_levels, nearest_levels, pyramid_factors
+from embryosim.renderers.formats.sequence import Sequence
+from embryosim.renderers.frame import Rendering
+from embryosim.renderers.region import Region
+
+_CHUNK_DEPTH, _CHUNK_WIDTH = 32, 256
+
+
+class ZarrWriter:
+    """Writes `NAME.ome.zarr`, with `labels/LABEL_NAME` in it, and `NAME_RAW.ome.zarr`."""
+
+    def __init__(self, sequence: Sequence, label_name: str) -> None:
+        self.sequence, self.label_name = sequence, label_name
+        self.factors = pyramid_factors(sequence.view.shape, sequence.view.voxel_size)
+        self._stores = [f"{sequence.name}_RAW.ome.zarr", f"{sequence.name}.ome.zarr"]
+        self._marks = sequence.staging / f"{sequence.name}-zarr"
+        self._dropped = 3 - len(sequence.axes)
+
+    @property
+    def _groups(self) -> dict[str, Path]:
+        raw, image = (self.sequence.staging / store for store in self._stores)
+        return {"image": image, "raw": raw, "labels": image / "labels" / self.label_name}
+
+    @property
+    def _closed(self) -> bool:
+        return any((self.sequence.folder / store).exists() for store in self._stores)
+
+    def open(self) -> None:
+        if self._closed or self._marks.exists():
+            return
+        for part, path in self._groups.items():
+            if part == "labels":
+                names = {"ome": {"version": "0.5", "labels": [self.label_name]}}
+                zarr.create_group(path.parent, attributes=names, overwrite=True)
+            group = zarr.create_group(path, attributes=self._attributes(part), overwrite=True)
+            for level, factor in enumerate(self.factors):
+                self._create_level(group, str(level), factor, part)
+        self._marks.mkdir()
+
+    def has(self, index: int) -> bool:
+        return self._closed or (self._marks / str(index)).exists()
+
+    def begin(self, index: int) -> None:
+        pass
+
+    def write(self, index: int, region: Region, rendering: Rendering) -> None:
+        for part, arrays in self._arrays.items():
+            shrink = nearest_levels if part == "labels" else mean_levels
+            levels = shrink(getattr(rendering, part), self.factors)
+            for array, factor, block in zip(arrays, self.factors, levels, strict=True):
+                place = Region.of(block.shape, region.start // factor).slices()
+                array[index, *place[self._dropped :]] = block[0] if self._dropped else block
+
+    def finish(self, index: int) -> None:
+        (self._marks / str(index)).touch()
+
+    def close(self) -> None:
+        for store in self._stores:
+            if (staged := self.sequence.staging / store).exists():
+                for interrupted in staged.rglob("*.partial"):
+                    interrupted.unlink()
+                staged.rename(self.sequence.folder / store)
+
+    @cached_property
+    def _arrays(self) -> dict[str, list[Any]]:
+        levels = range(len(self.factors))
+        return {
+            part: [zarr.open_array(path / str(level), mode="r+") for level in levels]
+            for part, path in self._groups.items()
+        }
+
+    def _create_level(self, group: zarr.Group, name: str, factor: np.ndarray, part: str) -> None:
+        """Chunks shrink with the level, so that no two blocks ever share one."""
+        sequence = self.sequence
+        shape = -(-np.array(sequence.view.shape) // factor)
+        chunks = -(-np.array([_CHUNK_DEPTH, sequence.block[1], 1]) // factor) * [1, 1, _CHUNK_WIDTH]
+        group.create_array(
+            name,
+            shape=(sequence.frame_count, *shape[self._dropped :].tolist()),
+            chunks=(1, *np.minimum(chunks, shape)[self._dropped :].tolist()),
+            dtype=np.dtype(sequence.label_type if part == "labels" else np.uint16),
+            fill_value=0,
+            compressors=BloscCodec(cname="lz4", clevel=3, shuffle="shuffle"),
+            dimension_names=("t", *sequence.axes),
+        )
+
+    def _attributes(self, part: str) -> dict[str, Any]:
+        view = self.sequence.view
+        size = np.array(view.voxel_size)
+
+        def with_time(first: float, values: np.ndarray) -> list[float]:
+            return [first, *values[self._dropped :].tolist()]
+
+        datasets = [
+            {
+                "path": str(level),
+                "coordinateTransformations": [
+                    {"type": "scale", "scale": with_time(1.0, size * factor)},
+                    {"type": "translation", "translation": with_time(0.0, size * (factor - 1) / 2)},
+                ],
+            }
+            for level, factor in enumerate(self.factors)
+        ]
+        space = [
+            {"name": axis, "type": "space", "unit": "micrometer"} for axis in self.sequence.axes
+        ]
+        multiscale = {
+            "name": self.label_name if part == "labels" else f"{self.sequence.name} {part}",
+            "axes": [{"name": "t", "type": "time"}, *space],
+            "datasets": datasets,
+            "type": "nearest" if part == "labels" else "mean",
+        }
+        ome: dict[str, Any] = {"version": "0.5", "multiscales": [multiscale]}
+        if part == "labels":
+            ome["image-label"] = {"source": {"image": "../../"}}
+        return {"ome": ome, "embryosim": {"angle": view.angle, "affine": view.affine.tolist()}}

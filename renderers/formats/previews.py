@@ -1,0 +1,58 @@
+"""Maximum projections of a few frames, gathered from the blocks as they are written."""
+
+from pathlib import Path
+
+import numpy as np
+
+from embryosim.renderers.formats.sequence import Sequence
+from embryosim.renderers.frame import Rendering
+from embryosim.renderers.region import Region
+
+_WIDEST = 1024
+
+
+class PreviewWriter:
+    """Keeps projections of the first, middle and last frame in staging, for the report."""
+
+    def __init__(self, sequence: Sequence) -> None:
+        self.sequence = sequence
+        last = sequence.frame_count - 1
+        self.indices = sorted({0, last // 2, last})
+        self._step = next(2**n for n in range(6) if max(sequence.view.shape[1:]) <= _WIDEST * 2**n)
+
+    def open(self) -> None:
+        pass
+
+    def has(self, index: int) -> bool:
+        return index not in self.indices or (self._folder(index) / "done").exists()
+
+    def begin(self, index: int) -> None:
+        self._folder(index).mkdir(exist_ok=True)
+
+    def write(self, index: int, region: Region, rendering: Rendering) -> None:
+        step, image = self._step, rendering.image
+        from_front, from_top = image.max(axis=0)[::step, ::step], image.max(axis=1)[:, ::step]
+        np.savez(self._folder(index) / f"{region.start[0]}-{region.start[1]}", from_front, from_top)
+
+    def finish(self, index: int) -> None:
+        (self._folder(index) / "done").touch()
+
+    def close(self) -> None:
+        pass
+
+    def projections(self, index: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return the frame's maxima along z and along y."""
+        depth, *sides = self.sequence.view.shape
+        height, width = (-(-side // self._step) for side in sides)
+        along_z, along_y = np.zeros((height, width), np.uint16), np.zeros((depth, width), np.uint16)
+        for path in self._folder(index).glob("*.npz"):
+            z, y = map(int, path.stem.split("-"))
+            with np.load(path) as parts:
+                for whole, at, part in zip(
+                    (along_z, along_y), (y // self._step, z), parts.values(), strict=True
+                ):
+                    np.maximum(whole[at : at + len(part)], part, out=whole[at : at + len(part)])
+        return along_z, along_y
+
+    def _folder(self, index: int) -> Path:
+        return self.sequence.staging / f"{self.sequence.name}-preview-{index}"

@@ -1,0 +1,1 @@
+"""What the microscope and the tissue do to the light."""

@@ -1,0 +1,55 @@
+"""Light that varies within a nucleus: the paper's ramp along z, and a sheet's shadow stripes."""
+
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from embryosim.renderers.kernels import f32, kernel
+from embryosim.renderers.randomness import key
+from embryosim.renderers.scene.views import View
+from embryosim.renderers.settings import OpticsSettings
+
+_STRIPE_TILE = (128, 1021)
+_STRIPE_SIGMA = (1.5, 2.0)
+
+
+class Illumination(NamedTuple):
+    slices: np.ndarray
+    """A factor for each slice; the first and last also hold beyond the field."""
+    stripes: np.ndarray
+    """Shadow from 0 to 1 for each ray along x, as a tile over z and y."""
+
+
+def illumination(optics: OpticsSettings, view: View, seed: int) -> Illumination:
+    ramp = optics.attenuation == "ramp"
+    slices = np.linspace(1, 0 if ramp else 1, view.shape[0], dtype=np.float32)
+    if not optics.stripes:
+        return Illumination(slices, np.zeros((1, 1), np.float32))
+    return Illumination(slices, _stripes(key(seed, "stripes", round(view.angle * 1000))))
+
+
+@cache
+def _stripes(stream: int) -> np.ndarray:
+    noise = np.random.default_rng(stream).standard_normal(_STRIPE_TILE, np.float32)
+    noise = ndimage.gaussian_filter(noise, _STRIPE_SIGMA, mode="wrap")
+    return (noise / noise.std() / 1.5).clip(0, 1)
+
+
+@kernel
+def illuminate(
+    patch: np.ndarray, start: tuple[int, ...], body: Any, illumination: Illumination
+) -> None:
+    """Multiply the body's patch by transmission × slice factor × (1 − shadow × stripe)."""
+    slices, stripes = illumination
+    for k in range(patch.shape[0]):
+        z = start[0] + k
+        factor = body["transmission"] * slices[min(max(z, 0), len(slices) - 1)]
+        for j in range(patch.shape[1]):
+            lit = factor
+            if body["shadow"] > 0:
+                stripe = stripes[z % stripes.shape[0], (start[1] + j) % stripes.shape[1]]
+                lit *= f32(1) - body["shadow"] * stripe
+            for i in range(patch.shape[2]):
+                patch[k, j, i] *= lit

@@ -1,0 +1,170 @@
+"""One view's optics: how each body is dimmed and blurred on its way to the camera."""
+
+from pathlib import Path
+
+import numpy as np
+
+from embryosim.renderers.optics import psf_models
+from embryosim.renderers.optics.convolution import TiledConvolution
+from embryosim.renderers.optics.glow import Glow, haze
+from embryosim.renderers.optics.measured_psf import read_psf
+from embryosim.renderers.optics.sheet import fitting_waist, sheet_sigma
+from embryosim.renderers.optics.tissue import Tissue
+from embryosim.renderers.scene.views import View
+from embryosim.renderers.settings import OpticsSettings
+
+_WIDEST_BLUR = 100.0
+"""Standard deviation in voxels."""
+_SHORTEST_ATTENUATION_LENGTH = 100.0
+_DEEPEST_TRANSMISSION = 0.3
+
+
+class Microscope:
+    """The optics for views like `view`. `derived` holds the values that the settings left open.
+
+    `radius` is a small nucleus's, and `samples` are the nuclei of a few frames in this view.
+    """
+
+    def __init__(
+        self, settings: OpticsSettings, view: View, radius: float, samples: list[np.ndarray]
+    ) -> None:
+        self.settings, self.view = settings, view
+        self.has_sheet = settings.microscope == "light-sheet" and not view.planar
+        self.in_tissue = settings.attenuation == "tissue" and not view.planar
+        self.field_width = view.shape[2] * view.voxel_size[2]
+        self.aperture = settings.numerical_aperture or round(
+            psf_models.fitting_aperture(settings, min(view.voxel_size[1:])), 3
+        )
+        if self.aperture >= settings.refractive_index:
+            raise ValueError(
+                f"numerical_aperture ({self.aperture}) must be below "
+                f"refractive_index ({settings.refractive_index})"
+            )
+        self.psf = settings.psf or (
+            "diffraction"
+            if settings.microscope == "widefield" and not settings.psf_sigma
+            else "gaussian"
+        )
+        self.attenuation_length = settings.attenuation_length or self._fitting_length(samples)
+        self.scatter_blur = (
+            round(0.12 * radius, 3) if settings.scatter_blur is None else settings.scatter_blur
+        )
+        self._lens_sigma = psf_models.gaussian_sigma(settings, self.aperture)
+        self._waist_sigma = (settings.sheet_waist or fitting_waist(settings, self.field_width)) / 2
+        self._focus_sigma = self._lens_sigma.copy()
+        if self.has_sheet:
+            self._focus_sigma[0] = psf_models.combined(
+                self._lens_sigma[0], np.array(self._waist_sigma)
+            )
+        self.psf_sigma = np.array(settings.psf_sigma or self._focus_sigma)
+        if (self.psf_sigma / view.voxel_size)[view.planar :].max() > _WIDEST_BLUR:
+            raise ValueError(
+                f"A PSF with the sigma {self.psf_sigma.round(2)} µm is past the limit of "
+                f"{_WIDEST_BLUR:g} voxels of {view.voxel_size} µm"
+            )
+        self.convolution = self._convolution()
+
+    @property
+    def derived(self) -> dict[str, object]:
+        values: dict[str, object] = {"psf": str(self.psf), "numerical_aperture": self.aperture}
+        if self.convolution is None:
+            values["psf_sigma"] = self.psf_sigma.round(4).tolist()
+        if self.has_sheet:
+            values["sheet_waist"] = round(2 * self._waist_sigma, 4)
+        if self.in_tissue:
+            values |= {
+                "attenuation_length": self.attenuation_length,
+                "scatter_blur": self.scatter_blur,
+            }
+        return {
+            name: value for name, value in values.items() if getattr(self.settings, name) is None
+        }
+
+    def _convolution(self) -> TiledConvolution | None:
+        """Return the convolution for a PSF that the bodies' own Gaussians cannot stand for."""
+        view = self.view
+        if isinstance(self.psf, Path):
+            psf = read_psf(self.psf, view.voxel_size)
+        elif self.psf == "diffraction":
+            psf = psf_models.diffraction_psf(
+                self.settings, self.aperture, view.voxel_size, self._waist_sigma
+            )
+        else:
+            return None
+        if view.planar:
+            psf = psf[len(psf) // 2][None] / psf[len(psf) // 2].sum()
+        return TiledConvolution(psf, view.shape)
+
+    def _fitting_length(self, samples: list[np.ndarray]) -> float:
+        paths = [0.0]
+        for nuclei in samples if self.in_tissue else ():
+            tissue = Tissue(nuclei, self.view)
+            path = np.minimum.reduce(self._ways_in(tissue)) + tissue.towards_objective
+            paths.append(np.quantile(tissue.grid.sample(path, nuclei["centre"]), 0.98))
+        length = max(paths) / -np.log(_DEEPEST_TRANSMISSION)
+        return float(max(np.ceil(length / 10) * 10, _SHORTEST_ATTENUATION_LENGTH))
+
+    def _ways_in(self, tissue: Tissue) -> list[np.ndarray]:
+        """Return a map of the tissue crossed for each beam of exciting light."""
+        if not self.has_sheet:
+            return [tissue.towards_objective]
+        if self.settings.sheet_sides == 1:
+            return [tissue.towards_low_x]
+        return [tissue.towards_low_x, tissue.towards_high_x]
+
+    def image(
+        self,
+        bodies: np.ndarray,
+        nuclei: np.ndarray,
+        tissue: Tissue,
+        autofluorescence: float,
+        unbleached: float,
+    ) -> Glow | None:
+        """Set the `bodies`' transmission, shadow and blur; return the frame's diffuse light.
+
+        `nuclei` are those of the bodies that make up the `tissue`, and that bleach.
+        """
+        grid, centres, settings = tissue.grid, bodies["centre"], self.settings
+        ways_in, way_out = self._ways_in(tissue), tissue.towards_objective
+        nearest_way_in = np.minimum.reduce(ways_in)
+        variance = self._variance(centres)
+        glow = tissue.filled * np.float32(autofluorescence)
+        if self.in_tissue:
+            length = np.float32(self.attenuation_length)
+            excited = sum(np.exp(-way / length) for way in ways_in) / np.float32(len(ways_in))
+            arrived = excited * np.exp(-way_out / length)
+            bodies["transmission"] = grid.sample(arrived, centres)
+            # Scattering on the way in thickens the sheet; on the way out it blurs every axis.
+            variance += (grid.sample(way_out, centres)[:, None] * self.scatter_blur / length) ** 2
+            variance[:, 0] += (
+                grid.sample(nearest_way_in, centres) * self.scatter_blur / length
+            ) ** 2
+            glow *= arrived
+            if settings.haze:
+                glow += haze(
+                    grid,
+                    nuclei,
+                    settings.haze * unbleached * grid.sample(excited - arrived, nuclei["centre"]),
+                )
+        nuclei["transmission"] *= unbleached
+        if self.has_sheet and settings.stripes:
+            cells_crossed = grid.sample(nearest_way_in, centres) / (4 * nuclei["radius"].mean())
+            bodies["shadow"] = settings.stripes * np.minimum(cells_crossed, 1) / len(ways_in)
+        sigma = np.minimum(np.sqrt(variance) / self.view.voxel_size, _WIDEST_BLUR)
+        sigma[:, 0] *= not self.view.planar
+        bodies["sigma"] = sigma
+        return Glow(grid, glow) if glow.any() else None
+
+    def _variance(self, centres: np.ndarray) -> np.ndarray:
+        """Return the (n, 3) variance in µm² that the microscope itself leaves to each body."""
+        settings, variance = self.settings, np.zeros((len(centres), 3))
+        if self.convolution is None:
+            variance += self.psf_sigma**2
+        psf_is_given = isinstance(self.psf, Path) or settings.psf_sigma is not None
+        if self.has_sheet and (settings.sheet_waist or not psf_is_given):
+            x = (centres[:, 2] - (self.view.shape[2] - 1) / 2) * self.view.voxel_size[2]
+            axial = psf_models.combined(
+                self._lens_sigma[0], sheet_sigma(settings, x, self.field_width)
+            )
+            variance[:, 0] += np.maximum(axial**2 - self._focus_sigma[0] ** 2, 0)
+        return variance

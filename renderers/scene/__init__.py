@@ -1,0 +1,1 @@
+"""What stands in front of the microscope, and its ground truth."""

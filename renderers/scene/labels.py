@@ -1,0 +1,110 @@
+"""Who is seen, and under which label: decided from the table, before anything is painted.
+
+A nucleus is seen when its body reaches into the field. It then owns at least one voxel, its anchor,
+so masks and lineage agree although every block is rendered alone.
+"""
+
+from collections.abc import Iterator
+from itertools import count, product
+
+import numpy as np
+import pandas as pd
+
+from embryosim.renderers.kernels import kernel
+from embryosim.renderers.scene.bodies import clipped_box, place
+from embryosim.renderers.scene.sampling import sample_nucleus
+from embryosim.renderers.scene.specimen import Specimen
+from embryosim.renderers.scene.views import View
+from embryosim.renderers.videos.library import Atlas, NucleusLibrary
+
+_ROWS_AT_ONCE = 200_000
+
+
+def seen_rows(specimen: Specimen, view: View, library: NucleusLibrary) -> np.ndarray:
+    """Return, for each row of the table, whether that nucleus reaches into the field."""
+    seen = np.empty(len(specimen.table), bool)
+    reach = 1.5 * library.reaches.max() * library.aspects.max()
+    for first in range(0, len(seen), _ROWS_AT_ONCE):
+        rows = specimen.select(slice(first, first + _ROWS_AT_ONCE))
+        half = np.array(view.shape) / 2
+        beyond = np.abs(view.to_voxels(rows["position"]) + 0.5 - half) - half
+        outside = (beyond * view.voxel_size).max(axis=1)
+        seen[first : first + _ROWS_AT_ONCE] = outside < 0
+        near = first + np.flatnonzero((outside >= 0) & (outside < reach * rows["radius"]))
+        if len(near):
+            bodies = place(specimen.select(near), view, library)
+            seen[near] = _find_anchors(bodies, library.atlas, view.shape)
+    crowd = np.bincount(specimen.t[seen] - specimen.t[0]).max(initial=0)
+    if crowd > np.prod(view.shape, dtype=float):
+        raise ValueError(f"{crowd} nuclei cannot each have a voxel of a field of {view.shape}")
+    return seen
+
+
+def number_tracks(table: pd.DataFrame, seen: np.ndarray) -> tuple[np.ndarray, pd.DataFrame]:
+    """Return each row's label, 0 if unseen, and the lineage: `first`, `last`, `parent` by label.
+
+    Labels count from 1 in the order of appearance. Each covers an unbroken run of frames, so a
+    track that leaves and returns becomes its own child.
+    """
+    rows = np.flatnonzero(seen)
+    rows = rows[np.argsort(table["track_id"].to_numpy()[rows], kind="stable")]
+    track, t = (table[name].to_numpy()[rows] for name in ("track_id", "t"))
+    opens = np.ones(len(rows), bool)
+    opens[1:] = (track[1:] != track[:-1]) | (t[1:] != t[:-1] + 1)
+    starts = np.flatnonzero(opens)
+    runs = pd.DataFrame(
+        {"track": track[starts], "first": t[starts], "last": t[np.roll(opens, -1)]},
+    )
+    runs["label"] = runs["first"].rank(method="first").astype(np.int64)
+    labels = np.zeros(len(table), np.uint32)
+    labels[rows] = runs["label"].to_numpy()[opens.cumsum() - 1]
+
+    endings = runs.drop_duplicates("track", keep="last").set_index("track")
+    mothers = endings.reindex(table["parent_track_id"].to_numpy()[rows[starts]], fill_value=0)
+    mother = np.where(mothers["last"].to_numpy() < runs["first"], mothers["label"].to_numpy(), 0)
+    runs["parent"] = np.where(runs["track"].duplicated(), np.roll(runs["label"], 1), mother)
+    return labels, runs.set_index("label").sort_index()[["first", "last", "parent"]]
+
+
+def set_anchors(bodies: np.ndarray, atlas: Atlas, shape: tuple[int, ...]) -> None:
+    """Reserve a different voxel for each of the seen `bodies`, at or near its centre."""
+    _find_anchors(bodies, atlas, shape)
+    voxels = np.ravel_multi_index(bodies["anchor"].T, shape)
+    if np.diff(np.sort(voxels)).all():
+        return
+    taken = set(map(tuple, bodies["anchor"].tolist()))
+    for n in np.flatnonzero(pd.Index(voxels).duplicated()):
+        free = next(voxel for voxel in _outwards(bodies["anchor"][n], shape) if voxel not in taken)
+        taken.add(free)
+        bodies["anchor"][n] = free
+
+
+def _outwards(centre: np.ndarray, shape: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
+    for reach in count(1):
+        sides = [
+            range(max(at - reach, 0), min(at + reach + 1, side))
+            for at, side in zip(centre.tolist(), shape, strict=True)
+        ]
+        yield from sorted(product(*sides), key=lambda voxel: np.square(voxel - centre).sum())
+
+
+@kernel
+def _find_anchors(bodies: np.ndarray, atlas: Atlas, shape: tuple[int, ...]) -> np.ndarray:
+    """Anchor each body at its centre's voxel, or else at its deepest one in the field, if any."""
+    seen = np.ones(len(bodies), np.bool_)
+    for n in range(len(bodies)):
+        body = bodies[n]
+        for axis in range(3):
+            nearest = np.floor(body["centre"][axis] + 0.5)
+            body["anchor"][axis] = min(max(nearest, 0), shape[axis] - 1)
+            seen[n] &= body["anchor"][axis] == nearest
+        start, box = clipped_box(body["centre"], body["half"], (0, 0, 0), shape)
+        if not seen[n] and min(box) > 0:
+            values, levels = np.empty(box, np.float32), np.empty(box, np.float32)
+            sample_nucleus(body, atlas, start, values, levels)
+            lowest, anchor = 1.0, body["anchor"]
+            for k, j, i in np.ndindex(box):
+                if levels[k, j, i] < lowest:
+                    lowest, seen[n] = levels[k, j, i], True
+                    anchor[0], anchor[1], anchor[2] = start[0] + k, start[1] + j, start[2] + i
+    return seen

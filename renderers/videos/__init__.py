@@ -1,0 +1,1 @@
+"""Single-nucleus videos: a library of shapes and textures, played over a cell cycle."""
