@@ -4,7 +4,10 @@ import sys
 
 import typer
 
+from embryosim.experiments.commands.config import config
+from embryosim.experiments.commands.generate import generate
 from embryosim.experiments.commands.inspect import inspect
+from embryosim.experiments.commands.simulate import simulate
 
 app = typer.Typer(
     help="Simulated embryos, filmed through a simulated microscope, with exact ground truth.",
@@ -15,12 +18,10 @@ app = typer.Typer(
 )
 
 
-@app.callback()
-def root() -> None:
-    pass
-
-
+app.command()(generate)
+app.command()(simulate)
 app.command()(inspect)
+app.command()(config)
 
 
 def main() -> None:

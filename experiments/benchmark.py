@@ -1,0 +1,152 @@
+"""A simulated embryo in front of a simulated microscope, with nothing rendered until asked for."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from embryosim.experiments.config import Config
+from embryosim.experiments.simulation import Progress, simulate
+from embryosim.experiments.sizes import voxel_budget
+from embryosim.models import EmbryoModel
+from embryosim.renderers.film import Film
+from embryosim.renderers.frame import Channel
+from embryosim.renderers.region import Region
+
+if TYPE_CHECKING:
+    import dask.array as da
+
+    from embryosim.experiments.lazy import Part
+
+
+class Patch(NamedTuple):
+    image: np.ndarray
+    labels: np.ndarray
+
+
+class Benchmark:
+    """The dataset that `config` describes. Its arrays equal the files of `generate` exactly.
+
+    `nuclei` is any table of tracks, to be filmed as it is. A benchmark can be pickled, and so sent
+    to worker processes.
+    """
+
+    def __init__(
+        self,
+        config: Config | None = None,
+        *,
+        nuclei: pd.DataFrame | None = None,
+        progress: Progress | None = None,
+    ) -> None:
+        config = config or Config()
+        if nuclei is not None:
+            config = config.updated(tracks=None, mode="replay", fraction=1, initial_count=None)
+        self.config = config
+        self._model: EmbryoModel | None = simulate(config, tracks=nuclei, progress=progress)
+        table = self._model.nuclei
+        built_in = nuclei is None and config.tracks in (None, "zebrafish")
+        budget = voxel_budget(config, len(table), built_in=built_in)
+        self.film = Film(table, config, seed=config.seed, most_voxels=budget)
+        self.frames = config.kept_frames(self.film.frames)
+        """The table's `t` of each frame along the arrays' first axis."""
+        self.derived = {"embryo": self._model.derived, **self.film.derived}
+        """What the settings left open, by section."""
+
+    def __repr__(self) -> str:
+        return (
+            f"<Benchmark of {len(self.frames)} frames × {len(self.film.views)} views × "
+            f"{self.film.shape} voxels of {self.voxel_size} µm>"
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_model": None}
+
+    @property
+    def model(self) -> EmbryoModel:
+        """The finished model, which stays behind when a benchmark is pickled."""
+        if self._model is None:
+            raise ValueError("A benchmark that was pickled has its table, but not its model")
+        return self._model
+
+    @property
+    def voxel_size(self) -> tuple[float, ...]:
+        """z, y, x in µm."""
+        return self.film.voxel_size
+
+    @property
+    def affines(self) -> np.ndarray:
+        """(views, 4, 4), from z, y, x in µm to voxels."""
+        return np.stack([view.affine for view in self.film.views])
+
+    @cached_property
+    def nuclei(self) -> pd.DataFrame:
+        """The table, with each view's labels, voxel positions, depths and signal-to-noise ratios."""
+        return self.film.table(self.frames)
+
+    @cached_property
+    def images(self) -> "da.Array":
+        """The camera's counts, as (t, view, z, y, x)."""
+        return self._lazy("nuclei", "image")
+
+    @cached_property
+    def labels(self) -> "da.Array":
+        return self._lazy("nuclei", "labels")
+
+    @cached_property
+    def raw(self) -> "da.Array":
+        """The scene before the microscope, in photons: the truth for fusion and deconvolution."""
+        return self._lazy("nuclei", "raw")
+
+    @cached_property
+    def membranes(self) -> "da.Array":
+        """The membrane channel, if `membrane_photons` is set."""
+        return self._lazy("membranes", "image")
+
+    @cached_property
+    def cells(self) -> "da.Array":
+        """Whole cells, under their nuclei's labels."""
+        return self._lazy("membranes", "labels")
+
+    def lineage(self, view: int = 0) -> pd.DataFrame:
+        """Return each label's `first` and `last` frame, counted from 0, and its `parent` or 0."""
+        lineage, frames = self.film.lineages[view], self.frames
+        kept = lineage[(lineage["first"] < frames.stop) & (lineage["last"] >= frames.start)]
+        spans = kept[["first", "last"]].clip(frames[0], frames[-1]) - frames.start
+        return spans.assign(parent=kept["parent"].where(kept["parent"].isin(kept.index), 0))
+
+    def tracks(self, view: int = 0) -> pd.DataFrame:
+        """Return the seen nuclei as they lie on a view's images: ids are labels, `t` counts from
+        0, and positions are µm from the first voxel's centre."""
+        from embryosim.experiments.exports import aligned_table
+
+        return aligned_table(self.nuclei, self.lineage(view), self.film, view, self.frames.start)
+
+    def patches(self, shape: tuple[int, ...], *, rng: Any = None) -> Iterator[Patch]:
+        """Yield endless image and label patches of `shape`, each around a random seen nucleus.
+
+        A 2D `shape` gives single slices. Without `rng`, each process draws patches of its own.
+        """
+        film, rng, box = self.film, np.random.default_rng(rng), np.array((1, *shape)[-3:])
+        if len(shape) not in (2, 3) or (box < 1).any() or (box > film.shape).any():
+            raise ValueError(f"A patch of {shape} does not fit in the field of {film.shape}")
+        span = film.specimen.rows_in(self.frames.start, self.frames.stop)
+        seen = np.flatnonzero(np.stack([labels[span] > 0 for labels in film.row_labels]))
+        if not len(seen):
+            raise ValueError("No nucleus is in the field of view")
+        while True:
+            view, row = divmod(int(rng.choice(seen)), span.stop - span.start)
+            row += span.start
+            centre = film.views[view].to_voxels(film.specimen.nuclei["position"][row : row + 1])[0]
+            start = (centre.round() - rng.integers(box)).clip(0, film.shape - box)
+            frame = film.frame(int(film.specimen.t[row]), view)
+            image, _, labels = frame.render(Region.of(box, start), labels=True)
+            yield Patch(image.reshape(shape), labels.reshape(shape))
+
+    def _lazy(self, channel: Channel, part: "Part") -> "da.Array":
+        from embryosim.experiments.lazy import lazy_array
+
+        if channel not in self.film.channels:
+            raise ValueError("There are no membranes or cells unless membrane_photons is above 0")
+        return lazy_array(self.film, self.frames, channel, part)

@@ -1,0 +1,98 @@
+"""`embryosim generate`: simulate and film."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from embryosim.experiments.commands import options
+
+if TYPE_CHECKING:
+    from embryosim.experiments.benchmark import Benchmark
+
+_MISSCORED_LABELS = 2**15
+_FEWEST_PIXELS_IN_A_RADIUS = 2
+
+
+def generate(
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Where to write.")],
+    tracks: options.TracksArgument = None,
+    config_file: options.ConfigOption = None,
+    assignments: options.SetOption = None,
+    presets: options.PresetOption = None,
+    fraction: options.FractionOption = None,
+    seed: options.SeedOption = None,
+    frames: options.FramesOption = None,
+    voxel_size: Annotated[str | None, typer.Option(metavar="Z,Y,X", help="In µm.")] = None,
+    shape: Annotated[
+        str | None, typer.Option(metavar="Z,Y,X", help="Voxels, centred on the embryo.")
+    ] = None,
+    psf: Annotated[
+        str | None, typer.Option(metavar="FILE", help="A measured PSF, gaussian or diffraction.")
+    ] = None,
+    views: Annotated[
+        str | None, typer.Option(metavar="0,180", help="Angles about y, in degrees.")
+    ] = None,
+    formats: Annotated[
+        list[str] | None,
+        typer.Option("--format", metavar="NAME", help="ctc, ome-zarr or bigstitcher; repeatable."),
+    ] = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace another dataset in DIR.")
+    ] = False,
+    threads: Annotated[
+        int | None, typer.Option(metavar="N", help="Threads in each process. [default: all cores]")
+    ] = None,
+    workers: Annotated[
+        int | None, typer.Option(metavar="N", help="Start a dask cluster of N processes.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Join a running dask cluster.")
+    ] = None,
+) -> None:
+    """Simulate an embryo and film it, with exact ground truth. Run it again to carry on."""
+    config = options.build_config(
+        config_file,
+        presets,
+        assignments,
+        tracks=tracks,
+        fraction=fraction,
+        seed=seed,
+        frames=frames,
+        voxel_size=options.numbers(voxel_size),
+        shape=options.numbers(shape),
+        psf=psf,
+        views=options.numbers(views),
+        formats=formats,
+    )
+    from embryosim.experiments import generation, output_folder
+    from embryosim.experiments.benchmark import Benchmark
+    from embryosim.experiments.dataset import REPORT
+    from embryosim.experiments.terminal import console, progress_bar
+    from embryosim.experiments.workers import Workers
+
+    crew = Workers(threads=threads, processes=workers, scheduler=scheduler)
+    output_folder.stored_fingerprint(output)
+    with progress_bar("Simulating") as progress:
+        benchmark = Benchmark(config, progress=progress)
+    console.print("\n".join(_summary(benchmark)))
+    with progress_bar("Filming") as progress:
+        generation.generate(benchmark, output, overwrite=overwrite, workers=crew, progress=progress)
+    console.print(f"Done. See {output / REPORT}")
+
+
+def _summary(benchmark: "Benchmark") -> list[str]:
+    from embryosim.experiments.report import facts
+
+    film = benchmark.film
+    lines = [f"{name:<11}{value}" for name, value in facts(benchmark).items()]
+    notes = list(benchmark.model.tracks.notes)
+    if film.specimen.small_radius < _FEWEST_PIXELS_IN_A_RADIUS * min(film.voxel_size):
+        notes.append("Small nuclei are under 4 pixels across; see --voxel-size and --shape.")
+    if not all(len(benchmark.lineage(view)) for view in range(len(film.views))):
+        notes.append("No nucleus reaches into the field of view; see --shape and --voxel-size.")
+    if "ctc" in benchmark.config.formats and max(map(len, film.lineages)) >= _MISSCORED_LABELS:
+        notes.append(
+            "py-ctcmetrics misscores labels from 32,768 up; `embryosim evaluate` does not."
+        )
+    return lines + [f"Note: {note}" for note in notes]

@@ -1,0 +1,78 @@
+"""The options that several commands share, and the config that they add up to."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from embryosim.experiments.config import Config
+
+TracksArgument = Annotated[
+    str | None,
+    typer.Argument(
+        metavar="[TRACKS]",
+        help="A file or folder of real tracks, in any format. Without it, a synthetic zebrafish.",
+    ),
+]
+ConfigOption = Annotated[
+    Path | None, typer.Option("--config", metavar="FILE.toml", help="Start from these settings.")
+]
+SetOption = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change any setting of `embryosim config`."),
+]
+PresetOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--preset",
+        metavar="NAME",
+        help="paper, easy, medium, hard, very-hard, confocal, widefield.",
+    ),
+]
+FractionOption = Annotated[
+    float | None, typer.Option(metavar="P", help="Simulated nuclei for each real one. [default: 1]")
+]
+SeedOption = Annotated[
+    int | None, typer.Option(metavar="N", help="Decides lineage and noise. [default: 0]")
+]
+FramesOption = Annotated[
+    str | None, typer.Option(metavar="A:B", help="Keep the frames from A up to but without B.")
+]
+
+
+def build_config(
+    file: Path | None,
+    presets: Sequence[str] | None,
+    assignments: Sequence[str] | None,
+    **options: Any,
+) -> "Config":
+    """Lay the presets over the file, `--set` over those, and the named options on top."""
+    from embryosim.experiments.config import Config
+    from embryosim.experiments.config_file import read_config
+
+    given = {name: value for name, value in options.items() if value not in (None, [])}
+    config = read_config(file) if file else Config()
+    return config.updated({"preset": presets}, parse_assignments(assignments), given)
+
+
+def parse_assignments(assignments: Sequence[str] | None) -> dict[str, Any]:
+    from embryosim.experiments.config_file import parse_value
+
+    settings: dict[str, Any] = {}
+    for assignment in assignments or ():
+        key, equals, text = (part.strip() for part in assignment.partition("="))
+        if not equals:
+            raise ValueError(f"--set takes KEY=VALUE, not {assignment!r}")
+        name, _, role = key.rpartition(".")
+        if name.rpartition(".")[2] == "columns":
+            settings[name] = settings.get(name, {}) | {role: parse_value(text)}
+        else:
+            settings[key] = parse_value(text)
+    return settings
+
+
+def numbers(text: str | None) -> list[str] | None:
+    """Split an option such as 2,0.5,0.5; the settings check its parts."""
+    return None if text is None else text.split(",")

@@ -1,0 +1,76 @@
+"""A dataset on disk: its names, and a way to open it wherever it has been moved."""
+
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from embryosim.experiments.config_file import read_config, read_toml
+from embryosim.renderers.formats.images import image_files, read_image
+
+CONFIG, TABLE, REPORT, BIGSTITCHER = "config.toml", "nuclei.parquet", "report.html", "dataset.xml"
+INPUTS, STAGING = "inputs", ".unfinished"
+OWN_ENTRY = re.compile(
+    r"\d\d(_MEM)?(_RAW|_GT)?(\.ome\.zarr)?|\d\d_tracks(\.csv|\.geff|\.xml|_graph\.txt)"
+    r"|nuclei\.parquet|report\.html|dataset\.xml"
+)
+"""The names in a dataset's folder that hold what was generated."""
+
+
+def sequence_name(view: int, channel: str = "nuclei") -> str:
+    return f"{view + 1:02d}" + ("" if channel == "nuclei" else "_MEM")
+
+
+class _Frames(Sequence[Any]):
+    """One TIFF for each frame, each opened when it is asked for."""
+
+    def __init__(self, folder: Path) -> None:
+        self._files = image_files(folder)
+
+    def __len__(self) -> int:
+        return len(self._files)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return [self[i] for i in range(len(self))[index]]
+        return read_image(self._files[index]).frames[0]
+
+
+class Dataset:
+    """What `generate` wrote into `folder`. Views and frames count from 0."""
+
+    def __init__(self, folder: str | PathLike[str]) -> None:
+        self.folder = Path(folder)
+        self.derived = read_toml(self.folder / CONFIG).get("derived", {})
+        if "views" not in self.derived:
+            raise ValueError(f"{self.folder} is not a dataset that embryosim generated")
+        if (self.folder / STAGING).exists():
+            raise ValueError(f"{self.folder} is unfinished: run the same `generate` again")
+        self.config = read_config(self.folder / CONFIG)
+        self.frames = range(*self.derived["frames"])
+        """The table's `t` of each frame."""
+        self.affines = np.array([view["affine"] for view in self.derived["views"]])
+        """(views, 4, 4), from z, y, x in µm to voxels."""
+        self.voxel_size = tuple(self.config.field.voxel_size or self.derived["field"]["voxel_size"])
+
+    @cached_property
+    def nuclei(self) -> pd.DataFrame:
+        return pd.read_parquet(self.folder / TABLE)
+
+    def images(self, view: int = 0) -> Sequence[Any]:
+        """Return the frames of the nuclear channel; a large one is read as it is sliced."""
+        return self._frames(sequence_name(view), f"{sequence_name(view)}.ome.zarr")
+
+    def labels(self, view: int = 0) -> Sequence[Any]:
+        name = sequence_name(view)
+        return self._frames(f"{name}_GT/TRA", f"{name}.ome.zarr/labels/nuclei")
+
+    def _frames(self, tiffs: str, store: str) -> Sequence[Any]:
+        if (self.folder / tiffs).is_dir():
+            return _Frames(self.folder / tiffs)
+        return read_image(self.folder / store).frames

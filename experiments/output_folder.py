@@ -1,0 +1,101 @@
+"""Take hold of the folder that a dataset goes into, without harming anything that is there."""
+
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from embryosim.experiments.config_file import read_toml
+from embryosim.experiments.dataset import CONFIG, INPUTS, OWN_ENTRY, STAGING
+
+_LOCK = ".lock"
+_LITTER = {_LOCK, STAGING, ".DS_Store", "Thumbs.db", "desktop.ini"}
+
+
+def stored_fingerprint(folder: Path) -> str | None:
+    """Return that of the dataset in `folder`, or None if it is free. Refuse any other folder."""
+    if not folder.exists():
+        return None
+    if not folder.is_dir():
+        raise ValueError(f"{folder} is a file, not a folder")
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        return str(read_toml(folder / CONFIG)["derived"]["fingerprint"])
+    if others := sorted({path.name for path in folder.iterdir()} - _LITTER):
+        raise ValueError(f"{folder} holds other data, such as {others[0]}: choose an empty folder")
+    return None
+
+
+def check_fingerprint(folder: Path, fingerprint: str, *, overwrite: bool) -> bool:
+    """Tell whether `folder` holds this very dataset. Refuse another, unless told to overwrite."""
+    stored = stored_fingerprint(folder)
+    if stored not in (None, fingerprint) and not overwrite:
+        raise ValueError(
+            f"{folder} holds a dataset made with other settings or tracks: "
+            "choose another folder, or replace it with --overwrite"
+        )
+    return stored == fingerprint
+
+
+def generated_entries(folder: Path) -> list[Path]:
+    return [path for path in folder.glob("*") if OWN_ENTRY.fullmatch(path.name)]
+
+
+def bytes_held(folder: Path) -> int:
+    """Return the size of what was generated in `folder` so far."""
+    entries = [*generated_entries(folder), *(folder / STAGING).glob("*.zarr")]
+    files = (file for entry in entries for file in (entry, *entry.rglob("*")) if file.is_file())
+    return sum(file.stat().st_size for file in files)
+
+
+def bytes_free(folder: Path) -> int:
+    return shutil.disk_usage(next(path for path in (folder, *folder.parents) if path.exists())).free
+
+
+@contextmanager
+def claimed(
+    folder: Path, fingerprint: str, config: str, inputs: Mapping[str, bytes], *, overwrite: bool
+) -> Iterator[Path]:
+    """Lock the folder, clear it of another dataset, store the config and yield the staging folder.
+
+    That stays if anything fails, and so marks the dataset as unfinished.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / _LOCK, blocking=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise ValueError(f"Another process is writing into {folder}") from None
+    try:
+        staging = folder / STAGING
+        resumed = check_fingerprint(folder, fingerprint, overwrite=overwrite)
+        staging.mkdir(exist_ok=True)
+        if not resumed:
+            _clear(folder, staging)
+            _put(folder / CONFIG, config.encode(), staging)
+        for name, content in inputs.items():
+            _put(folder / INPUTS / name, content, staging)
+        yield staging
+        shutil.rmtree(staging)
+        with suppress(OSError):  # Windows keeps an open file
+            (folder / _LOCK).unlink()
+    finally:
+        lock.release()
+
+
+def _clear(folder: Path, staging: Path) -> None:
+    """Remove what was generated; what the user added, such as results, stays."""
+    for path in generated_entries(folder):
+        path.rename(staging / f"old-{path.name}")  # so that no half-deleted store looks whole
+    for path in sorted(staging.iterdir(), key=lambda path: not path.name.endswith("-zarr")):
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        else:
+            path.unlink()
+
+
+def _put(path: Path, content: bytes, staging: Path) -> None:
+    path.parent.mkdir(exist_ok=True)
+    (staging / path.name).write_bytes(content)
+    (staging / path.name).replace(path)

@@ -1,0 +1,106 @@
+"""The page that shows what a dataset holds."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from embryosim.experiments.benchmark import Benchmark
+from embryosim.experiments.page import Picture, Section, write_page
+from embryosim.experiments.sizes import dataset_bytes, readable
+from embryosim.renderers.film import view_suffix
+from embryosim.renderers.formats.previews import PreviewWriter
+from embryosim.renderers.frame import Channel
+from embryosim.renderers.overlays import grey, outline_overlay
+from embryosim.renderers.region import Region
+
+_SLICE_SIDE = 320
+
+
+def facts(benchmark: Benchmark) -> dict[str, str]:
+    """Return what will be written, and what was chosen for the user, in a few lines."""
+    config, film, frames = benchmark.config, benchmark.film, benchmark.frames
+    span = film.specimen.rows_in(frames.start, frames.stop)
+    radii = film.specimen.nuclei["radius"][span]
+    counts = [np.count_nonzero(film.specimen.t[span] == t) for t in (frames[0], frames[-1])]
+    sizes = f", radius {radii.min():.2g} to {radii.max():.2g} µm" if len(radii) else ""
+    chosen = {
+        name: " (derived)" * (name in film.derived["field"]) for name in ("voxel_size", "shape")
+    }
+    angles = ", ".join(f"{view.angle:g}°" for view in film.views)
+    optics = f"{config.optics.microscope}, {Path(film.microscope.psf).name} PSF"
+    return {
+        "Tracks": f"{benchmark.model.tracks.name} ({benchmark.model.mode}, seed {config.seed})",
+        "Frames": f"{len(frames)} (t = {frames[0]} to {frames[-1]}), seen from {angles}",
+        "Nuclei": f"{counts[0]:,} to {counts[1]:,}{sizes}",
+        "Voxel size": " × ".join(f"{size:g}" for size in film.voxel_size)
+        + " µm"
+        + chosen["voxel_size"],
+        "Shape": " × ".join(map(str, film.shape)) + " voxels, z × y × x" + chosen["shape"],
+        "Microscope": f"{optics}, {config.camera.detector} detector",
+        "Size": f"about {readable(dataset_bytes(config, film, frames))} as {' and '.join(config.formats)}",
+    }
+
+
+def write_report(
+    path: Path, benchmark: Benchmark, previews: Mapping[tuple[int, Channel], PreviewWriter]
+) -> None:
+    notes = [("Note", note) for note in benchmark.model.tracks.notes]
+    sections = [Section(table=[*facts(benchmark).items(), *notes])]
+    for (view, channel), preview in previews.items():
+        sections += [_projections(benchmark, preview, channel), _slice(benchmark, view, channel)]
+    sections += [_derived(benchmark)]
+    write_page(path, f"embryosim: {benchmark.model.tracks.name}", sections)
+
+
+def _projections(benchmark: Benchmark, preview: PreviewWriter, channel: Channel) -> Section:
+    view = preview.sequence.view
+    extent = np.multiply(view.shape, view.voxel_size)
+    pairs = [preview.projections(index) for index in preview.indices]
+    pictures = []
+    for side, axis in enumerate("zy"[: 1 + (view.shape[0] > 1)]):
+        shades = np.split(grey(np.hstack([pair[side] for pair in pairs])), len(pairs), axis=1)
+        for index, shade in zip(preview.indices, shades, strict=True):
+            height = max(round(shade.shape[1] * extent[1 - side] / extent[2]), 1)
+            shade = np.asarray(Image.fromarray(shade).resize((shade.shape[1], min(height, 4096))))
+            pictures.append(Picture(shade, f"t = {benchmark.frames[index]}, along {axis}"))
+    text = f"Maximum projections, {extent[2]:.0f} µm wide."
+    if view.shape[0] > 1:
+        text += " Along y, the objective is at the top."
+    heading = f"{preview.sequence.name}: {channel} at {view.angle:g}°"
+    return Section(heading, text, pictures=pictures, across=max(len(pairs), 2))
+
+
+def _slice(benchmark: Benchmark, view: int, channel: Channel) -> Section:
+    """Show the last frame's slice through most nuclei, cut to a size that shows their pixels."""
+    film, table, suffix = benchmark.film, benchmark.nuclei, view_suffix(view)
+    seen = table[table[f"label{suffix}"] > 0]
+    if seen.empty:
+        return Section(text="No nucleus reaches into the field of view.")
+    t = int(seen["t"].max())
+    voxels = seen.loc[seen["t"] == t, [f"voxel_{axis}{suffix}" for axis in "zyx"]].to_numpy()
+    voxels = voxels.round().clip(0, np.subtract(film.shape, 1)).astype(int)
+    z = np.bincount(voxels[:, 0]).argmax()
+    in_slice = voxels[voxels[:, 0] == z]
+    centre = in_slice[np.abs(in_slice - np.median(in_slice, axis=0)).sum(axis=1).argmin()]
+    box = np.minimum([1, _SLICE_SIDE, _SLICE_SIDE], film.shape)
+    region = Region.of(box, (centre - box // 2).clip(0, film.shape - box))
+    rendering = film.frame(t, view).render(region, channel=channel, raw=True, labels=True)
+    image, raw, labels = (part[0].repeat(2, axis=0).repeat(2, axis=1) for part in rendering)
+    pictures = [
+        Picture(grey(raw), "The scene before the microscope"),
+        Picture(grey(image), f"The image at t = {t}, z = {z}"),
+        Picture(outline_overlay(image, labels), "With the ground truth's outlines"),
+    ]
+    return Section(pictures=pictures, across=3)
+
+
+def _derived(benchmark: Benchmark) -> Section:
+    rows = [
+        (f"{section}.{name}", value)
+        for section, values in benchmark.derived.items()
+        for name, value in values.items()
+    ]
+    text = "Worked out from the tracks, in µm and frames. config.toml holds every setting."
+    return Section("Derived values", text, table=rows)

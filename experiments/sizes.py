@@ -1,0 +1,52 @@
+"""How much room a dataset takes."""
+
+import math
+
+import numpy as np
+
+from embryosim.experiments.config import Config
+from embryosim.renderers.film import Film
+
+_BUDGET, _BUILT_IN_BUDGET = 8.5e9, 0.85e9
+_USUAL_FILL = 0.08
+"""Share of a fitted field that nuclei take, at most."""
+_TABLE_BYTES = {"napari": 70, "geff": 120, "trackmate": 900}
+"""For each row and view."""
+
+
+def voxel_budget(config: Config, rows: int, *, built_in: bool) -> float:
+    """Return how many voxels all frames and views may have if the voxel size is left open."""
+    budget = _BUILT_IN_BUDGET if built_in else _BUDGET
+    return max(budget - _table_bytes(config, rows), budget / 4) / _voxel_bytes(config, _USUAL_FILL)
+
+
+def dataset_bytes(config: Config, film: Film, frames: range) -> int:
+    """Return a slight overestimate of what `generate` writes."""
+    span = film.specimen.rows_in(frames.start, frames.stop)
+    radii = film.specimen.nuclei["radius"][span][film.row_labels[0][span] > 0, None]
+    nuclei = (
+        4.2
+        * np.minimum(radii / film.voxel_size + 0.5, np.divide(film.shape, 1.6)).prod(axis=1).sum()
+    )
+    voxels = len(frames) * math.prod(film.shape)
+    images = voxels * len(film.views) * _voxel_bytes(config, min(nuclei / voxels, 1))
+    return int(images + _table_bytes(config, span.stop - span.start) + 2e6)
+
+
+def readable(size: float) -> str:
+    """Return a number of bytes as people say it."""
+    power = min(int(math.log10(max(size, 1)) / 3), 5)
+    return f"{size / 1000**power:.3g} {' kMGTP'[power].strip()}B"
+
+
+def _voxel_bytes(config: Config, fill: float) -> float:
+    """The image takes 2 bytes, and the raw scene and labels shrink to where the nuclei are."""
+    tiff = bool({"ctc", "bigstitcher"} & set(config.formats))
+    copies = tiff + ("ome-zarr" in config.formats)  # compression pays for the pyramid
+    membranes = 2.06 + min(10 * fill, 2) if config.specimen.membrane_photons else 0
+    return copies * (2.06 + 2.5 * fill + membranes)
+
+
+def _table_bytes(config: Config, rows: int) -> float:
+    exports = sum(_TABLE_BYTES[name] for name in set(config.track_formats))
+    return rows * (80 + len(config.field.views) * (40 + exports))
