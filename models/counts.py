@@ -5,7 +5,7 @@ from scipy.ndimage import median_filter
 
 from embryosim.models.guide import Guide
 
-MAX_TOLERANCE = 0.1
+MAX_TOLERANCE = 0.09
 LOST_FOR = 4  # frames for which a nucleus that a tracker loses typically stays lost
 
 

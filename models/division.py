@@ -7,12 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from embryosim.models.neighbours import neighbour_counts
-from embryosim.models.shares import P, Surroundings
+from embryosim.models.shares import Surroundings
 
 if TYPE_CHECKING:
     from embryosim.models.embryo import EmbryoModel
 
 DivisionRule = Callable[["EmbryoModel", int], ArrayLike]
+
+CHANCE = 0.15  # log-normal scatter of the urge to divide, so that seeds give different lineages
 
 
 def divisions_needed(fraction: float, real_count: float, count: int) -> int:
@@ -66,8 +68,8 @@ def by_share(model: "EmbryoModel", count: int) -> np.ndarray:
         return np.empty(0, int)
     age, (shortest, _) = model.columns["cycle_state"], model.cycle_range
     loads = np.log(np.maximum(model.surroundings.loads, 1e-3))
-    urge = loads + P["AGE"] * np.log(age / model.columns["cycle_length"])
-    urge += model.rng.normal(0, P["NOISE"], len(age))
+    urge = loads + np.log(age / model.columns["cycle_length"])
+    urge += model.rng.normal(0, CHANCE, len(age))
     scores = np.where(age >= shortest, urge, urge + 100 * (age - shortest) / shortest - 100)
     youngest = shortest if model.settings.cycle_min else max(shortest / 4, 2)
     return largest(scores, model.columns["seen"] & (age >= youngest - 1e-6), count)

@@ -5,9 +5,15 @@ Every force is a velocity, (n, 3) in µm per source frame.
 
 import numpy as np
 
-from embryosim.models.learning import Learned
+from embryosim.models.learning import Learned, evenly
 from embryosim.models.neighbours import capped, close_pairs, lengths
-from embryosim.models.shares import P, Surroundings
+from embryosim.models.shares import Surroundings
+
+PULL_LIMIT = 0.52  # of a typical real step: a stronger pull turns nuclei away from the flow
+BULK_GAIN, QUANTILES = 3.0, 12
+SCALES = np.linspace(0.2, 1.3, 12)
+_DIAGONALS = [[1, 1, 0], [1, -1, 0], [1, 0, 1], [1, 0, -1], [0, 1, 1], [0, 1, -1]]
+AXES = np.concatenate([np.eye(3), np.array(_DIAGONALS) / np.sqrt(2)])
 
 
 def flow(around: Surroundings) -> np.ndarray:
@@ -41,30 +47,65 @@ def attraction(around: Surroundings, directed: np.ndarray, *, weight: float) -> 
     return capped(weight * offsets, lengths(directed))
 
 
-def individual_motion(around: Surroundings, directed: np.ndarray) -> np.ndarray:
-    """How the nearest real nucleus departs from the flow; a leap of a false link is cut short."""
+def individual_motion(around: Surroundings, directed: np.ndarray, pull: np.ndarray) -> np.ndarray:
+    """How the nearest real nucleus departs from the flow; the leap of a false link is cut short.
+
+    It is scaled so that, with the flow and the `pull`, nuclei are as fast as the real ones.
+    """
     own = around.real.velocities.take(around.nearest[:, 0], axis=0)
-    return capped(own - directed, around.spacing / around.real.interval)
+    departure = capped(own - directed, around.spacing / around.real.interval)
+    rows = evenly(len(own), 1000)
+    trials = directed[rows] + pull[rows] + SCALES[:, None, None] * departure[rows]
+    misses = abs(_typical(trials) - _typical(own[rows]))
+    return SCALES[np.argmin(misses + 1e-9 * abs(SCALES - 1))] * departure
+
+
+def bulk_offsets(positions: np.ndarray, real: np.ndarray) -> np.ndarray:
+    """Return the smooth (n, 3) shifts that give a cloud the real one's quantiles along nine axes.
+
+    Shares see only their neighbours; this sees that a whole region has too many nuclei.
+    """
+    ours, theirs = AXES @ positions.T, AXES @ real.T
+    count = min(QUANTILES, len(positions))
+    levels, offsets = (np.arange(count) + 0.5) / count, np.empty_like(ours)
+    for row, (values, targets) in enumerate(zip(ours, theirs, strict=True)):
+        here, there = (
+            np.interp(levels * len(x) - 0.5, np.arange(len(x)), np.sort(x))
+            for x in (values, targets)
+        )
+        offsets[row] = np.interp(values, here, there - here)
+    return offsets.T @ AXES * (3 / len(AXES))
 
 
 def share_pull(around: Surroundings, *, weight: float) -> np.ndarray:
-    """Towards the centre of the nucleus's share, no faster than most of a typical real step."""
+    """Towards where nuclei are missing, near and far, at no more than about half a real step."""
     real = around.real
-    typical = np.median(lengths(real.velocities))
-    return capped(weight * around.offsets / real.interval, P["CAP"] * typical)
+    bulk = BULK_GAIN * bulk_offsets(around.positions, real.positions)
+    if real.flat_axis is not None:
+        bulk[:, real.flat_axis] = 0
+    offsets = around.offsets + capped(bulk, around.spacing)
+    typical = _typical(real.velocities[evenly(len(real.velocities), 1000)])
+    return capped(weight * offsets / real.interval, PULL_LIMIT * typical)
 
 
 def velocities(around: Surroundings, radii: np.ndarray, learned: Learned) -> np.ndarray:
     """Eq. 7, and the two forces that the paper does not have."""
     settings, directed = learned.settings, flow(around)
-    total = settings.flow_weight * directed
+    total, pull = settings.flow_weight * directed, np.zeros_like(directed)
     if settings.repulsion_weight:
         total += settings.repulsion_weight * repulsion(around.positions, radii)
     if settings.attraction_weight:
         total += attraction(around, directed, weight=settings.attraction_weight)
     if settings.share_weight:
-        total += share_pull(around, weight=settings.share_weight)
+        pull = share_pull(around, weight=settings.share_weight)
     if learned.individual_motion and learned.real_individual_motion:
         scale = learned.individual_motion / learned.real_individual_motion
-        total += P["IND"] * scale * individual_motion(around, directed)
-    return total
+        total += scale * individual_motion(around, directed, pull)
+    return total + pull
+
+
+def _typical(vectors: np.ndarray) -> np.ndarray:
+    """Return the mean of the middle half of the lengths; a median sticks to whole voxels."""
+    ordered = np.sort(lengths(vectors))
+    quarter = ordered.shape[-1] // 4
+    return ordered[..., quarter : ordered.shape[-1] - quarter].mean(axis=-1)

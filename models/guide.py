@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
+from embryosim.agents.inputs import MAX_FRAMES
 from embryosim.models.flow import estimate_steps, fill_steps
 from embryosim.models.tracks.tracks import Tracks
 
-MAX_FRAMES = 1_000_000
 MAX_ROWS = 1_000_000_000
 
 
@@ -26,6 +26,8 @@ class RealFrame:
     """(m, 3) where tracks begin in the next frame."""
     interval: float
     """Source frames between the two frames with points that enclose this moment."""
+    flat_axis: int | None = None
+    """The axis along which 2D tracks have no extent."""
 
 
 def spread(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -96,26 +98,25 @@ class Guide:
 
     def _frame(self, index: int) -> RealFrame:
         rows, points = self.rows(index), self.positions(index)
-        ones = np.ones(len(rows))
+        ones, nowhere = np.ones(len(rows)), np.empty((0, 3))
         if index == len(self.times) - 1:
-            return RealFrame(points, np.zeros_like(points), ones, np.empty((0, 3)), 1.0)
+            return RealFrame(points, np.zeros_like(points), ones, nowhere, 1.0, self.flat_axis)
         interval = float(self.times[index + 1] - self.times[index])
         order, starts = self._links_by_frame
         earlier, later = self._links.take(order[starts[index] : starts[index + 1]], axis=0).T
         if 4 * len(earlier) < min(self.counts[index : index + 2]):
             steps = estimate_steps(points, self.positions(index + 1))
-            return RealFrame(points, steps / interval, ones, np.empty((0, 3)), interval)
+            return RealFrame(points, steps / interval, ones, nowhere, interval, self.flat_axis)
         owners, successors = rows.searchsorted(earlier), self.successors[rows]
         reached = self._positions.take(later, axis=0).T
         sums = np.column_stack([np.bincount(owners, axis, len(rows)) for axis in reached])
         steps = sums / np.where(successors > 0, successors, np.nan)[:, None] - points
         if self.flat_axis is not None:
-            steps[successors > 0, self.flat_axis] = 0
+            steps[successors > 0, self.flat_axis] = 0  # exactly, whatever the rounding
         following = self.rows(index + 1)
         arrivals = self._positions[following[self.begins[following]]]
-        return RealFrame(
-            points, fill_steps(points, steps) / interval, successors * ones, arrivals, interval
-        )
+        velocities = fill_steps(points, steps) / interval
+        return RealFrame(points, velocities, successors * ones, arrivals, interval, self.flat_axis)
 
 
 def _bridged(tracks: Tracks, times: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

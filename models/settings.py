@@ -58,7 +58,7 @@ class EmbryoSettings(BaseModel):
     """Weight of the repulsion between close nuclei (w_rep in Eq. 7), in µm per source frame."""
     attraction_weight: float = Field(0.0, ge=0, le=1)
     """Weight of the pull to the nearest real nucleus (w_nn in Eq. 7)."""
-    share_weight: float = Field(0.3, ge=0, le=1)
+    share_weight: float = Field(0.2, ge=0, le=1)
     """Weight of the pull to the centre of the real nuclei that a nucleus stands for."""
 
     @model_validator(mode="after")

@@ -10,22 +10,9 @@ from sklearn.neighbors import KDTree
 
 from embryosim.models.guide import RealFrame
 
-import os
-
-P = dict(
-    ROUNDS=10,
-    WIDTH=0.5,
-    POWER=2,
-    REACH=5,
-    MINK=8,
-    CAP=0.7,
-    IND=0.7,
-    AGE=1.0,
-    NOISE=0.05,
-    FUT=1.0,
-    SMIN=0.3,
-)
-P.update(eval(os.environ.get("DYNP", "{}")))
+ROUNDS = 10
+WIDTH = 0.35  # of the spacing: the distance at which a claim falls to a quarter
+SHARES_IN_REACH, FEWEST, MOST = 4, 6, 400  # how many real nuclei each nucleus looks at
 
 
 @dataclass(frozen=True)
@@ -39,8 +26,6 @@ class Surroundings:
     """K of Eq. 3."""
     spacing: float
     """Distance between simulated nuclei if they were spread like the real ones, in µm."""
-    shared: bool = True
-    """Whether the query reaches far enough for `offsets` and `loads`."""
 
     @cached_property
     def tree(self) -> KDTree:
@@ -51,10 +36,8 @@ class Surroundings:
     def nearest(self) -> np.ndarray:
         """(n, k) rows of the nearest real nuclei, nearest first; k is `neighbours` or more."""
         total = len(self.real.positions)
-        reach = (
-            max(P["MINK"], round(P["REACH"] * total / len(self.positions))) if self.shared else 2
-        )
-        k = min(max(self.neighbours, min(reach, 256)), total)
+        reach = np.clip(round(SHARES_IN_REACH * total / len(self.positions)), FEWEST, MOST)
+        k = min(max(self.neighbours, reach), total)
         return self.tree.query(self.positions, k, return_distance=False)
 
     @property
@@ -76,17 +59,8 @@ class Surroundings:
             tree = CoarseTree(self.positions, balanced_tree=False, compact_nodes=False)
             owners = np.concatenate([owners, tree.query(real[orphans])[1]])
             rows = np.concatenate([rows, orphans])
-        growth = 1 + P["FUT"] * (self.real.successors - 1)
-        return _sinkhorn(
-            self.positions,
-            real,
-            growth,
-            owners,
-            rows,
-            P["WIDTH"] * self.spacing,
-            P["ROUNDS"],
-            P["POWER"],
-        )
+        width = WIDTH * self.spacing
+        return _sinkhorn(self.positions, real, self.real.successors, owners, rows, width)
 
 
 @njit(cache=True, nogil=True)
@@ -97,18 +71,16 @@ def _sinkhorn(
     owners: np.ndarray,
     rows: np.ndarray,
     width: float,
-    rounds: int,
-    power: int,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Scale the edges (owner, real row) in turn so that all real nuclei and all shares are whole."""
+    """Scale the edges so that, in turn, each real nucleus is given out and shares are equal."""
     count, weights = len(positions), np.empty(len(rows))
     for edge in range(len(rows)):
         squared = 0.0
         for axis in range(3):
             squared += (real[rows[edge], axis] - positions[owners[edge], axis]) ** 2
-        weights[edge] = (1 / (1 + squared / width**2)) ** power
+        weights[edge] = 1 / (1 + squared / width**2) ** 2
     appetite, claims, shares = np.ones(count), np.zeros(len(real)), np.zeros(count)
-    for _ in range(rounds):
+    for _ in range(ROUNDS):
         for row in range(len(real)):
             claims[row] = 0
         for edge in range(len(rows)):
