@@ -57,9 +57,10 @@ def is_zarr(path: Path) -> bool:
 
 
 def check_zarr_array(array: Any) -> Any:
-    """Return a Zarr array, unless decoding it would unpickle or take unbounded memory."""
+    """Return a Zarr array, unless decoding it would unpickle, or exhaust memory or time."""
     metadata = json.dumps(array.metadata.to_dict(), default=str)
     if re.search(r'"(id|name)": "(numcodecs\.)?pickle"', metadata):
         raise ValueError(f"the array {array.path!r} is pickled, which is not safe to read")
     check_limit(math.prod(array.chunks), MAX_VOXELS_AT_ONCE, "values in one chunk")
+    check_limit(array.nchunks, 10_000 + array.size // 64, "chunks in one array of this size")
     return array

@@ -1,18 +1,20 @@
 """From a file's records to tracks in frames and micrometres."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from embryosim.agents.inputs import MAX_FRAMES, MAX_POINTS, check_limit
 from embryosim.agents.table import COLUMNS, FORMAT_VERSION, POSITION, VERSION_COLUMN
 from embryosim.models.tracks.linking import find_links, track_links
-from embryosim.models.tracks.records import Records, numbers, place, shown
+from embryosim.models.tracks.records import Records, blocks, numbers, place, shown
 from embryosim.models.tracks.settings import ReadingSettings
 from embryosim.models.tracks.tracks import Tracks
 
 MAX_COORDINATE = 1e12
 """In µm. Far beyond any stage position, and safe to square."""
-_BLOCK = 2**14
 
 
 def assemble(records: Records, settings: ReadingSettings, *, name: str) -> Tracks:
@@ -126,7 +128,7 @@ def _even_steps(times: np.ndarray, records: Records) -> tuple[np.ndarray, float]
             return times - times[0], 1.0
     step = float(np.median(gaps[gaps < 1.5 * gaps.min()]))
     steps = np.round(gaps / step)
-    if abs(gaps / step - steps).max() < 0.25 and np.median(steps) < 10:
+    if abs(gaps / step - steps).max() < 0.25 and steps.mean() < 10:
         return np.r_[0, np.cumsum(steps)], step
     if gaps.max() < 10 * gaps.min():
         records.notes.append("The times are unevenly spaced; each became the next frame.")
@@ -158,20 +160,21 @@ def _positions(records: Records, scale: np.ndarray) -> np.ndarray:
     points = records.points
     if "z" not in points:
         records.notes.append("There is no z, so the tracks lie in the plane z = 0.")
-    axes = {i: numbers(points[axis]) for i, axis in enumerate(POSITION) if axis in points}
+    axes = {i: points[axis] for i, axis in enumerate(POSITION) if axis in points}
+    for i, column in axes.items():
+        if not pd.api.types.is_numeric_dtype(column):
+            axes[i] = pd.Series(numbers(column), column.index, name=column.name)
     positions = np.zeros((len(points), 3))
-    for start in range(0, len(points), _BLOCK):  # blocks stay in the cache
-        block = positions[start : start + _BLOCK]
-        for i, values in axes.items():
-            with np.errstate(over="ignore"):
-                np.multiply(values[start : start + _BLOCK], scale[i], out=block[:, i])
-        if not -MAX_COORDINATE <= block.min() <= block.max() <= MAX_COORDINATE:
-            row, axis = np.argwhere(~(abs(block) <= MAX_COORDINATE))[0]
-            column = points[POSITION[axis]]
-            raise ValueError(
-                f"{column.name} in {place(column, start + row)} is {shown(column, start + row)}, "
-                f"beyond the limit of {MAX_COORDINATE:g} µm"
-            )
+    for rows in blocks(len(points)):
+        for i, column in axes.items():
+            values = numbers(column.iloc[rows])
+            if max(-float(values.min()), float(values.max())) * float(scale[i]) > MAX_COORDINATE:
+                row = rows.start + abs(values).argmax()
+                raise ValueError(
+                    f"{column.name} in {place(column, row)} is {shown(column, row)}, "
+                    f"beyond the limit of {MAX_COORDINATE:g} µm"
+                )
+            np.multiply(values, scale[i], out=positions[rows, i])
     return positions
 
 
@@ -194,5 +197,11 @@ def _own_attributes(points: pd.DataFrame) -> pd.DataFrame:
         for name, dtype in COLUMNS.items()
         if name in points and name not in ("t", *POSITION)
     }
-    others = {name: points[name].array for name in points if name not in COLUMNS}
+    others = {name: _plain(points[name]) for name in points if name not in COLUMNS}
     return pd.DataFrame(known | others, copy=False)
+
+
+def _plain(column: pd.Series) -> Any:
+    if isinstance(column.dtype, pd.ArrowDtype) and column.dtype.kind in "iuf":
+        return pa.array(column).to_numpy(zero_copy_only=False)
+    return column.array

@@ -1,6 +1,7 @@
 """Recognise a table's columns by their names."""
 
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -34,7 +35,7 @@ _PIXELS = ("px", "pixel", "pixels", "voxel", "voxels", "frame", "frames")
 
 def split_unit(name: object) -> tuple[str, str]:
     """Split "Position X (µm)" or "time_min" into a plain name and a unit."""
-    text, unit = str(name).strip(), ""
+    text, unit = unicodedata.normalize("NFKC", str(name)[:200]).strip(), ""
     if match := re.fullmatch(r"(.+?)[(\[]([^(\[]*)[)\]]", text):
         text, unit = match.groups()
     elif match := re.fullmatch(r"(.+?)(?:[ _]in)?[ _/.]([^ _/.]+)", text):
@@ -47,7 +48,11 @@ def split_unit(name: object) -> tuple[str, str]:
 
 def is_nuclei_table(names: Sequence[Any]) -> bool:
     """Tell our own table by its version column."""
-    return VERSION_COLUMN in (str(name).strip().lower() for name in names)
+    return VERSION_COLUMN in map(_snake_case, names)
+
+
+def _snake_case(name: object) -> str:
+    return "_".join(str(name).lower().split())
 
 
 def match_columns(names: Sequence[Any], chosen: Mapping[Any, str | int]) -> dict[str, int]:
@@ -55,8 +60,10 @@ def match_columns(names: Sequence[Any], chosen: Mapping[Any, str | int]) -> dict
     exact = [str(name).strip() for name in names]
     if is_nuclei_table(names):
         ours = (*COLUMNS, VERSION_COLUMN)
-        return {n.lower() if n.lower() in ours else n: i for i, n in enumerate(exact) if n}
-    plain = [split_unit(name[:200])[0] for name in exact]
+        return {
+            _snake_case(n) if _snake_case(n) in ours else n: i for i, n in enumerate(exact) if n
+        }
+    plain = [split_unit(name)[0] for name in exact]
     found = {}
     for role, name in chosen.items():
         if isinstance(name, int):

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from embryosim.models.tracks.records import Records, identifiers, place, shown
+from embryosim.models.tracks.records import Records, blocks, identifiers, place, shown
 
 
 def find_links(records: Records, t: np.ndarray, positions: np.ndarray) -> np.ndarray:
@@ -14,7 +14,7 @@ def find_links(records: Records, t: np.ndarray, positions: np.ndarray) -> np.nda
     if "id" in points and "parent_id" in points and not _parents_are_tracks(points, t):
         links = _point_links(points["id"], points["parent_id"], t)
         if links is not None:
-            return links
+            return _with_track_links(links, points, t)
     track = next((points[name] for name in ("track_id", "id") if name in points), None)
     parent = next(
         (points[name] for name in ("parent_track_id", "parent_id") if name in points), None
@@ -39,7 +39,8 @@ class Lookup:
         if self.high - self.low < 8 * len(ids):
             # One more entry at each end answers for all ids out of range.
             self._rows = np.full(self.high - self.low + 3, -1, np.int32)
-            self._rows[ids - (self.low - 1)] = np.arange(len(ids), dtype=np.int32)
+            for rows in blocks(len(ids)):
+                self._rows[ids[rows] - (self.low - 1)] = np.arange(rows.start, rows.stop)
             self.unique = np.count_nonzero(self._rows >= 0) == len(ids)
         else:
             self._index = pd.Index(ids)
@@ -94,56 +95,77 @@ def _parents_are_tracks(points: pd.DataFrame, t: np.ndarray) -> bool:
     return len(rows) > 1.5 * len(rows[["track", "parent"]].drop_duplicates())
 
 
+def _with_track_links(links: np.ndarray, points: pd.DataFrame, t: np.ndarray) -> np.ndarray:
+    """Where parents are given only at births, the rest of each track follows from its id."""
+    if "track_id" not in points or 2 * len(links) > len(t):
+        return links
+    order, same, twice = _track_order(*identifiers(points["track_id"]), t)
+    missing = same & ~np.isin(order[1:], links[:, 1]) & ~twice.any()
+    return np.concatenate([links, _pairs(order[:-1][missing], order[1:][missing])])
+
+
 def _point_links(column: pd.Series, parent_column: pd.Series, t: np.ndarray) -> np.ndarray | None:
     """Link each point to its parent. Return None if the ids turn out to name tracks."""
     ids, parents = identifiers(column, parent_column)
     rows = Lookup(ids)
     if rows.low < 0:
         _refuse(ids < 0, column, "is no id")
-    if rows.unique:
-        before = rows(parents)
-    else:
+    wanted = parents
+    if not rows.unique:
         frame = t - t.min()
         codes = pd.factorize(np.concatenate([ids, parents]))[0] * (frame.max() + 2)
         rows = Lookup(keys := codes[: len(t)] + frame + 1)
         if not rows.unique:
             _refuse(pd.Index(keys).duplicated(), column, "occurs twice in one frame")
-        before = rows(codes[len(t) :] + frame)
-        continued = rows(keys - 1) >= 0
-        found = before[continued] >= 0
-        if not found.any() or found.sum() < (parents[continued] > 0).sum() / 2:
-            return None  # ids that start again in each frame would name points of the last one
-    later = np.flatnonzero(before >= 0)
-    lost = np.flatnonzero(before < 0)
-    lost = lost[(parents[lost] > 0) & (parents[lost] != ids[lost])]
-    _refuse(np.ones(len(lost), bool), parent_column.iloc[lost], "does not exist")
-    links = _pairs(before[later], later)
-    if (wrong := t[links[:, 0]] >= t[later]).any():
-        own = links[:, 0] == later  # its own parent: none
-        _refuse((wrong & ~own), parent_column.iloc[later], "is not in an earlier frame")
-        links = links[~own]
-    return links
+        wanted = codes[len(t) :] + frame
+        # A track keeps its parent. An id that starts again in each frame changes it.
+        namesake = rows(keys - 1)
+        changed = (namesake >= 0) & (parents != parents[namesake]) & (parents != ids)
+        ended = (parents < 0) & (parents[namesake] == ids)
+        if not (changed & ((rows(wanted) >= 0) | ended)).any():
+            return None
+    links, count = np.empty((len(t), 2), np.int64), 0
+    for block in blocks(len(t)):
+        before, cells = rows(wanted[block]), parent_column.iloc[block]
+        named = parents[block] != ids[block]  # a point that is its own parent has none
+        _refuse((before < 0) & named & (parents[block] > 0), cells, "does not exist")
+        linked = (before >= 0) & (t[before] < t[block])
+        _refuse((before >= 0) & named & ~linked, cells, "is not in an earlier frame")
+        later = np.flatnonzero(linked)
+        new, count = slice(count, count + len(later)), count + len(later)
+        links[new, 0], links[new, 1] = before[later], later + block.start
+    return links[:count]
 
 
-def _track_order(tracks: np.ndarray, t: np.ndarray) -> np.ndarray:
-    """Return the rows that have a track, sorted by track and then by time."""
-    rows = np.arange(len(t))
+def _track_order(tracks: np.ndarray, t: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Sort the rows that have a track by track and time.
+
+    Also return, for each but the first, whether its track is that of the row before, and whether
+    its frame is too.
+    """
     if tracks.min() < 0:
-        rows = rows[tracks >= 0]
-        tracks, t = tracks[rows], t[rows]
-    if not len(rows):
-        return rows
-    if tracks.max() >= 2**31:
+        rows = np.flatnonzero(tracks >= 0)
+        if not len(rows):
+            return rows, rows > 0, rows > 0
+        order, *same = _track_order(tracks[rows], t[rows])
+        return rows[order], same[0], same[1]
+    first, time_bits, row_bits = t.min(), int(np.ptp(t)).bit_length(), len(t).bit_length()
+    if int(tracks.max()).bit_length() + time_bits + row_bits > 63:
         tracks = pd.factorize(tracks)[0]
-    keys = tracks * (np.ptp(t) + 1) + (t - t.min())
-    bits = len(rows).bit_length()
-    if int(keys.max()).bit_length() + bits > 63:
-        return rows[np.argsort(keys, kind="stable")]
-    keys <<= bits  # sorting values is several times faster than sorting indices
-    keys |= np.arange(len(rows))
-    keys.sort()
-    keys &= (1 << bits) - 1
-    return rows[keys]
+    if int(tracks.max()).bit_length() + time_bits + row_bits > 63:
+        keys = tracks << time_bits | (t - first)
+        keys = keys[order := np.argsort(keys, kind="stable")]
+    else:  # sorting values that carry their row is several times faster than sorting indices
+        keys, order = np.empty(len(t), np.int64), np.empty(len(t), np.int32)
+        for block in blocks(len(t)):
+            key = tracks[block] << time_bits | (t[block] - first)
+            keys[block] = key << row_bits | np.arange(block.start, block.stop)
+        keys.sort()
+        np.bitwise_and(keys, (1 << row_bits) - 1, out=order, casting="unsafe")
+        keys >>= row_bits
+    same_frame = keys[1:] == keys[:-1]
+    keys >>= time_bits
+    return order, keys[1:] == keys[:-1], same_frame
 
 
 def track_links(
@@ -159,20 +181,22 @@ def track_links(
     Unless the table is `whole`, parents may be absent.
     """
     tracks, children, parents = identifiers(column, child_column, parent_column)
-    order = _track_order(tracks, t)
+    order, same, twice = _track_order(tracks, t) if len(t) else (tracks, tracks, tracks)
     if not len(order):
         return _pairs(order, order)
-    sorted_tracks, sorted_t = tracks[order], t[order]
-    same = sorted_tracks[1:] == sorted_tracks[:-1]
-    if (twice := same & (sorted_t[1:] == sorted_t[:-1])).any():
+    if twice.any():
         _refuse(twice, column.iloc[order[1:]], "occurs twice in one frame")
-    starts = np.flatnonzero(np.r_[True, ~same])
-    ends = np.r_[starts[1:], len(order)] - 1
-    number = Lookup(sorted_tracks[starts])
+    starts = np.r_[0, np.flatnonzero(~same) + 1]
+    firsts, ends = order[starts], np.r_[starts[1:], len(order)] - 1
+    number = Lookup(tracks[firsts])
 
-    if child_column is column:  # one row of each run of equal parents will do
-        sorted_parents = parents[order]
-        named = order[np.r_[True, ~same | (sorted_parents[1:] != sorted_parents[:-1])]]
+    if child_column is column:  # each track's first row, and the rows that differ from it
+        usual = parents[firsts]
+        differ = [
+            np.flatnonzero(usual[number(tracks[b])] != parents[b]) + b.start for b in blocks(len(t))
+        ]
+        named = np.concatenate([firsts, *differ])
+        named = named[tracks[named] >= 0]
     else:
         named = np.arange(len(children))
     named = named[(parents[named] >= 0) & (parents[named] != children[named])]
@@ -183,20 +207,23 @@ def track_links(
     keep = (parent >= 0) & ~pd.Index(child.astype(np.int64) * len(starts) + parent).duplicated()
     # Beside a track 0, a parent of 0 still means none if it is given to the very first tracks.
     zero = parents[named] == 0
-    if (zero & (sorted_t[starts[child]] == sorted_t.min())).any():
+    if (zero & (t[firsts[child]] == t.min())).any():
         keep &= ~zero
     named, child, parent = named[keep], child[keep], parent[keep]
 
-    birth, last = sorted_t[starts[child]], ends[parent]
-    late = sorted_t[starts[parent]] >= birth
-    _refuse(late, parent_column.iloc[named], "does not begin before its child")
-    if (sorted_t[last] >= birth).any():  # a mother that carries on after budding
-        span, low = np.ptp(t) + 1, t.min()
-        keys = np.r_[0, np.cumsum(~same)] * span + sorted_t - low
-        last = np.searchsorted(keys, parent.astype(np.int64) * span + birth - low) - 1
-    return _pairs(
-        np.r_[order[:-1][same], order[last]], np.r_[order[1:][same], order[starts[child]]]
+    birth, last = t[firsts[child]], ends[parent]
+    _refuse(
+        t[firsts[parent]] >= birth, parent_column.iloc[named], "does not begin before its child"
     )
+    if (t[order[last]] >= birth).any():  # a mother that carries on after budding
+        span, low = np.ptp(t) + 1, t.min()
+        keys = np.r_[0, np.cumsum(~same)] * span + t[order] - low
+        last = np.searchsorted(keys, parent.astype(np.int64) * span + birth - low) - 1
+    within = len(order) - len(starts)
+    links = np.empty((within + len(child), 2), np.int64)
+    links[:within, 0], links[:within, 1] = order[:-1][same], order[1:][same]
+    links[within:, 0], links[within:, 1] = order[last], firsts[child]
+    return links
 
 
 def _links_without_parents(
@@ -204,11 +231,14 @@ def _links_without_parents(
 ) -> np.ndarray:
     """Link each point to the nearest one of its track in that track's previous frame."""
     (tracks,) = identifiers(column)
-    order = _track_order(tracks, t)
+    order, same, twice = _track_order(tracks, t)
     if not len(order):
         return _pairs(order, order)
-    same = np.r_[False, np.diff(tracks[order]) == 0]
-    new_frame = ~same | np.r_[True, np.diff(t[order]) != 0]
+    if not twice.any():
+        if same.any():
+            records.notes.append("No parents are given, so the tracks have no divisions.")
+        return _pairs(order[:-1][same], order[1:][same])
+    same, new_frame = np.r_[False, same], np.r_[True, ~twice]
     starts, group = np.flatnonzero(new_frame), np.cumsum(new_frame) - 1
     later = np.flatnonzero(same[starts][group])
     earlier = starts[group[later] - 1]
@@ -223,11 +253,8 @@ def _links_without_parents(
         crowded = crowded[~pd.DataFrame(places[crowded]).duplicated().to_numpy()]
         wanted = places[later[choice]] - [0, 0, 0, apart]
         earlier[choice] = crowded[KDTree(places[crowded]).query(wanted)[1]]
-    if sizes.max() > 1:
-        records.notes.append(
-            "Track ids repeat within a frame and no links are given, so links and divisions are "
-            "guessed: each point follows the nearest point of its track in the frame before."
-        )
-    elif len(later):
-        records.notes.append("No parents are given, so the tracks have no divisions.")
+    records.notes.append(
+        "Track ids repeat within a frame and no links are given, so links and divisions are "
+        "guessed: each point follows the nearest point of its track in the frame before."
+    )
     return _pairs(order[earlier], order[later])

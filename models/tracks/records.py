@@ -1,6 +1,7 @@
 """What a format's reader hands over, and the checks on its cells."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -34,6 +35,11 @@ class Records:
     frame_interval: float | None = None
     """Minutes for each frame."""
     notes: list[str] = field(default_factory=list)
+
+
+def blocks(count: int) -> Iterator[slice]:
+    """Cut rows into blocks that fit the cache, which saves a large table's temporaries."""
+    return (slice(start, min(start + 2**16, count)) for start in range(0, count, 2**16))
 
 
 def place(column: pd.Series, row: int | np.integer) -> str:
@@ -73,9 +79,8 @@ def numbers(column: pd.Series, *, required: bool = True) -> np.ndarray:
         values = pc.replace_substring(text, ",", ".").cast(pa.float64()).to_numpy(False)
     if required and values.dtype.kind == "f" and not (finite := np.isfinite(values)).all():
         row = finite.argmin()
-        raise ValueError(
-            f"{column.name} in {place(column, row)} is {shown(column, row)}, not a number"
-        )
+        cell = "empty or NaN" if pd.isna(column.iloc[row]) else shown(column, row)
+        raise ValueError(f"{column.name} in {place(column, row)} is {cell}, not a number")
     return values
 
 
@@ -88,7 +93,10 @@ def identifiers(*columns: pd.Series) -> list[np.ndarray]:
     if all(values is not None for values in whole):
         return [values for values in whole if values is not None]
     texts = [pa.array(["0"], pa.large_string()), *map(_text, columns)]
-    text = pc.replace_substring_regex(pa.concat_arrays(texts), r"^(-?\d+)[.,]0*$", r"\1")
+    for column, text in zip(columns, texts[1:], strict=True):
+        if (row := pc.index(pc.match_substring_regex(text, "^#.*[!?]$"), True).as_py()) >= 0:
+            raise ValueError(f"{column.name} in {place(column, row)} is {shown(column, row)}")
+    text = pc.replace_substring_regex(pa.concat_arrays(texts), r"^\[?(-?\d+)([.,]0*)?\]?$", r"\1")
     text = pc.if_else(pc.is_in(pc.utf8_lower(text), pa.array(_NO_ID)), None, text)
     codes = text.dictionary_encode().indices.fill_null(-1).to_numpy().astype(np.int64)
     return np.split(codes, np.cumsum([len(part) for part in texts])[:-1])[1:]

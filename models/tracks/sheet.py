@@ -104,13 +104,10 @@ class Sheet:
 
 
 def from_arrow(table: pa.Table) -> pd.DataFrame:
-    """Convert without rounding the ids of a column that has gaps."""
+    """Convert without copying floats, and without rounding the ids of a column with gaps."""
     columns = {}
     for name, column in zip(table.column_names, table.columns, strict=True):
-        if column.null_count and pa.types.is_integer(column.type):
-            columns[name] = column.cast(pa.int64()).to_pandas(
-                types_mapper=lambda _: pd.Int64Dtype()
-            )
-        else:
-            columns[name] = column.to_pandas()
+        gaps = column.null_count and pa.types.is_integer(column.type)
+        keep = gaps or pa.types.is_floating(column.type)
+        columns[name] = column.to_pandas(types_mapper=pd.ArrowDtype if keep else None)
     return pd.DataFrame(columns, copy=False)

@@ -17,7 +17,7 @@ LINKS = "edges?|links?"
 def edge_columns(sheet: Sheet) -> tuple[int, dict[str, int]] | None:
     """Return the row that names the source and target columns, and their places."""
     for i, row in enumerate(sheet.rows[:20]):
-        names = [split_unit(cell[:200])[0] for cell in row]
+        names = [split_unit(cell)[0] for cell in row]
         places = {
             end: place
             for end in ("source", "target")

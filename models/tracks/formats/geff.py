@@ -23,7 +23,7 @@ def read_geff(path: Path, settings: ReadingSettings) -> Records:
     """
     group = _find_group(path)
     metadata: Any = group.attrs["geff"]
-    ids = _values(group, "nodes/ids")
+    count = _array(group, "nodes/ids").size
     folder = Path(path, group.path, "nodes/props")
     names = sorted(entry.name for entry in folder.iterdir() if entry.is_dir())
     axes = _axes(metadata, names)
@@ -40,11 +40,12 @@ def read_geff(path: Path, settings: ReadingSettings) -> Records:
     check_columns(found, names, chosen)
     wanted = found if VERSION_COLUMN in found else ["frame", "t", *POSITION, "radius"]
     points = pd.DataFrame(
-        {role: _property(group, names[found[role]], len(ids)) for role in wanted if role in found},
+        {role: _property(group, names[found[role]], count) for role in wanted if role in found},
         copy=False,
     )
+    ids = _array(group, "nodes/ids")[...]
     points.index = pd.Index(ids, name="node")
-    edges = _values(group, "edges/ids").reshape(-1, 2)
+    edges = _array(group, "edges/ids")[...].reshape(-1, 2)
     ends = pd.DataFrame(edges, columns=["source", "target"])
     records = Records("geff", points, ends, pd.Series(ids, name="id"))
     _apply_units(records, axes, settings)
@@ -80,23 +81,21 @@ def _axes(metadata: Any, names: list[str]) -> dict[str, Any]:
     return {role: listed[named[role]] for role in keys if named.get(role) in listed}
 
 
-def _values(group: zarr.Group, name: str) -> np.ndarray:
+def _array(group: zarr.Group, name: str, shape: tuple[int, ...] | None = None) -> Any:
     if name not in group:
         raise ValueError(f"the array {name} is missing")
     array = check_zarr_array(group[name])
-    check_limit(array.size / 2 if name == "edges/ids" else array.size, MAX_POINTS, "values")
-    if array.size and array.nchunks > 64 + array.size // 16:
-        raise ValueError(f"the array {name} is cut into too many chunks")
-    return array[...]
+    check_limit(max(array.shape), MAX_POINTS, f"rows in {name}")
+    if array.shape != (shape or array.shape) or array.size > 2 * MAX_POINTS:
+        raise ValueError(f"the array {name} has the wrong shape, {array.shape}")
+    return array
 
 
 def _property(group: zarr.Group, name: str, count: int) -> pd.Series:
-    values = _values(group, f"nodes/props/{name}/values")
-    if values.shape != (count,):
-        raise ValueError(f"the property {name} has shape {values.shape} for {count} nodes")
+    values = _array(group, f"nodes/props/{name}/values", (count,))[...]
     column = pd.Series(values.astype(object) if values.dtype.kind == "T" else values, copy=False)
-    if f"nodes/props/{name}/missing" in group:
-        column = column.mask(_values(group, f"nodes/props/{name}/missing").astype(bool))
+    if (missing := f"nodes/props/{name}/missing") in group:
+        column = column.mask(_array(group, missing, (count,))[...].astype(bool))
     return column
 
 

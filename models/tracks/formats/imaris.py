@@ -10,13 +10,13 @@ from embryosim.models.tracks.sheet import Sheet
 
 def is_imaris(names: list[str]) -> bool:
     """Recognise the header."""
-    return {"positionx", "unit"} <= {split_unit(name[:200])[0] for name in names}
+    return {"positionx", "unit"} <= {split_unit(name)[0] for name in names}
 
 
 def read_imaris(sheet: Sheet, header: int, settings: ReadingSettings) -> Records:
     """`Time` counts frames from 1, and older versions call the track `Parent`."""
     names = list(sheet.rows[header])
-    plain = [split_unit(name[:200]) for name in names]
+    plain = [split_unit(name) for name in names]
     for old, new in (("parent", "trackid"), ("time", "timeindex")):
         if (old, "") in plain and (new, "") not in plain and not settings.columns:
             names[plain.index((old, ""))] = new
@@ -25,9 +25,10 @@ def read_imaris(sheet: Sheet, header: int, settings: ReadingSettings) -> Records
         sheet, header, settings, format="imaris", names=names, further={"unit": unit}
     )
     points = records.points
-    if len(units := points.pop("unit").dropna().unique()) > 1:
-        raise ValueError(f"the positions are in several units, such as {units[0]} and {units[1]}")
-    records.lengths = (micrometres(units[0]) if len(units) else None,) * 3
+    units = {micrometres(unit): unit for unit in points.pop("unit").dropna().unique()}
+    if len(units) > 1:
+        raise ValueError(f"the positions are in several units: {list(units.values())}")
+    records.lengths = (next(iter(units), None),) * 3
     if "frame" in points and len(points):
         frames = numbers(points["frame"])
         if (frames % 1).any() and "t" not in points:

@@ -2,6 +2,8 @@
 
 import csv
 import io
+import math
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,10 +17,11 @@ from embryosim.agents.inputs import MAX_POINTS, check_limit
 from embryosim.agents.table import COLUMNS, POSITION, VERSION_COLUMN
 from embryosim.agents.units import micrometres, minutes
 from embryosim.models.tracks.columns import check_columns, match_columns, split_unit
-from embryosim.models.tracks.records import Records, is_number, numbers
+from embryosim.models.tracks.records import Records, is_number, numbers, place, shown
 from embryosim.models.tracks.settings import ReadingSettings
 from embryosim.models.tracks.sheet import Sheet, from_arrow
 
+_SPREADSHEET_ROWS = 2**20
 _FORMULA = r"'*[=+\-@\t\r]"
 """Text that a spreadsheet would run. It is written behind an apostrophe."""
 
@@ -79,16 +82,52 @@ def read_sheet(
     check_columns(found, names, settings.columns)
     start = first_data_row(sheet, header, list(found.values()))
     points = sheet.read(start, {**found, **(further or {})}, width=len(names))
+    _check_thousands(points, sheet.delimiter)
+    if totals := _ends_in_totals(points):
+        points = points.iloc[:-1]
     if VERSION_COLUMN in points:
         for name in points.columns.difference(list(COLUMNS)):
             points[name] = _restored(points[name])
-    return _records(format, points, _units(found, names, sheet.rows[header + 1 : start]))
+    records = _records(format, points, _units(found, names, sheet.rows[header + 1 : start]))
+    if totals:
+        records.notes.append("The last row holds totals, and was left out.")
+    return records
+
+
+def _check_thousands(points: pd.DataFrame, delimiter: str) -> None:
+    """Refuse 1,234 between commas, and 1.234 beside decimal commas, where it may be a thousand."""
+    columns = [points[role] for role in ("frame", "t", *POSITION) if role in points]
+    texts = [
+        column.dropna().astype(str).str.strip() for column in columns if column.dtype.kind == "O"
+    ]
+    commas = [cells for text in texts if len(cells := text[text.str.contains(",", regex=False)])]
+    if delimiter == ",":
+        doubts = [cells for cells in commas if cells.str.fullmatch(r"-?[1-9]\d?\d?,\d{3}").all()]
+    else:
+        floats = [points[name].dropna() for name in points if points[name].dtype.kind == "f"]
+        doubts = [column[numbers(column, required=False) % 1 > 0] for column in floats if commas]
+    for cells in filter(len, doubts):
+        raise ValueError(
+            f"{cells.name} in {place(cells, 0)} is {shown(cells, 0)}, which may be a fraction or "
+            "thousands; save the numbers with decimal points and no thousands separators"
+        )
+
+
+def _ends_in_totals(points: pd.DataFrame) -> bool:
+    """Tell a spreadsheet's row of sums from a point that happens to be one."""
+    if len(points) < 3:
+        return False
+    labelled = any(re.match("(?i)total|sum", str(cell)) for cell in points.iloc[-1])
+    if not labelled and not 10 < len(points) <= _SPREADSHEET_ROWS:
+        return False
+    axes = [numbers(points[axis], required=False) for axis in "yx"]
+    return all(axis[-1] and math.isclose(axis[-1], axis[:-1].sum(), rel_tol=1e-4) for axis in axes)
 
 
 def first_data_row(sheet: Sheet, header: int, places: list[int]) -> int:
     """Skip what lies between the header and the numbers: units, other names and blank rows."""
     for i, row in enumerate(sheet.rows[header + 1 :], header + 1):
-        if any(is_number(row[place]) for place in places if place < len(row)):
+        if any(is_number(row[at]) for at in places if at < len(row)):
             return i
     return len(sheet.rows)
 

@@ -1,0 +1,177 @@
+"""Images as programs write them."""
+
+import json
+
+import imagecodecs
+import numpy as np
+import PIL.Image
+import pytest
+import tifffile
+import zarr
+
+from embryosim.renderers.formats import image_sources, images
+from embryosim.renderers.formats.images import LazyFrame, image_files, read_image
+
+MOVIE = np.random.default_rng(0).integers(1, 60_000, (2, 5, 3, 6, 7), np.uint16)  # t, z, c, y, x
+VOLUME = MOVIE[0, :, 0]
+
+
+@pytest.fixture(params=["at once", "lazily"])
+def lazy(request, monkeypatch):
+    if request.param == "lazily":
+        monkeypatch.setattr(images, "IN_MEMORY_BYTES", 0)
+        monkeypatch.setattr(image_sources, "IN_MEMORY_BYTES", 0)
+    return request.param == "lazily"
+
+
+def write_ome_zarr(path, array, axes, *, zarr_format=3):
+    kinds = {"t": "time", "c": "channel"}
+    pyramid = {
+        "axes": [
+            {"name": axis, "type": kinds.get(axis, "space")}
+            | ({} if axis in kinds else {"unit": "nanometer"})
+            for axis in axes
+        ],
+        "datasets": [
+            {
+                "path": "s0",
+                "coordinateTransformations": [
+                    {"type": "scale", "scale": [{"z": 2000, "y": 500}.get(a, 250) for a in axes]}
+                ],
+            }
+        ],
+    }
+    attributes = {"multiscales": [pyramid]}
+    attributes = {"ome": attributes | {"version": "0.5"}} if zarr_format == 3 else attributes
+    group = zarr.create_group(path, attributes=attributes, zarr_format=zarr_format)
+    group.create_array("s0", data=np.ascontiguousarray(array))
+
+
+def write_movie(folder, kind):
+    path = folder / ("a.ome.zarr" if "zarr" in kind else "a.TIF")
+    if "imagej" in kind:
+        metadata = {"axes": "TZCYX", "spacing": 2, "unit": "\\u00B5m"}
+        options = {"compression": "zlib"} if "packed" in kind else {"byteorder": ">"}
+        tifffile.imwrite(path, MOVIE, imagej=True, resolution=(4, 2), metadata=metadata, **options)
+    elif kind == "ome":
+        sizes = {"PhysicalSizeZ": 2, "PhysicalSizeY": 0.5, "PhysicalSizeX": 250}
+        metadata = {"axes": "ZCTYX", "PhysicalSizeXUnit": "nm"} | sizes
+        array = MOVIE.transpose(1, 2, 0, 3, 4)
+        tifffile.imwrite(path, array, ome=True, photometric="minisblack", metadata=metadata)
+    else:
+        write_ome_zarr(path, MOVIE.swapaxes(1, 2), "tczyx", zarr_format=int(kind[-1]))
+    return path
+
+
+KINDS = ["imagej", "packed imagej", "ome", "zarr 2", "zarr 3"]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_time_points_channels_and_voxel_size(tmp_path, lazy, kind):
+    path = write_movie(tmp_path, kind)
+    image = read_image(path, channel=1)
+    assert image.spacing == pytest.approx((2, 0.5, 0.25)) and len(image.frames) == 2
+    frame, expected = image.frames[1], MOVIE[1, :, 1]
+    assert isinstance(frame, LazyFrame) == lazy
+    assert (frame.shape, frame.dtype) == (expected.shape, expected.dtype)
+    assert np.array_equal(frame, expected)
+    for key in (2, np.s_[1:4, ::2], np.s_[..., -1], np.s_[1, 2, 3]):
+        assert np.array_equal(frame[key], expected[key])
+    for channel in (None, 3):
+        with pytest.raises(ValueError, match="3 channels; choose a channel from 0 to 2"):
+            read_image(path, channel=channel)
+
+
+@pytest.mark.parametrize("slices", [3, 4])
+@pytest.mark.parametrize("photometric", ["minisblack", "rgb"])
+def test_a_thin_stack_is_not_colour(tmp_path, slices, photometric):
+    planes = {"planarconfig": "separate"} if photometric == "rgb" else {}
+    tifffile.imwrite(tmp_path / "a.tif", VOLUME[:slices], photometric=photometric, **planes)
+    image = read_image(tmp_path / "a.tif")
+    assert np.array_equal(image.frames[0], VOLUME[:slices]) and image.spacing is None
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u1", "i2", "u4", "i8", "f2", "f4", "f8", "?"])
+def test_any_type(tmp_path, dtype):
+    tifffile.imwrite(tmp_path / "a.tif", expected := (VOLUME % 100).astype(dtype))
+    (frame,) = read_image(tmp_path / "a.tif").frames
+    assert frame.dtype == dtype and np.array_equal(frame, expected)
+
+
+def test_stacks_that_do_not_name_their_axes(tmp_path):
+    for plane in VOLUME:
+        tifffile.imwrite(tmp_path / "pages.tif", plane, append=True)
+    tifffile.imwrite(
+        tmp_path / "ij.tif", VOLUME, imagej=True, metadata={"spacing": 2, "unit": "um"}
+    )
+    tifffile.imwrite(tmp_path / "4d.tif", MOVIE[:, :, 0], resolution=(72, 72))
+    for name in ("pages", "ij", "4d"):
+        assert np.array_equal(read_image(tmp_path / f"{name}.tif").frames[0], VOLUME)
+    assert read_image(tmp_path / "4d.tif").spacing is None
+    tifffile.imwrite(tmp_path / "5d.tif", MOVIE, photometric="minisblack")
+    with pytest.raises(ValueError, match="axes"):
+        read_image(tmp_path / "5d.tif")
+
+
+def test_png(tmp_path):
+    path, plane = tmp_path / "a.png", VOLUME[0]
+    opaque, dark = np.full_like(plane, 65_535), np.zeros_like(plane)
+    for channels in ([plane], [plane, opaque], [plane] * 3 + [opaque], [dark, plane, dark]):
+        path.write_bytes(imagecodecs.png_encode(np.dstack(channels).squeeze()))
+        assert np.array_equal(read_image(path).frames[0], plane)
+    path.write_bytes(imagecodecs.png_encode(np.dstack(VOLUME[:3]).copy()))
+    assert np.array_equal(read_image(path, channel=2).frames[0], VOLUME[2])
+    with pytest.raises(ValueError, match="choose a channel"):
+        read_image(path)
+    labels = PIL.Image.fromarray((plane % 3).astype(np.uint8))
+    labels.putpalette([0, 0, 0, 255, 0, 0, 0, 255, 0])
+    labels.save(path)
+    assert np.array_equal(read_image(path).frames[0], plane % 3)
+
+
+def test_zarr_labels_and_folders(tmp_path):
+    store = write_movie(tmp_path, "zarr 3")
+    write_ome_zarr(store / "labels/nuclei", MOVIE[:, :1, 0], "tzyx")
+    image = read_image(store / "labels/nuclei")
+    assert np.array_equal(image.frames[1], MOVIE[1, 0, 0]) and image.spacing == (0.5, 0.25)
+    for name in ("t10.tif", "t2.png", "._t1.tif", "notes.txt"):
+        (tmp_path / name).touch()
+    assert [path.name for path in image_files(tmp_path)] == ["a.ome.zarr", "t2.png", "t10.tif"]
+    assert image_files(store) == [store]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"filters": [{"id": "pickle"}]}, "pickle"),
+        ({"compressor": {"id": "pickle"}}, "pickle"),
+        ({"shape": [1, 1, 10**4, 10**4, 10**4], "chunks": [1, 1, 100, 100, 100]}, "limit"),
+    ],
+)
+def test_unsafe_zarr_is_refused(tmp_path, change, message):
+    array = write_movie(tmp_path, "zarr 2") / "s0/.zarray"
+    array.write_text(json.dumps(json.loads(array.read_text()) | change))
+    with pytest.raises(ValueError, match=message):
+        read_image(array.parents[1], channel=0)
+
+
+@pytest.mark.parametrize("kind", KINDS[:3])
+def test_a_tiff_that_is_cut_short_is_refused(tmp_path, kind):
+    path = write_movie(tmp_path, kind)
+    path.write_bytes(path.read_bytes()[:1500])
+    with pytest.raises(ValueError, match="damaged"):
+        read_image(path, channel=0)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_mutations_give_an_image_or_one_line(tmp_path, mutate, kind):
+    path, rng = write_movie(tmp_path, kind), np.random.default_rng(0)
+    for _ in range(25):
+        file = rng.choice(sorted(file for file in tmp_path.rglob("*") if file.is_file()))
+        original = file.read_bytes()
+        file.write_bytes(mutate(original, rng))
+        try:
+            assert read_image(path, channel=0).frames[0].ndim in (2, 3)
+        except (ValueError, OSError) as error:
+            assert "\n" not in str(error) and path.name in str(error)
+        file.write_bytes(original)
