@@ -1,10 +1,11 @@
 """`embryosim inspect`: what a file of tracks holds."""
 
 import json
-import tomllib
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+from embryosim.experiments.commands.options import ConfigOption, SetOption, build_config
 
 if TYPE_CHECKING:
     from embryosim.models import Tracks
@@ -13,15 +14,15 @@ if TYPE_CHECKING:
 def inspect(
     tracks: Annotated[str, typer.Argument(help="A file or folder of tracks, in any format.")],
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
-    assignments: Annotated[
-        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting.")
-    ] = None,
+    config_file: ConfigOption = None,
+    assignments: SetOption = None,
 ) -> None:
     """Show what the tracks hold, what was assumed in reading them, and the defaults they give."""
     from embryosim.models import learned_values, read_tracks
 
-    read = read_tracks(tracks, **_settings(assignments or []))
-    facts = describe(read) | {"derived": learned_values(read)}
+    config = build_config(config_file, None, assignments)
+    read = read_tracks(tracks, **dict(config.reading))
+    facts = describe(read) | {"derived": learned_values(read, **dict(config.embryo))}
     print(json.dumps(facts, indent=2) if as_json else _as_text(facts))
 
 
@@ -88,16 +89,3 @@ def _joined(value: Any) -> str:
 
 def _short(number: float) -> float:
     return float(f"{number:.6g}")
-
-
-def _settings(assignments: list[str]) -> dict[str, Any]:
-    settings: dict[str, Any] = {}
-    for assignment in assignments:
-        key, _, text = assignment.partition("=")
-        try:
-            value = tomllib.loads(f"value = {text}")["value"]
-        except tomllib.TOMLDecodeError:
-            value = text
-        name, _, part = key.strip().partition(".")
-        settings[name] = settings.get(name, {}) | {part: value} if part else value
-    return settings

@@ -60,8 +60,8 @@ def _agrees(table: pd.DataFrame, t: np.ndarray, links: np.ndarray) -> bool:
     """Tell whether a graph's links are still those that its columns describe."""
     if table[VERSION_COLUMN].hasnans:
         return False
-    keys = [np.sort(pairs @ [len(t), 1]) for pairs in (links, own_links(table, t))]
-    return np.array_equal(*keys)
+    given, implied = (np.sort(pairs @ [len(t), 1]) for pairs in (links, own_links(table, t)))
+    return np.array_equal(given, implied)
 
 
 def _check_version(column: pd.Series) -> None:

@@ -111,9 +111,9 @@ def check_columns(
             if name not in found:
                 raise ValueError(f"the nuclei table has no column {name}")
         return
-    for role, name in chosen.items():
-        if name != "" and role not in found:
-            raise ValueError(f"there is no column {name!r} for {role}; the columns are {listed}")
+    for role, wanted in chosen.items():
+        if wanted != "" and role not in found:
+            raise ValueError(f"there is no column {wanted!r} for {role}; the columns are {listed}")
     for role in ("x", "y", "t"):
         if role not in found and not (role == "t" and "frame" in found):
             raise ValueError(

@@ -99,7 +99,7 @@ def _with_track_links(links: np.ndarray, points: pd.DataFrame, t: np.ndarray) ->
     """Where parents are given only at births, the rest of each track follows from its id."""
     if "track_id" not in points or 2 * len(links) > len(t):
         return links
-    order, same, twice = _track_order(*identifiers(points["track_id"]), t)
+    order, same, twice = _track_order(identifiers(points["track_id"])[0], t)
     missing = same & ~np.isin(order[1:], links[:, 1]) & ~twice.any()
     return np.concatenate([links, _pairs(order[:-1][missing], order[1:][missing])])
 

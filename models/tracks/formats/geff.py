@@ -77,7 +77,7 @@ def _axes(metadata: Any, names: list[str]) -> dict[str, Any]:
     if not {"y", "x"} <= set(named) or not set(space) <= set(named.values()):
         hinted = {role: hints.get(f"display_{keys[role]}") for role in POSITION}
         in_order = dict(zip("xyz", reversed(space), strict=False))
-        named |= hinted if space and set(space) <= set(hinted.values()) else in_order  # type: ignore[arg-type]
+        named |= hinted if space and set(space) <= set(hinted.values()) else in_order
     return {role: listed[named[role]] for role in keys if named.get(role) in listed}
 
 

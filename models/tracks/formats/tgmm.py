@@ -43,5 +43,10 @@ def read_tgmm(files: dict[int, Path]) -> Records:
 
 def _gaussians(path: Path) -> pd.DataFrame:
     gaussians = Collector("Gaussian", ["id", "parent", "m", "scale"])
-    walk(path, lambda tag, attributes: tag == "GaussianMixtureModel" and gaussians.add(attributes))
+
+    def add(tag: str, attributes: dict[str, str]) -> None:
+        if tag == "GaussianMixtureModel":
+            gaussians.add(attributes)
+
+    walk(path, add)
     return gaussians.table()
