@@ -1,6 +1,10 @@
 from .benchmark import Benchmark as Benchmark
+from .calibration.calibrating import calibrate as calibrate
 from .config import Config as Config
 from .config_file import read_config as read_config
 from .dataset import Dataset as Dataset
+from .evaluation.evaluating import Evaluation as Evaluation
+from .evaluation.evaluating import evaluate as evaluate
 from .generation import generate as generate
+from .sweeps.sweeping import sweep as sweep
 from .workers import Workers as Workers

@@ -43,6 +43,7 @@ class Benchmark:
         config = config or Config()
         if nuclei is not None:
             config = config.updated(tracks=None, mode="replay", fraction=1, initial_count=None)
+            config = config.updated(flatten=False, neighbour_distance=None)
         self.config = config
         self._model: EmbryoModel | None = simulate(config, tracks=nuclei, progress=progress)
         table = self._model.nuclei
@@ -82,7 +83,7 @@ class Benchmark:
 
     @cached_property
     def nuclei(self) -> pd.DataFrame:
-        """The table, with each view's labels, voxel positions, depths and signal-to-noise ratios."""
+        """The table, with each view's labels, voxel positions, depths and signal-to-noise."""
         return self.film.table(self.frames)
 
     @cached_property

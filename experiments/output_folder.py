@@ -16,15 +16,19 @@ _LITTER = {_LOCK, STAGING, ".DS_Store", "Thumbs.db", "desktop.ini"}
 
 def stored_fingerprint(folder: Path) -> str | None:
     """Return that of the dataset in `folder`, or None if it is free. Refuse any other folder."""
-    if not folder.exists():
-        return None
-    if not folder.is_dir():
-        raise ValueError(f"{folder} is a file, not a folder")
     with suppress(OSError, ValueError, KeyError, TypeError):
         return str(read_toml(folder / CONFIG)["derived"]["fingerprint"])
+    refuse_other_data(folder)
+    return None
+
+
+def refuse_other_data(folder: Path) -> None:
+    if not folder.exists():
+        return
+    if not folder.is_dir():
+        raise ValueError(f"{folder} is a file, not a folder")
     if others := sorted({path.name for path in folder.iterdir()} - _LITTER):
         raise ValueError(f"{folder} holds other data, such as {others[0]}: choose an empty folder")
-    return None
 
 
 def check_fingerprint(folder: Path, fingerprint: str, *, overwrite: bool) -> bool:

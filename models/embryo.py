@@ -24,6 +24,7 @@ from embryosim.models.orientation import turned
 from embryosim.models.overlaps import separate
 from embryosim.models.population import MAX_NUCLEI, Population
 from embryosim.models.replay import replay_table, show_frame
+from embryosim.models.reshaping import reshaped
 from embryosim.models.settings import embryo_settings
 from embryosim.models.shares import Surroundings
 from embryosim.models.tracks.reading import read_tracks
@@ -68,7 +69,8 @@ class EmbryoModel(mesa.Model):
         self.rule_name = "own" if callable(division_rule) else self.settings.division_rule
         self.division_rule = division_rule if callable(division_rule) else RULES[self.rule_name]
 
-        self.tracks = BUILT_IN["zebrafish"]() if tracks is None else read_tracks(tracks)
+        source = BUILT_IN["zebrafish"]() if tracks is None else read_tracks(tracks)
+        self.tracks = reshaped(source, self.settings)
         self.learned = Learned(self.tracks, self.settings)
         self.frames, self.source_times = output_times(self.tracks, self.settings.frame_rate)
         """The `t` of each output frame, which starts where the source's does, and its time."""
@@ -150,11 +152,6 @@ class EmbryoModel(mesa.Model):
         """The shortest and longest cycle now, in source frames."""
         low, high = (self.learned.at(curve, self.source_time) for curve in self.learned.cycle_range)
         return low, high
-
-    @property
-    def follows_count(self) -> bool:
-        """Whether the number of nuclei is coupled to the real one."""
-        return self.rule_name not in ("cycle", "own")
 
     @property
     def surroundings(self) -> Surroundings:

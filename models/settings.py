@@ -24,6 +24,11 @@ class EmbryoSettings(BaseModel):
     start: Literal["even", "random"] = "even"
     """Start from real nuclei that are spread evenly over the embryo, or drawn at random."""
 
+    flatten: bool = False
+    """Press 3D tracks flat along their thinnest axis, which gives 2D images."""
+    neighbour_distance: float | None = Field(None, gt=0)
+    """Enlarge or shrink the tracks until a nucleus lies about this many µm from its three nearest.
+    Unset: they keep their size."""
     spacing: float | None = Field(None, gt=0)
     """Distance from a real nucleus to its nearest neighbour, in µm; learned for each frame."""
     radius: float | None = Field(None, gt=0)

@@ -15,6 +15,7 @@ from embryosim.renderers.optics.microscope import Microscope
 from embryosim.renderers.optics.tissue import Tissue
 from embryosim.renderers.scene import views
 from embryosim.renderers.scene.bodies import place
+from embryosim.renderers.scene.cropping import cropped_box
 from embryosim.renderers.scene.labels import number_tracks, seen_rows, set_anchors
 from embryosim.renderers.scene.specimen import Specimen
 from embryosim.renderers.settings import FilmSettings
@@ -66,12 +67,13 @@ class Film:
         box = views.turned_boxes(
             specimen.nuclei["position"], specimen.nuclei["radius"], field.views
         )
+        room = min(most_voxels / len(self.frames) / len(field.views), _LARGEST_DERIVED_FRAME)
         voxel_size = field.voxel_size or views.fitting_voxel_size(
-            specimen.small_radius,
-            views.field_extent(box),
-            min(most_voxels / len(self.frames) / len(field.views), _LARGEST_DERIVED_FRAME),
-            planar=specimen.planar,
+            specimen.small_radius, views.field_extent(box), room, planar=specimen.planar
         )
+        if field.crop and not field.shape:
+            positions = specimen.nuclei["position"]
+            box = cropped_box(box, positions, voxel_size, room, planar=specimen.planar)
         return views.fit_views(field, voxel_size, box, planar=specimen.planar)
 
     @cached_property
@@ -145,7 +147,7 @@ class Film:
         towards the objective in µm, `transmission` and signal-to-noise ratio `snr`."""
         specimen = self.specimen
         span = specimen.rows_in(frames.start, frames.stop)
-        columns = {}
+        columns: dict[str, np.ndarray] = {}
         if specimen.drift.any():
             drift = specimen.drift[specimen.t[span] - self.frames.start]
             columns |= {f"drift_{axis}": drift[:, i] for i, axis in enumerate(POSITION)}

@@ -29,6 +29,9 @@ class FieldSettings(Section):
     shape: tuple[Side, Side, Side] | None = None
     """z, y, x in voxels, centred on the embryo; z = 1 gives 2D images. Derived: the whole
     embryo."""
+    crop: bool = False
+    """Where the whole embryo would make the dataset larger than 10 GB, or 1 GB for the built-in
+    one, derive a shape that holds only the part with most nuclei."""
     views: Annotated[tuple[float, ...], Field(min_length=1, max_length=99)] = (0.0,)
     """Angles in degrees by which the specimen is turned about y, one for each view."""
 
@@ -94,6 +97,8 @@ class OpticsSettings(Section):
     attenuation_length: PositiveFloat | None = None
     """Tissue, in µm, that dims light to 1/e. Derived: 100, or more if that would leave the
     deepest nuclei under 30% of their light."""
+    least_transmission: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    """Lengthen `attenuation_length` if the deepest nuclei would keep less of their light."""
     scatter_blur: NonNegativeFloat | None = None
     """Further blur, as a standard deviation in µm, for each attenuation length of tissue
     crossed. Derived: 0.12 of a small nucleus's radius."""

@@ -45,7 +45,7 @@ class Microscope:
             if settings.microscope == "widefield" and not settings.psf_sigma
             else "gaussian"
         )
-        self.attenuation_length = settings.attenuation_length or self._fitting_length(samples)
+        self.attenuation_length = self._fitting_length(samples)
         self.scatter_blur = (
             round(0.12 * radius, 3) if settings.scatter_blur is None else settings.scatter_blur
         )
@@ -96,12 +96,17 @@ class Microscope:
         return TiledConvolution(psf, view.shape)
 
     def _fitting_length(self, samples: list[np.ndarray]) -> float:
+        chosen, least = self.settings.attenuation_length, self.settings.least_transmission
+        if chosen and not least:
+            return chosen
         paths = [0.0]
         for nuclei in samples if self.in_tissue else ():
             tissue = Tissue(nuclei, self.view)
             path = np.minimum.reduce(self._ways_in(tissue)) + tissue.towards_objective
             paths.append(np.quantile(tissue.grid.sample(path, nuclei["centre"]), 0.98))
-        length = max(paths) / -np.log(_DEEPEST_TRANSMISSION)
+        if chosen:
+            return max(chosen, round(float(max(paths) / -np.log(least)), 1))
+        length = max(paths) / -np.log(max(least, _DEEPEST_TRANSMISSION))
         return float(max(np.ceil(length / 10) * 10, _SHORTEST_ATTENUATION_LENGTH))
 
     def _ways_in(self, tissue: Tissue) -> list[np.ndarray]:

@@ -1,0 +1,1 @@
+"""Estimate the settings and the nuclei that imitate a real experiment."""

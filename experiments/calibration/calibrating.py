@@ -1,0 +1,123 @@
+"""Calibrate on real images, and write the result."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from embryosim.experiments.calibration.estimation import Estimate, estimate
+from embryosim.experiments.calibration.nuclei import numbered
+from embryosim.experiments.calibration.report import write_report
+from embryosim.experiments.calibration.samples import Sample, Survey, read_samples
+from embryosim.experiments.config import Config
+from embryosim.experiments.config_file import config_text, read_config, read_toml
+from embryosim.experiments.dataset import CONFIG, REPORT
+from embryosim.experiments.output_folder import refuse_other_data
+from embryosim.experiments.simulation import Progress
+from embryosim.renderers.formats.atomic import atomic
+
+LIBRARY = "library.npz"
+_FEW_NUCLEI = 20
+
+
+@dataclass(frozen=True)
+class Calibration:
+    config: Config
+    """As `read_config` reads it from the folder."""
+    facts: list[tuple[str, str]]
+    """What was found, and what had to be assumed, in a few named lines."""
+
+
+def calibrate(
+    images: str | PathLike[str],
+    folder: str | PathLike[str],
+    *,
+    labels: str | PathLike[str] | None = None,
+    voxel_size: Sequence[float] | None = None,
+    channel: int | None = None,
+    overwrite: bool = False,
+    progress: Progress | None = None,
+) -> Calibration:
+    """Write the config, the library of nuclei and the report that imitate `images` into `folder`.
+
+    `images` and `labels` are each a file or a folder; without labels, the images are segmented.
+    `voxel_size` is z, y, x or y, x in µm, in place of what the files state. A folder with an
+    earlier calibration needs `overwrite`; one with other data is always refused.
+    """
+    folder, progress = Path(folder), progress or (lambda done, total: None)
+    _check_folder(folder, overwrite=overwrite)
+    survey = read_samples(Path(images), Path(labels) if labels else None, voxel_size, channel)
+    masks, steps = [], 3 * len(survey.samples)
+    for sample in survey.samples:
+        masks.append(numbered(_labels(sample, survey)))
+        progress(len(masks), steps)
+    found = estimate(survey, masks)
+    progress(2 * len(masks), steps)
+
+    facts = _facts(survey, found)
+    source = {"images": [sample.name for sample in survey.samples], "nuclei": len(found.nuclei)}
+    text = config_text(Config(**found.settings, library=LIBRARY), {"calibration": source})
+    _check_folder(folder, overwrite=overwrite)
+    with atomic(folder / CONFIG) as staged:  # first, as it marks the folder as a calibration's
+        staged.write_text(text, encoding="utf-8", errors="replace")
+    with atomic(folder / LIBRARY) as staged:
+        found.library.save(staged)
+    config = read_config(folder / CONFIG)
+    write_report(folder / REPORT, survey, masks, found, config, facts)
+    progress(steps, steps)
+    return Calibration(config, facts)
+
+
+def _check_folder(folder: Path, *, overwrite: bool) -> None:
+    earlier = False
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        earlier = bool(read_toml(folder / CONFIG)["derived"]["calibration"])
+    if not earlier:
+        refuse_other_data(folder)
+    elif not overwrite:
+        raise ValueError(
+            f"{folder} holds a calibration: choose another folder, or replace it with --overwrite"
+        )
+
+
+def _labels(sample: Sample, survey: Survey) -> np.ndarray:
+    if sample.labels is not None:
+        return sample.labels
+    from embryosim.segmentation import segment
+
+    if len(sample.image) == 1:
+        return segment(sample.image[0], spacing=survey.voxel_size[1:])[None]
+    return segment(sample.image, spacing=survey.voxel_size)
+
+
+def _facts(survey: Survey, found: Estimate) -> list[tuple[str, str]]:
+    s: dict[str, Any] = found.settings
+    axes = slice(s["flatten"], None)
+    source = "segmented" if survey.samples[0].labels is None else "labelled"
+    fading = {"none": "none found", "ramp": "a ramp from the first slice to the last"}.get(
+        s["attenuation"]
+    ) or (f"to 1/e in {s['attenuation_length']:.3g} µm of tissue, as in a {s['microscope']}")
+    notes = list(survey.notes)
+    if len(found.nuclei) < _FEW_NUCLEI:
+        notes.append("With so few nuclei, sizes, brightness and fading are rough.")
+    if any(found.fading.mirrored):
+        ends = " and ".join(np.array(["z", "x"])[list(found.fading.mirrored)])
+        notes.append(f"These images fade towards low {ends}, and simulated ones the other way.")
+    facts = {
+        "Sample": f"{len(survey.samples)} images with {len(found.nuclei):,} {source} nuclei, "
+        f"{len(found.library)} of them in the library",
+        "Voxel size": " × ".join(f"{size:g}" for size in s["voxel_size"][axes]) + " µm",
+        "Nuclei": f"radius {s['radius']:.3g} µm ± {s['radius_spread']:.0%}, "
+        f"{s['neighbour_distance']:.3g} µm apart",
+        "Brightness": f"{s['photons']:.3g} photons a voxel ± {s['brightness_spread']:.0%}, over "
+        f"{s['dark']:.2g} dark and {s['autofluorescence']:.2g} of the tissue's own",
+        "Camera": f"{s['detector']}, gain {s['gain']:.3g}, read noise {s['read_noise']:.3g}, "
+        f"offset {s['offset']:.4g}, {s['bit_depth']} bits",
+        "Blur": "σ = " + " × ".join(f"{size:.2g}" for size in s["psf_sigma"][axes]) + " µm",
+        "Fading": fading,
+    }
+    return [*facts.items(), *(("Note", note) for note in notes)]

@@ -1,0 +1,177 @@
+"""How brightness falls with depth, and the glow between the nuclei."""
+
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import nnls
+
+from embryosim.agents.table import POSITION
+from embryosim.experiments.calibration.background import Background
+from embryosim.experiments.calibration.nuclei import trusted
+from embryosim.renderers.optics.microscope import Microscope
+from embryosim.renderers.optics.tissue import Tissue
+from embryosim.renderers.scene.bodies import BODY
+from embryosim.renderers.scene.views import View
+from embryosim.renderers.settings import OpticsSettings
+
+_EVIDENCE = 10.0
+"""Twice the gain in log-likelihood for which a model of fading is believed."""
+_UNUSUAL = 6.0
+"""The same, for an objective behind the last slice, or a sheet from high x or from both sides."""
+_FEWEST_NUCLEI = 12
+_MAD = 1.4826
+
+
+@dataclass(frozen=True, eq=False)
+class Fading:
+    optics: dict[str, Any]
+    """The settings that give it."""
+    loss: pd.Series
+    """−log of each nucleus's transmission."""
+    way_out: pd.Series
+    """The part of that which is lost on the way to the objective."""
+    mirrored: tuple[bool, bool] = (False, False)
+    """Whether the light comes from the other end of z, and of x, than in a simulation."""
+
+
+def bodies_of(nuclei: pd.DataFrame) -> np.ndarray:
+    """Return one image's nuclei as the optics take them. Cells keep their size through mitosis."""
+    bodies = np.zeros(len(nuclei), BODY)
+    bodies["centre"], bodies["radius"] = nuclei[POSITION], trusted(nuclei)["radius"].median()
+    bodies["transmission"] = 1
+    return bodies
+
+
+def tissue_paths(nuclei: pd.DataFrame, views: list[View]) -> pd.DataFrame:
+    """Return the µm of tissue from each nucleus towards `low_z`, `high_z`, `low_x`, `high_x`."""
+    parts = []
+    for number, group in nuclei.groupby("sample"):
+        bodies = bodies_of(group)
+        tissue = Tissue(bodies, views[number])
+        through = tissue.filled.sum(axis=0, keepdims=True) * np.float32(tissue.grid.step)
+        maps = {
+            "low_z": tissue.towards_objective,
+            "high_z": through - tissue.towards_objective,
+            "low_x": tissue.towards_low_x,
+            "high_x": tissue.towards_high_x,
+        }
+        paths = {name: tissue.grid.sample(at, bodies["centre"]) for name, at in maps.items()}
+        parts.append(pd.DataFrame(paths, group.index, dtype=float))
+    return pd.concat(parts)
+
+
+def no_fading(nuclei: pd.DataFrame) -> Fading:
+    nothing = pd.Series(0.0, nuclei.index)
+    return Fading({"attenuation": "none"}, nothing, nothing)
+
+
+def fit_fading(nuclei: pd.DataFrame, paths: pd.DataFrame) -> Fading:
+    """Choose among no fading, the ramp and tissue in each light path, by the nuclei's `brightness`.
+
+    `depth` runs from 0 to 1 through the slices. Each image has a brightness of its own.
+    """
+    none = no_fading(nuclei)
+    known = nuclei[nuclei["brightness"] > 0]
+    if len(known) < _FEWEST_NUCLEI:
+        return none
+    logs, images = np.log(known["brightness"].to_numpy()), known["sample"].to_numpy()
+
+    def cost(fading: Fading) -> float:
+        misses = _centred(logs + fading.loss[known.index].to_numpy(), images)
+        return 2 * len(logs) * np.log(np.minimum(np.abs(misses), 1).mean() + 1e-4)
+
+    ramp = Fading({"attenuation": "ramp"}, -np.log(1.001 - nuclei["depth"]), none.way_out)
+    choices = [(cost(none) - _EVIDENCE, none), (cost(ramp), ramp)]
+    for from_high_z, side in product((False, True), (None, "low_x", "high_x", "both")):
+        way_out, length = paths["high_z" if from_high_z else "low_z"], np.inf
+        for _ in range(4 if side == "both" else 1):
+            path = way_out + _way_in(paths, side, length) if side else 2 * way_out
+            rate = -_robust_slope(path[known.index].to_numpy(), logs, images)
+            length = 1 / max(rate, 1e-9)
+        if rate > 1e-9:
+            optics = {
+                "attenuation": "tissue",
+                "attenuation_length": length,
+                "microscope": "light-sheet" if side else "confocal",
+                "sheet_sides": 1 + (side == "both"),
+            }
+            fading = Fading(optics, path * rate, way_out * rate, (from_high_z, side == "high_x"))
+            unusual = from_high_z + (side in ("high_x", "both"))
+            choices.append((cost(fading) + _UNUSUAL * unusual, fading))
+    return min(choices, key=lambda choice: choice[0])[1]
+
+
+def _way_in(paths: pd.DataFrame, side: str, length: float) -> pd.Series:
+    """Return the path of one sheet, or the one that dims as much as two sheets' paths do."""
+    if side != "both":
+        return paths[side]
+    if not length < 1e6:
+        return paths[["low_x", "high_x"]].min(axis=1)
+    return -length * (np.logaddexp(-paths["low_x"] / length, -paths["high_x"] / length) - np.log(2))
+
+
+def _centred(values: np.ndarray, images: np.ndarray) -> np.ndarray:
+    return values - pd.Series(values).groupby(images).transform("median").to_numpy()
+
+
+def _robust_slope(x: np.ndarray, y: np.ndarray, images: np.ndarray) -> float:
+    """Tukey's biweight, with an intercept for each image; nuclei in mitosis are outliers."""
+    weights, slope = np.ones(len(x)), 0.0
+    for _ in range(8):
+        totals = np.bincount(images, weights) + 1e-12
+        dx, dy = (v - (np.bincount(images, weights * v) / totals)[images] for v in (x, y))
+        slope = (weights * dx) @ dy / ((weights * dx) @ dx + 1e-12)
+        misses = dy - slope * dx
+        reach = 4.685 * _MAD * np.median(np.abs(misses)) + 1e-6
+        weights = np.square(1 - np.minimum(np.square(misses / reach), 1))
+    return float(slope)
+
+
+def brightness_and_spread(nuclei: pd.DataFrame, fading: Fading) -> tuple[float, float]:
+    """Return a typical nucleus's counts before any loss, and the spread of their logarithm within
+    an image."""
+    known = nuclei[nuclei["brightness"] > 0]
+    if known.empty:
+        raise ValueError("The nuclei are no brighter than their background")
+    logs = (np.log(known["brightness"]) + fading.loss[known.index]).to_numpy()
+    misses = _centred(logs, known["sample"].to_numpy())
+    spread = _MAD * np.median(np.abs(misses[misses != 0])) if misses.any() else 0.0
+    return float(np.exp(np.median(logs))), float(min(spread, 2))
+
+
+def fit_glow(
+    nuclei: pd.DataFrame,
+    backgrounds: list[Background],
+    views: list[View],
+    fading: Fading,
+    brightness: float,
+) -> tuple[float, float, float]:
+    """Return the `haze`, and the counts of autofluorescence and of even light, that best explain
+    the background above each image's floor."""
+    terms, targets = [], []
+    for number, group in nuclei.groupby("sample"):
+        view, background, bodies = views[number], backgrounds[number], bodies_of(group)
+        step = len(background.means) // 5000 + 1
+        places = background.centres[::step].copy()
+        for axis, mirrored in zip((0, 2), fading.mirrored, strict=True):
+            for points in (places, bodies["centre"]) if mirrored else ():
+                points[:, axis] = view.shape[axis] - 1 - points[:, axis]
+        bodies["photons"] = brightness
+        tissue, columns = Tissue(bodies, view), []
+        for haze, autofluorescence in ((1, 0), (0, 1)):
+            optics = OpticsSettings(**fading.optics, haze=haze, psf_sigma=(0, 0, 0))
+            microscope = Microscope(optics, view, 1.0, [])
+            glow = microscope.image(bodies, bodies, tissue, autofluorescence, 1.0)
+            columns.append(glow.grid.sample(glow.photons, places) if glow else 0 * places[:, 0])
+        if fading.optics["attenuation"] == "ramp":
+            columns[1] = columns[1] * (1 - places[:, 0] / view.shape[0])
+        terms.append(np.column_stack([*columns, np.ones(len(places))]))
+        targets.append(background.means[::step] - background.floor)
+    design, target = np.concatenate(terms), np.concatenate(targets)
+    target = np.minimum(target, 0.3 * brightness)  # such as debris, or nuclei without a label
+    haze = min(nnls(design, target)[0][0], 1)
+    autofluorescence, even = nnls(design[:, 1:], target - haze * design[:, 0])[0]
+    return float(haze), float(autofluorescence), float(even)

@@ -1,0 +1,51 @@
+"""`embryosim calibrate`: learn to imitate real images."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def calibrate(
+    images: Annotated[
+        Path, typer.Argument(metavar="IMAGES", help="A TIFF, PNG or OME-Zarr, or a folder of them.")
+    ],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Where to write.")],
+    labels: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR",
+            help="Label images, paired by name or frame number. Without them, IMAGES are segmented.",
+        ),
+    ] = None,
+    voxel_size: Annotated[
+        str | None, typer.Option(metavar="Z,Y,X", help="In µm. [default: what the files state]")
+    ] = None,
+    channel: Annotated[
+        int | None, typer.Option(metavar="N", help="The channel of the nuclei, counted from 0.")
+    ] = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace another calibration in DIR.")
+    ] = False,
+) -> None:
+    """Write a config and a library of real nuclei with which `generate` imitates IMAGES."""
+    try:
+        sizes = None if voxel_size is None else list(map(float, voxel_size.split(",")))
+    except ValueError:
+        raise ValueError(f"--voxel-size takes numbers as Z,Y,X, not {voxel_size!r}") from None
+    from embryosim.experiments.calibration import calibrating
+    from embryosim.experiments.dataset import CONFIG, REPORT
+    from embryosim.experiments.terminal import console, progress_bar
+
+    with progress_bar("Calibrating") as progress:
+        result = calibrating.calibrate(
+            images,
+            output,
+            labels=labels,
+            voxel_size=sizes,
+            channel=channel,
+            overwrite=overwrite,
+            progress=progress,
+        )
+    console.print("\n".join(f"{name:<11}{value}" for name, value in result.facts))
+    console.print(f"Done. See {output / REPORT}, and give {output / CONFIG} to generate --config")

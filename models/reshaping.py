@@ -1,0 +1,58 @@
+"""Flatten and resize tracks, so that they can carry the nuclei of another experiment."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from embryosim.models.learning import SAMPLED_POINTS, evenly
+from embryosim.models.settings import EmbryoSettings
+from embryosim.models.tracks.tracks import Tracks
+
+CLOSE_ENOUGH = (0.7, 1.15)  # factors for which the tracks keep their own coordinates
+CROWDED = 0.8  # share of the wanted distance that the most crowded frames still have
+
+
+def neighbour_distances(points: np.ndarray) -> np.ndarray:
+    """Return the mean distance to the three nearest others, for a sample of the `points`.
+
+    Unlike the nearest alone, it tells the density of scattered points as well as of packed ones.
+    """
+    if len(points) < 2:
+        return np.empty(0)
+    ranks = list(range(2, min(len(points), 4) + 1))
+    distances = KDTree(points).query(points[evenly(len(points), SAMPLED_POINTS)], ranks)[0]
+    return distances.mean(axis=1)
+
+
+def reshaped(tracks: Tracks, settings: EmbryoSettings) -> Tracks:
+    """Apply `flatten` and `neighbour_distance`, and note what they did."""
+    if settings.flatten and len(tracks) and np.ptp(tracks.positions[:, 0]):
+        thinnest = int(tracks.positions.std(axis=0).argmin())
+        positions = np.pad(np.delete(tracks.positions, thinnest, axis=1), ((0, 0), (1, 0)))
+        note = f"The tracks were flattened along {'zyx'[thinnest]}; see `flatten`."
+        tracks = replace(tracks, positions=positions, notes=(*tracks.notes, note))
+    factor = _factor(tracks, settings.neighbour_distance) if settings.neighbour_distance else 1
+    if CLOSE_ENOUGH[0] <= factor <= CLOSE_ENOUGH[1]:
+        return tracks
+    attributes = tracks.attributes
+    if "radius" in attributes:
+        attributes = attributes.assign(radius=attributes["radius"] * factor)
+    note = f"The tracks' coordinates were multiplied by {factor:g}; see `neighbour_distance`."
+    return replace(
+        tracks,
+        positions=tracks.positions * factor,
+        attributes=attributes,
+        notes=(*tracks.notes, note),
+    )
+
+
+def _factor(tracks: Tracks, wanted: float) -> float:
+    """Measure frames drawn in proportion to their nuclei."""
+    times = np.sort(tracks.t)[evenly(len(tracks), 15)]
+    frames = (neighbour_distances(tracks.positions[tracks.t == t]) for t in times)
+    distances = [np.median(frame[frame > 0]) for frame in frames if frame.any()]
+    if not distances:
+        return 1.0
+    factor = wanted * max(1 / np.median(distances), CROWDED / np.quantile(distances, 0.1))
+    return float(f"{factor:.3g}")
