@@ -1,0 +1,1 @@
+"""The browser view. It needs the `app` extra."""

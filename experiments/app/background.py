@@ -1,0 +1,27 @@
+"""Work that only needs to be up to date."""
+
+from collections.abc import Callable
+from threading import Lock, Thread
+
+
+class Refresher:
+    """Runs `job` in a thread after each call. Calls that come meanwhile make one more run."""
+
+    def __init__(self, job: Callable[[], None]) -> None:
+        self._job, self._lock = job, Lock()
+        self._due = self._working = False
+
+    def __call__(self) -> None:
+        with self._lock:
+            self._due = True
+            if not self._working:
+                self._working = True
+                Thread(target=self._work, daemon=True).start()
+
+    def _work(self) -> None:
+        while True:
+            with self._lock:
+                self._working, self._due = self._due, False
+                if not self._working:
+                    return
+            self._job()

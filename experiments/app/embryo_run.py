@@ -1,0 +1,116 @@
+"""An embryo that is being watched: its model, its present frame and its history."""
+
+from dataclasses import dataclass
+from threading import Lock
+
+import numpy as np
+import pandas as pd
+
+from embryosim.agents.table import POSITION, ROTATION
+from embryosim.experiments.config import Config
+from embryosim.models import EmbryoModel, Tracks, read_tracks
+from embryosim.models.guide import RealFrame
+from embryosim.models.neighbours import lengths
+
+_SHOWN = ("track_id", "parent_track_id", "position", "radius", "rotation", "video_id", "density")
+_CYCLE = ("cycle_length", "cycle_state")
+
+
+def tracks_of(config: Config) -> Tracks:
+    return read_tracks(config.tracks or "zebrafish", **dict(config.reading))
+
+
+def new_model(config: Config, tracks: Tracks) -> EmbryoModel:
+    """Return the model that `generate` runs for `config`, at its first frame."""
+    model = EmbryoModel(tracks, random_seed=config.seed, **dict(config.embryo))
+    config.kept_frames(model.frames)
+    return model
+
+
+@dataclass(frozen=True)
+class Moment:
+    """One frame, which other threads may draw while the model moves on."""
+
+    t: int
+    source_time: float
+    nuclei: dict[str, np.ndarray]
+    """The model's columns, and each nucleus's `founder` and where that began, its `origin`."""
+    real: RealFrame
+    real_radius: float
+    typical_cycle: float
+
+    def table(self) -> pd.DataFrame:
+        """Return a nuclei table of this frame alone."""
+        nuclei = self.nuclei
+        columns = {name: nuclei[name] for name in ("track_id", "radius", "video_id")}
+        columns |= {name: nuclei[name].round().clip(1).astype(int) for name in _CYCLE}
+        columns |= dict(zip(POSITION, nuclei["position"].T, strict=True))
+        columns |= dict(zip(ROTATION, nuclei["rotation"].T, strict=True))
+        return pd.DataFrame(columns).assign(t=self.t, parent_track_id=0)
+
+
+class EmbryoRun:
+    def __init__(self, config: Config, tracks: Tracks) -> None:
+        self.model = new_model(config, tracks)
+        self.history: list[tuple[float, ...]] = []
+        """For each frame: t, nuclei, divisions and exits so far, speed and real speed."""
+        self._lock = Lock()
+        self._founders: dict[int, int] = {}
+        self._origins = np.empty((0, 3))
+        self.moment = self._capture()
+        self._record(np.nan, np.nan)
+
+    @property
+    def running(self) -> bool:
+        return self.model.running and self.moment.t < self.model.frames[-1]
+
+    def step(self) -> None:
+        with self._lock:
+            if not self.running:
+                return
+            before = self.moment
+            try:
+                self.model.step()
+            except Exception:
+                self.model.running = False  # it is half way through a frame
+                raise
+            now = self._capture()
+            _, earlier, later = np.intersect1d(
+                before.nuclei["track_id"], now.nuclei["track_id"], True, return_indices=True
+            )
+            steps = now.nuclei["position"][later] - before.nuclei["position"][earlier]
+            velocities = steps / (now.source_time - before.source_time)
+            self._record(_median_length(velocities), _median_length(before.real.velocities))
+            self.moment = now
+
+    def _record(self, speed: float, real_speed: float) -> None:
+        model = self.model
+        counts = model.nucleus_count, model.divisions, model.exits
+        self.history.append((model.t, *counts, speed, real_speed))
+
+    def _capture(self) -> Moment:
+        model = self.model
+        nuclei = {name: model.columns[name].copy() for name in (*_SHOWN, *_CYCLE)}
+        nuclei["founder"] = self._trace(nuclei)
+        nuclei["origin"] = self._origins[nuclei["founder"]]
+        real = model.learned.guide.at(model.source_time)
+        cycle = sum(model.cycle_range) / 2
+        return Moment(model.t, model.source_time, nuclei, real, model.mean_radius, cycle)
+
+    def _trace(self, nuclei: dict[str, np.ndarray]) -> np.ndarray:
+        """Return each nucleus's founder as a row of `_origins`; one without a mother is new."""
+        known, ids = self._founders, nuclei["track_id"].tolist()
+        founders = np.array([known.get(track, -1) for track in ids], int)
+        new = np.flatnonzero(founders < 0)
+        founders[new] = [
+            known.get(mother, -1) for mother in nuclei["parent_track_id"][new].tolist()
+        ]
+        first = np.flatnonzero(founders < 0)
+        founders[first] = len(self._origins) + np.arange(len(first))
+        self._origins = np.concatenate([self._origins, nuclei["position"][first]])
+        known.update((ids[row], int(founders[row])) for row in new.tolist())
+        return founders
+
+
+def _median_length(vectors: np.ndarray) -> float:
+    return float(np.median(lengths(vectors))) if len(vectors) else np.nan

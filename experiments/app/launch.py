@@ -1,0 +1,31 @@
+"""What the command line gave, and every visitor starts from."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar, Self
+
+from embryosim.experiments.app.embryo_run import EmbryoRun, tracks_of
+from embryosim.experiments.config import Config
+from embryosim.experiments.config_file import anchored
+from embryosim.models import Tracks
+from embryosim.renderers.film import Film
+
+
+@dataclass(frozen=True)
+class Launch:
+    config: Config
+    tracks: Tracks
+    folder: Path
+
+    current: ClassVar["Launch"]
+    """That of this process's server."""
+
+    @classmethod
+    def of(cls, config: Config, folder: Path) -> Self:
+        """Read the tracks, and refuse a config that makes no embryo or cannot film it."""
+        if folder.exists() and not folder.is_dir():
+            raise ValueError(f"{folder} is a file, not a folder")
+        config = anchored(config, Path.cwd())
+        tracks = tracks_of(config)
+        Film(EmbryoRun(config, tracks).moment.table(), config)
+        return cls(config, tracks, folder.resolve())

@@ -1,0 +1,58 @@
+"""Mesa's `SolaraViz`, playing the model of the open tab."""
+
+import threading
+from dataclasses import dataclass, field
+
+import mesa
+import solara
+from mesa.visualization import SolaraViz
+from solara.components.applayout import sidebar_portal
+
+from embryosim.experiments.app.visit import Visit
+
+_INTERVALS = {False: 41, True: 151}
+"""Milliseconds between frames, and between rounds. Mesa's slider counts in tens from 1."""
+
+
+@dataclass(eq=False)
+class Remote:
+    """Ties one set of Mesa's buttons to a visit."""
+
+    visit: Visit
+    connected: bool = True
+    overtaken: set[threading.Thread] = field(default_factory=set)
+    """Threads from before the last reset. Mesa's playing thread steps once more as it ends."""
+
+
+class Player(mesa.Model):
+    """Stands in for the visitor's model, which a change of settings may replace at any time.
+
+    Mesa resets by making a new model of the same class from `model_params`.
+    """
+
+    def __init__(self, link: dict[str, Remote], reset: bool = True) -> None:
+        self.remote = remote = link["remote"]
+        super().__init__()
+        if reset:
+            remote.overtaken = {thread for thread in threading.enumerate() if not thread.daemon}
+            remote.overtaken.discard(threading.current_thread())
+            remote.visit.reset()
+
+    def step(self) -> None:
+        remote = self.remote
+        if remote.connected and threading.current_thread() not in remote.overtaken:
+            remote.visit.step()
+        run = remote.visit.run
+        self.running = remote.connected and run is not None and run.running
+
+
+@solara.component
+def Controls(visit: Visit) -> None:
+    """Mesa's sidebar. It is held here, so that a new key gives it a new state."""
+    link = solara.use_memo(lambda: {"remote": Remote(visit)}, [])
+    player = solara.use_memo(lambda: Player(link, reset=False), [])
+    solara.use_effect(lambda: lambda: setattr(link["remote"], "connected", False), [])
+    sidebar = sidebar_portal.use_portal()
+    interval = _INTERVALS[visit.segmenting]
+    with solara.Div(classes=["es-controls"], children=sidebar):
+        SolaraViz(player, model_params={"link": link}, name="embryosim", play_interval=interval)
