@@ -1,12 +1,10 @@
 """What the readers of tracks and of images share: limits, file order and guards."""
 
-import json
-import math
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Final
+from typing import Final
 
 MAX_POINTS: Final = 200_000_000
 MAX_FRAMES: Final = 1_000_000
@@ -54,13 +52,3 @@ def reading(source: object) -> Iterator[None]:
 def is_zarr(path: Path) -> bool:
     """Tell a Zarr store, which is a folder, from a folder of files."""
     return any((path / marker).is_file() for marker in ("zarr.json", ".zgroup", ".zarray"))
-
-
-def check_zarr_array(array: Any) -> Any:
-    """Return a Zarr array, unless decoding it would unpickle, or exhaust memory or time."""
-    metadata = json.dumps(array.metadata.to_dict(), default=str)
-    if re.search(r'"(id|name)": "(numcodecs\.)?pickle"', metadata):
-        raise ValueError(f"the array {array.path!r} is pickled, which is not safe to read")
-    check_limit(math.prod(array.chunks), MAX_VOXELS_AT_ONCE, "values in one chunk")
-    check_limit(array.nchunks, 10_000 + array.size // 64, "chunks in one array of this size")
-    return array

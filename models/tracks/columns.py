@@ -29,7 +29,7 @@ _NAMES = {
     "radius": "radius spotradius",
 }
 """For each role, its names in order of preference, in lower case and without punctuation."""
-_LAST_RESORT_IDS = ["cell", "cellname", "label", "name"]
+LAST_RESORT_IDS = ["cell", "cellname", "label", "name"]
 _PIXELS = ("px", "pixel", "pixels", "voxel", "voxels", "frame", "frames")
 
 
@@ -78,7 +78,7 @@ def match_columns(names: Sequence[Any], chosen: Mapping[Any, str | int]) -> dict
         if role not in skipped:
             _match(found, role, spellings.split(), plain, exact)
     if not {"id", "track_id"} & {*found, *chosen}:
-        _match(found, "id", _LAST_RESORT_IDS, plain, exact)
+        _match(found, "id", LAST_RESORT_IDS, plain, exact)
     if not {"y", "x"} & {*found, *chosen}:  # scikit-image and napari number the axes
         axes = [i for i, name in enumerate(plain) if re.fullmatch(r"(centroid|axis)\d", name)]
         axes.sort(key=plain.__getitem__)

@@ -11,7 +11,7 @@ import pyarrow.csv
 
 from embryosim.agents.inputs import MAX_POINTS, check_limit
 
-HEAD_BYTES = 2**17
+HEAD_BYTES = 2**20
 HEAD_LINES = 200
 
 
@@ -30,8 +30,12 @@ class Sheet:
             head = stream.read(HEAD_BYTES)
         if b"\0" in head:
             raise ValueError("not a known format of tracks; a table must be saved as UTF-8 text")
-        lines = re.split("\r\n|\r|\n", head.decode("utf-8-sig", "replace"))
-        lines = (lines[:-1] if len(head) == HEAD_BYTES else lines)[:HEAD_LINES]
+        lines = re.split("\r\n|\r|\n", head.decode("utf-8-sig", "replace"), maxsplit=HEAD_LINES)
+        if len(head) == HEAD_BYTES or len(lines) > HEAD_LINES:
+            lines.pop()
+            # Later rows may be longer, so only an estimate far past the limit is refused unread.
+            rows = path.stat().st_size / len(head) * head.count(b"\n")
+            check_limit(rows if rows > 2 * MAX_POINTS else 0, MAX_POINTS, "rows or so")
         if not any(line.strip() for line in lines):
             raise ValueError("it is empty")
         # Commas come last, as they may also be decimal marks.

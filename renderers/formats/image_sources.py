@@ -7,14 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from embryosim.agents.inputs import MAX_VOXELS_AT_ONCE, check_limit, check_zarr_array
+from embryosim.agents.inputs import MAX_VOXELS_AT_ONCE, check_limit
 from embryosim.agents.tiff import description, open_tiff
 from embryosim.agents.units import micrometres
 
 IN_MEMORY_BYTES = 2**27
 """Smaller images are read at once."""
 MOST_CHANNELS = 8
-"""An ImageJ stack with more channels than this, and no other axis, is taken for slices."""
+"""More than this, in a stack that tifffile wrote for ImageJ, are taken for slices."""
+TIFFFILE_IMAGEJ = "1.11a"
+"""The version of ImageJ that tifffile puts in its files."""
 
 
 @dataclass
@@ -58,11 +60,10 @@ def tiff_source(path: Path, *, has_channels: bool) -> Source:
         # of an ImageJ stack as channels.
         if "SYX" in axes and not tiff.is_ome and not has_channels:
             axes = axes.replace("S", "Q")
-        if axes == "CYX" and series.kind == "imagej" and not has_channels:
-            unmarked = stated.get("mode") != "composite" and "spacing" in stated
-            if unmarked or series.shape[0] > MOST_CHANNELS:
-                axes = "ZYX"
-                notes.append(f"The {series.shape[0]} channels were taken for slices.")
+        unmarked = axes == "CYX" and stated.get("ImageJ") == TIFFFILE_IMAGEJ and not has_channels
+        if unmarked and ("spacing" in stated or series.shape[0] > MOST_CHANNELS):
+            axes = "ZYX"
+            notes.append(f"The {series.shape[0]} channels were taken for slices.")
 
         alike = all(other.shape == series.shape for other in tiff.series)
         if len(tiff.series) > 1 and alike and not tiff.is_ome:  # written slice by slice
@@ -90,9 +91,11 @@ def zarr_source(path: Path) -> Source:
     """Open the finest level of an OME-Zarr image or label image, or a bare Zarr array."""
     import zarr
 
+    from embryosim.agents.zarr_arrays import guarded
+
     node = zarr.open(path, mode="r")
     if isinstance(node, zarr.Array):
-        return Source(check_zarr_array(node), "Q" * (node.ndim - 2) + "YX")
+        return Source(guarded(node), "Q" * (node.ndim - 2) + "YX")
     attributes: Any = node.attrs.get("ome", node.attrs)
     if "bioformats2raw.layout" in attributes and "multiscales" not in attributes:
         return zarr_source(path / "0")
@@ -101,7 +104,7 @@ def zarr_source(path: Path) -> Source:
         raise ValueError(f"this Zarr group is no OME-Zarr image; it holds {inside}")
     pyramid = attributes["multiscales"][0]
     level = pyramid["datasets"][0]
-    array = check_zarr_array(node[level["path"]])
+    array = guarded(node[level["path"]])
     described = pyramid.get("axes", "tczyx")  # fixed before version 0.3, and bare names in it
     described = [{"name": axis} if isinstance(axis, str) else axis for axis in described]
     if len(described) != array.ndim:

@@ -3,6 +3,7 @@
 import json
 
 import imagecodecs
+import numcodecs
 import numpy as np
 import PIL.Image
 import pytest
@@ -153,6 +154,18 @@ def test_unsafe_zarr_is_refused(tmp_path, change, message):
     array.write_text(json.dumps(json.loads(array.read_text()) | change))
     with pytest.raises(ValueError, match=message):
         read_image(array.parents[1], channel=0)
+
+
+@pytest.mark.parametrize("zarr_format", [2, 3])
+def test_a_blosc_chunk_that_is_cut_short_is_refused(tmp_path, zarr_format):
+    codec = {2: numcodecs.Blosc, 3: zarr.codecs.BloscCodec}[zarr_format]()
+    path = tmp_path / "a.zarr"
+    zarr.create_array(path, data=VOLUME.copy(), compressors=codec, zarr_format=zarr_format)
+    assert np.array_equal(read_image(path).frames[0], VOLUME)
+    (chunk,) = (file for file in path.rglob("*0") if file.is_file())
+    chunk.write_bytes(chunk.read_bytes()[:-9])
+    with pytest.raises(ValueError, match="cut short"):
+        read_image(path)
 
 
 @pytest.mark.parametrize("kind", KINDS[:3])

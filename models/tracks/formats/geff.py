@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 import zarr
 
-from embryosim.agents.inputs import MAX_POINTS, check_limit, check_zarr_array
+from embryosim.agents.inputs import MAX_POINTS, check_limit
 from embryosim.agents.table import POSITION, VERSION_COLUMN
 from embryosim.agents.units import micrometres, minutes
+from embryosim.agents.zarr_arrays import guarded
 from embryosim.models.tracks.assembly import own_links
 from embryosim.models.tracks.columns import check_columns, match_columns
 from embryosim.models.tracks.records import Records
@@ -84,7 +85,7 @@ def _axes(metadata: Any, names: list[str]) -> dict[str, Any]:
 def _array(group: zarr.Group, name: str, shape: tuple[int, ...] | None = None) -> Any:
     if name not in group:
         raise ValueError(f"the array {name} is missing")
-    array = check_zarr_array(group[name])
+    array = guarded(group[name])
     check_limit(max(array.shape), MAX_POINTS, f"rows in {name}")
     if array.shape != (shape or array.shape) or array.size > 2 * MAX_POINTS:
         raise ValueError(f"the array {name} has the wrong shape, {array.shape}")

@@ -16,7 +16,12 @@ import pyarrow.parquet
 from embryosim.agents.inputs import MAX_POINTS, check_limit
 from embryosim.agents.table import COLUMNS, POSITION, VERSION_COLUMN
 from embryosim.agents.units import micrometres, minutes
-from embryosim.models.tracks.columns import check_columns, match_columns, split_unit
+from embryosim.models.tracks.columns import (
+    LAST_RESORT_IDS,
+    check_columns,
+    match_columns,
+    split_unit,
+)
 from embryosim.models.tracks.records import Records, is_number, numbers, place, shown
 from embryosim.models.tracks.settings import ReadingSettings
 from embryosim.models.tracks.sheet import Sheet, from_arrow
@@ -28,13 +33,14 @@ _FORMULA = r"'*[=+\-@\t\r]"
 
 def read_dataframe(table: pd.DataFrame, settings: ReadingSettings) -> Records:
     """Read a DataFrame, whose named index counts as columns."""
-    if levels := [name for name in table.index.names if name is not None and name not in table]:
+    levels = [name for name in table.index.names if name is not None and name not in table]
+    if levels and not {VERSION_COLUMN, "track_id", "t"} <= set(table):
         table = table.reset_index(levels)
     names = list(table.columns)
     found = match_columns(names, settings.columns)
     check_columns(found, names, settings.columns)
     points = pd.DataFrame({role: table.iloc[:, i].array for role, i in found.items()})
-    return _records("table", points, _units(found, names, []))
+    return _records("table", points, found, names, [])
 
 
 def read_parquet(path: Path, settings: ReadingSettings) -> Records:
@@ -46,25 +52,24 @@ def read_parquet(path: Path, settings: ReadingSettings) -> Records:
         check_columns(found, names, settings.columns)
         table = from_arrow(file.read(list(dict.fromkeys(names[i] for i in found.values()))))
     points = pd.DataFrame({role: table[names[i]] for role, i in found.items()}, copy=False)
-    return _records("parquet", points, _units(found, names, []))
+    return _records("parquet", points, found, names, [])
 
 
 def find_header(sheet: Sheet, settings: ReadingSettings) -> int | None:
     """Return the row that names most columns, or None if there are only numbers."""
-    scores = {}
     by_name = {role: name for role, name in settings.columns.items() if isinstance(name, str)}
-    for i, row in enumerate(sheet.rows):
-        cells = [cell for cell in row if cell]
-        if sum(map(is_number, cells)) >= max(3, len(cells) / 2):
-            break
-        if len(cells) > 1:
-            scores[i] = (len(match_columns(row, by_name)), len(cells) > 2)
-    else:
-        return max(scores, key=scores.__getitem__, default=0)
-    best = max(scores, key=scores.__getitem__, default=None)
-    if best is None or (scores[best][0] == 0 and len(sheet.rows[best]) != len(row)):
-        return None
-    return best
+    counts = [(sum(map(is_number, row)), sum(map(bool, row))) for row in sheet.rows]
+    data = [i for i, (figures, cells) in enumerate(counts) if figures >= max(3, cells / 2)]
+    scores = {
+        i: len(match_columns(row, by_name))
+        for i, row in enumerate(sheet.rows)
+        if i not in data and counts[i][1] > 1
+    }
+    best = max(scores, key=scores.__getitem__, default=0)
+    if not data or scores.get(best, 0) > 1:
+        return best
+    width = len(sheet.rows[data[0]])
+    return next((i for i in scores if i < data[0] and len(sheet.rows[i]) == width), None)
 
 
 def read_sheet(
@@ -88,7 +93,7 @@ def read_sheet(
     if VERSION_COLUMN in points:
         for name in points.columns.difference(list(COLUMNS)):
             points[name] = _restored(points[name])
-    records = _records(format, points, _units(found, names, sheet.rows[header + 1 : start]))
+    records = _records(format, points, found, names, sheet.rows[header + 1 : start])
     if totals:
         records.notes.append("The last row holds totals, and was left out.")
     return records
@@ -132,22 +137,27 @@ def first_data_row(sheet: Sheet, header: int, places: list[int]) -> int:
     return len(sheet.rows)
 
 
-def _units(found: Mapping[str, int], names: Sequence[Any], rows: list[list[str]]) -> dict[str, str]:
-    """Find each column's unit in its name, or in the rows below that."""
+def _records(
+    format: str,
+    points: pd.DataFrame,
+    found: Mapping[str, int],
+    names: Sequence[Any],
+    below: list[list[str]],
+) -> Records:
+    """Find each column's unit in its name, or in the rows `below` that."""
     units = {}
     for role, i in found.items():
-        stated = [split_unit(names[i])[1], *(row[i] for row in rows[-2:] if i < len(row))]
+        stated = [split_unit(names[i])[1], *(row[i] for row in below[-2:] if i < len(row))]
         units[role] = next((unit for unit in stated if micrometres(unit) or minutes(unit)), "")
-    return units
-
-
-def _records(format: str, points: pd.DataFrame, units: dict[str, str]) -> Records:
     lengths = tuple(micrometres(units.get(axis)) for axis in POSITION)
     if (length := micrometres(units.get("radius"))) and lengths[2] and length != lengths[2]:
         points["radius"] = numbers(points["radius"], required=False) * length / lengths[2]
     if minutes(units.get("frame")) and "t" not in points:
         points, units["t"] = points.rename(columns={"frame": "t"}), units["frame"]
-    return Records(format, points, lengths=lengths, time_unit=minutes(units.get("t")))
+    records = Records(format, points, lengths=lengths, time_unit=minutes(units.get("t")))
+    if "id" in found and split_unit(name := names[found["id"]])[0] in LAST_RESORT_IDS:
+        records.notes.append(f"The column {name!r} was taken for the id.")
+    return records
 
 
 def _restored(column: pd.Series) -> pd.Series:

@@ -20,6 +20,7 @@ SAVED = {
     "quoted decimal commas": lambda table: table.to_csv(index=False, decimal=","),
     "mark and capitals": lambda table: "\ufeff" + table.to_csv(index=False).upper(),
     "titles": lambda table: "Embryo 3, left\n\n" + table.to_csv(index=False) + ",,,,,\n\n",
+    "details": lambda table: "voxel,1,1,2\n" + table.to_csv(index=False),
     "blank rows": lambda table: table.to_csv(index=False).replace("\n", "\n \n"),
     "shuffled": lambda table: table.iloc[::-1, ::-1].assign(note="a, b").to_csv(index=False),
     "float ids": lambda table: table.astype(float).to_csv(index=False),
@@ -156,6 +157,14 @@ def test_bad_tables_give_one_line_with_the_cause(tmp_path, text, message):
     with pytest.raises(ValueError, match=rf"a\.csv: .*{message}") as caught:
         read_tracks(tmp_path / "a.csv")
     assert "\n" not in str(caught.value)
+
+
+def test_a_table_far_past_the_limit_is_refused_unread(tmp_path):
+    with (tmp_path / "a.csv").open("wb") as file:
+        file.write(b"t,y,x\n" + b"0,1,1\n" * 200_000)
+        file.truncate(2**32)
+    with pytest.raises(ValueError, match="limit of 200,000,000"):
+        read_tracks(tmp_path / "a.csv")
 
 
 def test_missing_files_and_misspelt_settings(points):
