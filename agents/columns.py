@@ -42,7 +42,10 @@ class Columns:
 
     def row(self, serial: int) -> int:
         """Return the row that an agent holds now; rows move up when others are removed."""
-        return int(self._serials.searchsorted(serial))
+        row = int(self._serials.searchsorted(serial))
+        if row == len(self._serials) or self._serials[row] != serial:
+            raise LookupError("this agent has been removed from its model")
+        return row
 
     def add(self, count: int, **values: ArrayLike) -> None:
         """Append `count` rows and their agents. Columns that are not given start at zero."""

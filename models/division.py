@@ -72,7 +72,10 @@ def by_share(model: "EmbryoModel", count: int) -> np.ndarray:
     urge += model.rng.normal(0, CHANCE, len(age))
     scores = np.where(age >= shortest, urge, urge + 100 * (age - shortest) / shortest - 100)
     youngest = shortest if model.settings.cycle_min else max(shortest / 4, 2)
-    return largest(scores, model.columns["seen"] & (age >= youngest - 1e-6), count)
+    able = age >= youngest - 1e-6
+    if model.settings.cycle_min is None:
+        able |= model.columns["parent_track_id"] == 0  # their age is only a guess
+    return largest(scores, able & model.columns["seen"], count)
 
 
 RULES: dict[str, DivisionRule] = {

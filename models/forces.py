@@ -9,7 +9,7 @@ from embryosim.models.learning import Learned, evenly
 from embryosim.models.neighbours import capped, close_pairs, lengths
 from embryosim.models.shares import Surroundings
 
-PULL_LIMIT = 0.52  # of a typical real step: a stronger pull turns nuclei away from the flow
+PULL_LIMITS = 0.3, 0.58  # of a typical real step: a stronger pull turns nuclei from the flow
 BULK_GAIN, QUANTILES = 3.0, 12
 SCALES = np.linspace(0.2, 1.3, 12)
 _DIAGONALS = [[1, 1, 0], [1, -1, 0], [1, 0, 1], [1, 0, -1], [0, 1, 1], [0, 1, -1]]
@@ -77,15 +77,15 @@ def bulk_offsets(positions: np.ndarray, real: np.ndarray) -> np.ndarray:
     return offsets.T @ AXES * (3 / len(AXES))
 
 
-def share_pull(around: Surroundings, *, weight: float) -> np.ndarray:
-    """Towards where nuclei are missing, near and far, at no more than about half a real step."""
+def share_pull(around: Surroundings, *, weight: float, limit: float) -> np.ndarray:
+    """Towards where nuclei are missing, near and far, at `limit` times a real step at most."""
     real = around.real
     bulk = BULK_GAIN * bulk_offsets(around.positions, real.positions)
     if real.flat_axis is not None:
         bulk[:, real.flat_axis] = 0
     offsets = around.offsets + capped(bulk, around.spacing)
     typical = _typical(real.velocities[evenly(len(real.velocities), 1000)])
-    return capped(weight * offsets / real.interval, PULL_LIMIT * typical)
+    return capped(weight * offsets / real.interval, limit * typical)
 
 
 def velocities(around: Surroundings, radii: np.ndarray, learned: Learned) -> np.ndarray:
@@ -97,7 +97,10 @@ def velocities(around: Surroundings, radii: np.ndarray, learned: Learned) -> np.
     if settings.attraction_weight:
         total += attraction(around, directed, weight=settings.attraction_weight)
     if settings.share_weight:
-        pull = share_pull(around, weight=settings.share_weight)
+        # The pull may turn nuclei about as far from the flow as real ones stray from it.
+        straying = 1.2 * learned.real_individual_motion / (learned.speed or 1)
+        limit = np.clip(straying, *PULL_LIMITS)
+        pull = share_pull(around, weight=settings.share_weight, limit=limit)
     if learned.individual_motion and learned.real_individual_motion:
         scale = learned.individual_motion / learned.real_individual_motion
         total += scale * individual_motion(around, directed, pull)
@@ -107,5 +110,5 @@ def velocities(around: Surroundings, radii: np.ndarray, learned: Learned) -> np.
 def _typical(vectors: np.ndarray) -> np.ndarray:
     """Return the mean of the middle half of the lengths; a median sticks to whole voxels."""
     ordered = np.sort(lengths(vectors))
-    quarter = ordered.shape[-1] // 4
+    quarter = (ordered.shape[-1] + 1) // 4
     return ordered[..., quarter : ordered.shape[-1] - quarter].mean(axis=-1)

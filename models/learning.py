@@ -17,6 +17,7 @@ from embryosim.models.tracks.tracks import Tracks
 RADIUS_PER_SPACING = 0.36
 LONE_RADIUS = 5.0  # µm, where no frame holds two nuclei and the source gives no radius
 ROOMY_FRACTION = 1.5  # above this, nuclei of the real size would no longer fit
+MAX_SWELLING = 1.5  # nuclei do not grow to fill the room that others leave
 DENSITY_SPACINGS = 2.5
 NEIGHBOURHOODS = (2, 3, 4, 6, 8, 10)
 SAMPLED_FRAMES, SAMPLED_POINTS = 96, 1000
@@ -44,7 +45,7 @@ class Learned:
     def __init__(self, tracks: Tracks, settings: EmbryoSettings) -> None:
         self.tracks, self.settings, self.guide = tracks, settings, Guide(tracks)
         count = settings.initial_count
-        self.fraction = settings.fraction if count is None else count / int(self.guide.counts[0])
+        self.fraction = settings.fraction if count is None else count / float(self.counts[0])
         self.dimensions = 3 if self.guide.flat_axis is None else 2
         self._times = self.guide.times.astype(float)
 
@@ -69,7 +70,8 @@ class Learned:
         if self.settings.radius is not None:
             return np.full(len(self._times), self.settings.radius)
         crowding = min(1, ROOMY_FRACTION / self.fraction) ** (1 / self.dimensions)
-        room = RADIUS_PER_SPACING * crowding * self.spacing
+        spacing = np.minimum(self.spacing, MAX_SWELLING * np.minimum.accumulate(self.spacing))
+        room = RADIUS_PER_SPACING * crowding * spacing
         return room if self._source_radius is None else np.minimum(room, self._source_radius)
 
     @cached_property

@@ -1,6 +1,7 @@
 """How nuclei are turned. Own axis 0 is the major axis; axis 2 lies along the last division."""
 
 import numpy as np
+from numba import njit
 from scipy.spatial.transform import Rotation
 
 from embryosim.models.neighbours import lengths
@@ -42,6 +43,25 @@ def spins(count: int, flat_axis: int | None, rng: np.random.Generator) -> np.nda
     return rng.normal(0, SPIN, (count, 3)) * axes
 
 
+@njit(cache=True, nogil=True)
 def turned(rotations: np.ndarray, turns: np.ndarray) -> np.ndarray:
-    """Return the rotation vectors after each has been turned by a further rotation vector."""
-    return (Rotation.from_rotvec(turns) * Rotation.from_rotvec(rotations)).as_rotvec()
+    """Return (n, 3) rotation vectors, each followed by a turn: the product of their quaternions."""
+    result = np.empty(rotations.shape)
+    for row in range(len(rotations)):
+        a, b, c, d = _quaternion(turns[row, 0], turns[row, 1], turns[row, 2])
+        e, f, g, h = _quaternion(rotations[row, 0], rotations[row, 1], rotations[row, 2])
+        w = a * e - b * f - c * g - d * h
+        i = a * f + b * e + c * h - d * g
+        j = a * g - b * h + c * e + d * f
+        k = a * h + b * g - c * f + d * e
+        sine = max(np.sqrt(i * i + j * j + k * k), 1e-300)
+        scale = (2 if w >= 0 else -2) * np.arctan2(sine, abs(w)) / sine
+        result[row, 0], result[row, 1], result[row, 2] = scale * i, scale * j, scale * k
+    return result
+
+
+@njit(cache=True, nogil=True)
+def _quaternion(i: float, j: float, k: float) -> tuple[float, float, float, float]:
+    angle = max(np.sqrt(i * i + j * j + k * k), 1e-300)
+    scale = np.sin(angle / 2) / angle
+    return np.cos(angle / 2), scale * i, scale * j, scale * k

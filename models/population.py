@@ -26,12 +26,14 @@ class Population:
         self.model, self.collector, self.columns = model, collector, model.columns
         self.rng, self.flat_axis = model.rng, model.learned.guide.flat_axis
         self._next_id = 1
+        self._wanted = wanted_count(model.learned.fraction, model.learned.counts[0])
+        self._owed = 0  # exits that falls of the real count still call for
 
     def start(self) -> None:
         """Put the first nuclei at the places of real ones, anywhere in their cycles."""
         learned = self.model.learned
         real = learned.guide.positions(0)
-        count = wanted_count(learned.fraction, len(real))
+        count = self._wanted
         if self.model.settings.start == "random":
             rows = np.resize(self.rng.permutation(len(real)), count)
         else:
@@ -48,24 +50,31 @@ class Population:
         """Divide, admit and retire nuclei so that their number suits the real one at `time`."""
         model, columns, learned = self.model, self.columns, self.model.learned
         real_count = learned.at(learned.counts, time)
+        wanted = wanted_count(learned.fraction, real_count)
+        self._owed = max(self._owed + self._wanted - wanted, 0)
+        self._wanted = wanted
         removed = columns["leaving"] & columns["seen"]
-        dividing = columns["dividing"] & columns["seen"] & ~removed
-        count = int(len(columns) - removed.sum() + dividing.sum())
-        needed = divisions_needed(learned.fraction, real_count, count)
-        admits = model.settings.entries and model.follows_count
+        staying = columns["seen"] & ~removed
+        dividing = columns["dividing"] & staying
+        remaining = len(columns) - int(removed.sum())
+
+        needed = divisions_needed(learned.fraction, real_count, remaining + int(dividing.sum()))
+        admits = model.settings.entries and model.rule_name == "share"
         entrants = self._remote_arrivals(needed, duration) if admits else np.empty((0, 3))
         if len(columns) and not (admits and learned.never_divides):
             dividing[model.choose_mothers(needed - len(entrants))] = True
-            dividing &= columns["seen"] & ~removed
-        count = int(len(columns) - removed.sum() + dividing.sum()) + len(entrants)
-        surplus = count - wanted_count(learned.fraction, real_count)
-        if surplus < 0 and admits and (model.rule_name == "share" or learned.never_divides):
-            entrants = np.concatenate([entrants, self._vacancies(-surplus, time)])
+            dividing &= staying
+        count = remaining + int(dividing.sum()) + len(entrants)
         if count > MAX_NUCLEI:
             raise ValueError(f"divisions made over {MAX_NUCLEI:,} nuclei; lengthen the cycles")
-        gone = removed | dividing
-        if surplus > 0 and model.settings.exits and model.follows_count:
-            gone[self._retire(surplus, columns["seen"] & ~gone)] = True
+        if admits and count < wanted:
+            entrants = np.concatenate([entrants, self._vacancies(wanted - count, time)])
+        gone, surplus = removed | dividing, min(count - wanted, self._owed)
+        if surplus > 0 and model.settings.exits and model.rule_name != "cycle":
+            retired = self._retire(surplus, staying & ~dividing)
+            gone[retired] = True
+            self._owed -= len(retired)
+
         self._record(removed, "removed")
         self._record(dividing, "divided")
         model.divisions += int(dividing.sum())

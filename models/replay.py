@@ -110,6 +110,10 @@ def _check(attributes: pd.DataFrame) -> None:
         if wrong.any():
             value = attributes[name][wrong].iloc[0]
             raise ValueError(f"`{name}` must be a number from {low} to {high}, got {value}")
+    if {"cycle_state", "cycle_length"} <= set(attributes.columns):
+        state, length = (pd.to_numeric(attributes[f"cycle_{end}"]) for end in ("state", "length"))
+        if (state > length).any():
+            raise ValueError("`cycle_state` must not exceed `cycle_length`")
 
 
 def _ids(rows: Resampled, data: dict[str, Any]) -> tuple[np.ndarray, np.ndarray]:

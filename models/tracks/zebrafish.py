@@ -15,7 +15,7 @@ from embryosim.models.tracks.tracks import Tracks
 
 VOLUME = 1.2  # of the tissue, in cubed yolk radii
 MARGIN = np.radians([62, 172])  # from the animal pole, before and after epiboly
-CONVERGENCE = 0.87  # share by which the tissue beside the dorsal midline narrows
+NARROWEST = 0.12  # share of its width that the tissue at the dorsal midline keeps
 PACKING = 0.43  # half the distance that nuclei keep, over the cube root of the volume of each
 MAX_POINTS = 200_000_000
 
@@ -26,13 +26,14 @@ def zebrafish(
     first_count: int = 400,
     last_count: int = 1300,
     yolk_radius: float = 130.0,
-    last_stage: float = 0.62,
+    epiboly: float = 0.6,
+    convergence: float = 0.6,
     seed: int = 0,
 ) -> Tracks:
     """Return the tracks of a synthetic embryo; by default a small one, quick to film.
 
-    `yolk_radius` is in µm. `last_stage` is the share of 14 hours of development that the movie
-    covers. The animal pole is at low y, and the dorsal side at low z.
+    `yolk_radius` is in µm. `epiboly` and `convergence`, from 0 to 1, say how far each gets; both
+    are 1 after 14 hours. The animal pole is at low y, and the dorsal side at low z.
     """
     from embryosim.models.overlaps import separate  # Numba is slow to import
 
@@ -41,9 +42,10 @@ def zebrafish(
             f"need 1 <= first_count <= last_count and 1 <= frames <= {MAX_POINTS:,} / last_count, "
             f"got {first_count}, {last_count} and {frames}"
         )
-    if not (yolk_radius > 0 and 0 <= last_stage <= 1):
+    if not (yolk_radius > 0 and 0 <= epiboly <= 1 and 0 <= convergence <= 1):
         raise ValueError(
-            f"need yolk_radius > 0 and last_stage from 0 to 1, got {yolk_radius} and {last_stage}"
+            "need yolk_radius > 0, and epiboly and convergence from 0 to 1, "
+            f"got {yolk_radius}, {epiboly} and {convergence}"
         )
     rng = np.random.default_rng(seed)
     progress = np.linspace(0, 1, frames)
@@ -56,7 +58,10 @@ def zebrafish(
     links[:, 1] = np.arange(first_count, starts[-1])
     jostle = 0.08 / max(frames, 40) ** 0.5
     for t, count in enumerate(counts):
-        shape, size = _Shape(last_stage * progress[t]), (VOLUME / count) ** (1 / 3)
+        shape = _Shape(
+            epiboly * _ease(progress[t], -0.35, 0.9), convergence * _ease(progress[t], 0.15, 1.2)
+        )
+        size = (VOLUME / count) ** (1 / 3)
         mothers = np.argsort(due, kind="stable")[: count - len(due)]
         mothers = np.resize(mothers, count - len(due))
         before = np.concatenate([np.arange(len(due)), mothers])
@@ -83,9 +88,10 @@ def zebrafish(
 
 @dataclass(frozen=True)
 class _Shape:
-    """The map between tissue coordinates and space, in yolk radii, at a stage from 0 to 1."""
+    """The map between tissue coordinates and space, in yolk radii, at one stage."""
 
-    stage: float
+    epiboly: float
+    convergence: float
 
     def place(self, tissue: np.ndarray) -> np.ndarray:
         """Return the (n, 3) z, y, x of tissue coordinates."""
@@ -115,10 +121,10 @@ class _Shape:
     @property
     def _cap(self) -> float:
         """The area that the tissue covers, over 2π."""
-        return 1 - np.cos(MARGIN[0] + np.ptp(MARGIN) * _ease(self.stage, -0.15, 0.85))
+        return 1 - np.cos(MARGIN[0] + np.ptp(MARGIN) * self.epiboly)
 
     def _narrowing(self, sine: np.ndarray) -> np.ndarray:
-        return (1 - CONVERGENCE * _ease(self.stage, 0.15, 1.0)) ** np.sqrt(sine)
+        return NARROWEST ** (self.convergence * np.sqrt(sine))
 
     def _layer(
         self, area: np.ndarray, azimuth: np.ndarray, narrowing: np.ndarray
@@ -129,16 +135,23 @@ class _Shape:
         return 1 / (1 + 0.5 * volume), volume
 
 
-def _ease(stage: float, start: float, end: float) -> float:
-    """Rise smoothly from 0 to 1 between two stages."""
-    share = min(max((stage - start) / (end - start), 0), 1)
-    return share * share * (3 - 2 * share)
+def _ease(progress: float, start: float, end: float) -> float:
+    """Rise from 0 to 1 over the movie, along the part that it holds of a smooth step."""
+    shares = np.clip((np.array([0, progress, 1]) - start) / (end - start), 0, 1)
+    first, now, last = shares**2 * (3 - 2 * shares)
+    return float((now - first) / (last - first))
 
 
 BUILT_IN: dict[str, Callable[[], Tracks]] = {
     "zebrafish": cache(zebrafish),
     "zebrafish-full": partial(
-        zebrafish, frames=1000, first_count=1000, last_count=20_000, yolk_radius=310, last_stage=1
+        zebrafish,
+        frames=1000,
+        first_count=1000,
+        last_count=20_000,
+        yolk_radius=310,
+        epiboly=1,
+        convergence=1,
     ),
 }
 """The small embryo, and the one at the paper's scale: 14 hours at its true size."""
