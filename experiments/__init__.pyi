@@ -3,6 +3,8 @@ from .calibration.calibrating import calibrate as calibrate
 from .config import Config as Config
 from .config_file import read_config as read_config
 from .dataset import Dataset as Dataset
+from .density_study import density_figures as density_figures
+from .density_study import study_density as study_density
 from .evaluation.evaluating import Evaluation as Evaluation
 from .evaluation.evaluating import evaluate as evaluate
 from .generation import generate as generate

@@ -1,5 +1,11 @@
 from .film import Film as Film
 from .overlays import outline_overlay as outline_overlay
+from .plots import plot_counts as plot_counts
+from .plots import plot_cycle_lengths as plot_cycle_lengths
+from .plots import plot_density as plot_density
+from .plots import plot_lineage as plot_lineage
+from .plots import plot_mean_squared_displacement as plot_mean_squared_displacement
+from .plots import plot_speeds as plot_speeds
 from .region import Region as Region
 from .settings import FilmSettings as FilmSettings
 from .videos.library import NucleusLibrary as NucleusLibrary
