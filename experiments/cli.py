@@ -4,10 +4,14 @@ import sys
 
 import typer
 
+from embryosim.experiments.commands.app import browser_app
+from embryosim.experiments.commands.calibrate import calibrate
 from embryosim.experiments.commands.config import config
+from embryosim.experiments.commands.evaluate import evaluate
 from embryosim.experiments.commands.generate import generate
 from embryosim.experiments.commands.inspect import inspect
 from embryosim.experiments.commands.simulate import simulate
+from embryosim.experiments.commands.sweep import sweep
 
 app = typer.Typer(
     help="Simulated embryos, filmed through a simulated microscope, with exact ground truth.",
@@ -21,6 +25,10 @@ app = typer.Typer(
 app.command()(generate)
 app.command()(simulate)
 app.command()(inspect)
+app.command()(evaluate)
+app.command()(sweep)
+app.command("app")(browser_app)
+app.command()(calibrate)
 app.command()(config)
 
 

@@ -1,0 +1,1 @@
+"""Score a segmentation or a tracking, and find out where it fails."""

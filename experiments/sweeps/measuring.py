@@ -1,0 +1,155 @@
+"""The work of one run: make the data, apply the method, and score it."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import tifffile
+
+from embryosim.agents.table import POSITION
+from embryosim.experiments.config import Config
+from embryosim.experiments.evaluation.evaluating import Evaluation, evaluate
+from embryosim.experiments.evaluation.frames import Frame, frames_at, paired
+from embryosim.experiments.evaluation.masks import compare
+from embryosim.experiments.evaluation.sources import Source, open_benchmark, open_source
+from embryosim.experiments.sweeps.methods import call, run_command
+from embryosim.experiments.sweeps.plan import Run
+from embryosim.experiments.sweeps.settings import SweepSettings
+
+if TYPE_CHECKING:
+    from embryosim.experiments.benchmark import Benchmark
+
+_TABLES = (".csv", ".tsv", ".gz", ".parquet", ".xml", ".geff", ".mastodon")
+
+
+class Measurement:
+    """`scratch` is an empty folder that is removed afterwards."""
+
+    def __init__(self, sweep: SweepSettings, run: Run, scratch: Path) -> None:
+        self.sweep, self.run, self.config, self.scratch = sweep, run, run.config, scratch
+        self.seconds = 0.0
+
+    def scores(self) -> dict[str, Any]:
+        """Return the scores, and the `seconds` that the method or the embryo took."""
+        if self.sweep.score == "embryo":
+            return self._fidelity() | {"seconds": self.seconds}
+        truth, facts = self._truth(), {}
+        if not self.sweep.images:
+            facts["voxel"] = " × ".join(f"{side:g}" for side in truth.voxel_size or ())
+        evaluation = self._command(truth) if self.sweep.command else self._functions(truth)
+        return evaluation.scores | facts | {"seconds": self.seconds}
+
+    @contextmanager
+    def _timed(self) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        self.seconds += time.perf_counter() - start
+
+    def _fidelity(self) -> dict[str, float]:
+        from embryosim.experiments.simulation import simulate
+        from embryosim.models import fidelity
+
+        with self._timed():
+            model = simulate(self.config)
+        nuclei = model.nuclei[model.nuclei["t"].isin(self.config.kept_frames(model.frames))]
+        fraction, rate = model.learned.fraction, model.settings.frame_rate
+        return fidelity(model.tracks, nuclei, fraction=fraction, frame_rate=rate)
+
+    def _truth(self) -> Source:
+        if self.sweep.images is None:
+            return open_benchmark(self._benchmark, 0)
+        truth = open_source(self.sweep.labels, "the labels")
+        images = frames_at(self.sweep.images, channel=self.sweep.channel)
+        truth.images = paired(truth.labels, images, "the images")
+        truth.voxel_size = self.config.field.voxel_size or truth.voxel_size
+        return truth
+
+    @property
+    def _benchmark(self) -> "Benchmark":
+        return _benchmark(self.config.model_dump_json())
+
+    def _functions(self, truth: Source) -> Evaluation:
+        if self.sweep.segmenter == "truth" and truth.table is not None:  # nothing is rendered
+            centres = truth.table[[f"voxel_{axis}" for axis in POSITION]] * np.array(
+                truth.voxel_size
+            )
+            detections = truth.table[["t", "radius"]].join(centres.set_axis(POSITION, axis=1))
+            tracks = self._track(detections, planar=self._benchmark.film.shape[0] == 1)
+            return evaluate(replace(truth, labels=()), tracks, coordinates="image")
+        labels = truth.labels
+        if self.sweep.segmenter != "truth":
+            labels = [self._segment(truth, t) for t in range(len(truth.images))]
+        result = Source(name="the result", labels=labels)
+        if not self.sweep.tracker:
+            return evaluate(truth, result)
+        objects = compare(labels, None, voxel_size=truth.voxel_size)
+        tracks = self._track(objects.true, planar=objects.planar)
+        size = tuple(objects.spacings[0])
+        return evaluate(truth, result, tracks=tracks, coordinates="image", voxel_size=size)
+
+    def _segment(self, truth: Source, t: int) -> Frame:
+        """Segment one frame, and keep its labels on disk."""
+        image, stated = truth.images[t].open()
+        image, seed = np.asarray(image), self.config.seed
+        spacing = truth.voxel_size[-image.ndim :] if truth.voxel_size else stated
+        if self.sweep.segmenter:
+            offered = {"spacing": spacing or (1.0,) * image.ndim, "seed": seed}
+            with self._timed():
+                labels = call(self.sweep.segmenter, image, offered, self.run.options["segmenter"])
+        else:
+            from embryosim.segmentation import segment
+
+            options = self.run.options["segmentation"]
+            with self._timed():
+                labels = segment(image, spacing=spacing, random_seed=seed, **options)
+        name, path = f"what the segmenter made of {truth.images[t].name}", self.scratch / f"{t}.tif"
+        if not hasattr(labels, "shape"):
+            raise ValueError(f"the segmenter returned a {type(labels).__name__}, not an array")
+        labels = Frame(name, lambda: (labels, None)).labels()[0]
+        tifffile.imwrite(path, labels, photometric="minisblack", compression="zstd")
+        return Frame(name, lambda: (tifffile.imread(path), spacing))
+
+    def _track(self, objects: pd.DataFrame, *, planar: bool) -> pd.DataFrame:
+        """Hand the tracker the detections, in an order that tells nothing of their identity."""
+        detections = objects[["t", *POSITION, "radius"]].assign(**({"z": 0.0} if planar else {}))
+        detections = detections.sort_values(["t", *POSITION], ignore_index=True)
+        offered = {"seed": self.config.seed}
+        with self._timed():
+            tracks = call(self.sweep.tracker, detections, offered, self.run.options["tracker"])
+        if not isinstance(tracks, pd.DataFrame):
+            raise ValueError(f"the tracker returned a {type(tracks).__name__}, not a DataFrame")
+        return tracks
+
+    def _command(self, truth: Source) -> Evaluation:
+        images, folder = self.sweep.images, self.scratch / "result"
+        if images is None:
+            from embryosim.experiments.generation import generate
+
+            truth = open_source(generate(self._benchmark, self.scratch / "data"), "data", view=0)
+            zarr = "ctc" not in self.config.formats and "ome-zarr" in self.config.formats
+            images = self.scratch / "data" / ("01.ome.zarr" if zarr else "01")
+        folder.mkdir()
+        size = truth.voxel_size or truth.images[0].open()[1] or (1, 1, 1)
+        values = {"images": images, "result": folder, "seed": self.config.seed, "voxel_size": size}
+        with self._timed():
+            run_command(self.sweep.command or (), values | self.run.options["command"])
+        if not any(folder.iterdir()):
+            raise ValueError("the command wrote nothing into {result}")
+        result = open_source(folder, "the result")
+        tables = [path for path in folder.glob("tracks.*") if path.suffix in _TABLES]
+        tracks = tables[0] if tables and result.labels else None
+        return evaluate(truth, result, tracks=tracks, coordinates=self.sweep.coordinates)
+
+
+@lru_cache(maxsize=1)
+def _benchmark(config: str) -> "Benchmark":
+    """Runs that differ only in their method's options share one simulation."""
+    from embryosim.experiments.benchmark import Benchmark
+
+    return Benchmark(Config.model_validate_json(config))
