@@ -26,7 +26,8 @@ def aligned_table(
         parent_track_id=lineage["parent"].reindex(labels).to_numpy(),
         t=seen["t"] - first_frame,
     )
-    table[POSITION] = seen[[f"voxel_{axis}{suffix}" for axis in POSITION]] * film.voxel_size
+    voxels = seen[[f"voxel_{axis}{suffix}" for axis in POSITION]].to_numpy()
+    table[POSITION] = voxels * film.voxel_size
     if film.views[view].angle and len(table):
         turn = Rotation.from_matrix(film.views[view].rotation)
         turned = turn * Rotation.from_rotvec(table[ROTATION].to_numpy(float, copy=True))

@@ -1,6 +1,7 @@
 """A film as dask arrays that render only what is sliced."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Any, Literal
 from uuid import uuid4
 
@@ -15,53 +16,109 @@ Part = Literal["image", "raw", "labels"]
 _CHUNK = (128, 256, 512)
 
 
-@dataclass(frozen=True)
-class _Source:
-    """Renders the (t, view, z, y, x) voxels that integers and slices select."""
+@dataclass(frozen=True, eq=False)
+class _Window:
+    """Part of a film: along t, view, z, y and x, either a range or one dropped index."""
 
     film: Film
-    frames: range
     channel: Channel
     part: Part
-    ndim = 5
+    axes: tuple[range | int, ...]
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return (len(self.frames), len(self.film.views), *self.film.shape)
+        return tuple(len(axis) for axis in self.axes if isinstance(axis, range))
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
 
     @property
     def dtype(self) -> np.dtype:
         return np.dtype(self.film.label_type if self.part == "labels" else np.uint16)
 
-    def __getitem__(self, key: tuple[Any, ...]) -> np.ndarray:
-        key = (*key, *[slice(None)] * (self.ndim - len(key)))
-        picked = [
-            np.atleast_1d(np.arange(side)[part]) for side, part in zip(self.shape, key, strict=True)
-        ]
-        result = np.empty([len(indices) for indices in picked], self.dtype)
+    @property
+    def chunks(self) -> tuple[tuple[int, ...], ...]:
+        """Cut along the grid of FFT tiles, if there is one, so that none is computed twice."""
+        convolution = self.film.microscope.convolution if self.part == "image" else None
+        chunks = []
+        for axis, side in zip(
+            self.axes, (1, 1, *(convolution.tile if convolution else _CHUNK)), strict=True
+        ):
+            if isinstance(axis, range) and len(axis) <= (1 if convolution else side):
+                chunks.append((len(axis),))
+            elif isinstance(axis, range):
+                runs = groupby(index // side for index in axis)
+                chunks.append(tuple(len(list(run)) for _, run in runs))
+        return tuple(chunks)
+
+    def narrowed(self, key: tuple[int | slice, ...]) -> "_Window":
+        parts = iter(key)
+        axes = (
+            axis[next(parts, slice(None))] if isinstance(axis, range) else axis
+            for axis in self.axes
+        )
+        return replace(self, axes=tuple(axes))
+
+    def __getitem__(self, key: tuple[int | slice, ...]) -> np.ndarray:
+        return self.narrowed(key).render()
+
+    def render(self) -> np.ndarray:
+        spans = [axis if isinstance(axis, range) else range(axis, axis + 1) for axis in self.axes]
+        result = np.empty([len(span) for span in spans], self.dtype)
         if result.size:
-            space = picked[2:]
-            region = Region(
-                tuple(int(i.min()) for i in space), tuple(int(i.max()) + 1 for i in space)
-            )
-            steps = tuple(slice(None, None, getattr(part, "step", None)) for part in key[2:])
+            ends = [sorted((span[0], span[-1])) for span in spans[2:]]
+            region = Region(tuple(low for low, _ in ends), tuple(high + 1 for _, high in ends))
+            steps = tuple(slice(None, None, span.step) for span in spans[2:])
             wanted = {"image": False, self.part: True}
             for i, j in np.ndindex(result.shape[:2]):
-                frame = self.film.frame(self.frames[picked[0][i]], int(picked[1][j]))
+                frame = self.film.frame(spans[0][i], spans[1][j])
                 rendering = frame.render(region, channel=self.channel, **wanted)
                 result[i, j] = getattr(rendering, self.part)[steps]
-        return result[tuple(slice(None) if isinstance(part, slice) else 0 for part in key)]
+        return result.reshape(self.shape)
+
+
+class _LazyFilm(da.Array):
+    """Narrows its window for integers and slices. Plain dask would render whole chunks."""
+
+    _window: _Window
+    _window_name: str
+
+    @property
+    def _untouched(self) -> bool:
+        """False once a value has been assigned into the array."""
+        return self.name == self._window_name
+
+    def __getitem__(self, key: Any) -> da.Array:
+        parts = key if isinstance(key, tuple) else (key,)
+        plain = all(type(p) in (int, slice) or isinstance(p, np.integer) for p in parts)
+        if plain and self._untouched and len(parts) <= self.ndim:
+            np.broadcast_to(0, self.shape)[parts]  # raises NumPy's own errors
+            return _as_array(self._window.narrowed(parts))
+        return super().__getitem__(key)
+
+    def compute(self, **options: Any) -> Any:
+        """Spare a small patch the scheduler, which takes longer than rendering it."""
+        if self._untouched and self.npartitions == 1 and not options:
+            return self._window.render()[()]
+        return super().compute(**options)
+
+    def __reduce__(self) -> Any:
+        return (_as_array, (self._window,)) if self._untouched else super().__reduce__()
+
+
+def _as_array(window: _Window) -> da.Array:
+    name, meta = (
+        f"embryosim-{window.part}-{uuid4().hex}",
+        np.empty((0,) * window.ndim, window.dtype),
+    )
+    plain = da.from_array(window, window.chunks, name=name, asarray=False, fancy=False, meta=meta)
+    array = _LazyFilm(plain.dask, name, plain.chunks, meta=meta)
+    array._window, array._window_name = window, name
+    return array
 
 
 def lazy_array(film: Film, frames: range, channel: Channel, part: Part) -> da.Array:
     """Return one part of the film as (t, view, z, y, x)."""
-    source, convolution = _Source(film, frames, channel, part), film.microscope.convolution
-    chunk = convolution.tile if convolution and part == "image" else _CHUNK
-    return da.from_array(
-        source,
-        chunks=(1, 1, *chunk),
-        name=f"embryosim-{part}-{uuid4().hex}",
-        asarray=False,
-        fancy=False,
-        meta=np.empty((0,) * 5, source.dtype),
-    )
+    axes = (frames, range(len(film.views)), *map(range, film.shape))
+    return _as_array(_Window(film, channel, part, axes))

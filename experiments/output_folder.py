@@ -9,6 +9,7 @@ from filelock import FileLock, Timeout
 
 from embryosim.experiments.config_file import read_toml
 from embryosim.experiments.dataset import CONFIG, INPUTS, OWN_ENTRY, STAGING
+from embryosim.renderers.formats.atomic import PARTIAL_FOLDER
 
 _LOCK = ".lock"
 _LITTER = {_LOCK, STAGING, ".DS_Store", "Thumbs.db", "desktop.ini"}
@@ -90,7 +91,7 @@ def claimed(
 
 def _clear(folder: Path, staging: Path) -> None:
     """Remove what was generated; what the user added, such as results, stays."""
-    for path in generated_entries(folder):
+    for path in [*generated_entries(folder), *folder.glob(f".*{PARTIAL_FOLDER}")]:
         path.rename(staging / f"old-{path.name}")  # so that no half-deleted store looks whole
     for path in sorted(staging.iterdir(), key=lambda path: not path.name.endswith("-zarr")):
         if path.is_dir() and not path.is_symlink():

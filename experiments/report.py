@@ -7,15 +7,28 @@ import numpy as np
 from PIL import Image
 
 from embryosim.experiments.benchmark import Benchmark
+from embryosim.experiments.density_study import density_figures
 from embryosim.experiments.page import Picture, Section, write_page
 from embryosim.experiments.sizes import dataset_bytes, readable
+from embryosim.models import fidelity
 from embryosim.renderers.film import view_suffix
 from embryosim.renderers.formats.previews import PreviewWriter
 from embryosim.renderers.frame import Channel
 from embryosim.renderers.overlays import grey, outline_overlay
+from embryosim.renderers.plots import plot_counts
 from embryosim.renderers.region import Region
 
-_SLICE_SIDE = 320
+_SLICE_RADII, _SLICE_SIDES = 32, (64, 400)
+_FIDELITY = {
+    "count_error": ("0", "mean relative miss of the wanted count"),
+    "overlap": ("0", "share of nuclei that overlap another"),
+    "radius": ("about 0.35", "median radius over the real spacing"),
+    "shape": ("below 1", "distance to the real cloud, over that of a random sample of it"),
+    "speed": ("1", "median step over the real one"),
+    "flow": ("1 or more", "agreement of steps with their real neighbours', over the real one"),
+    "cycle": ("1", "median completed cycle over the real one"),
+    "exits": ("as in the real embryo", "share of tracks that end early without dividing"),
+}
 
 
 def facts(benchmark: Benchmark) -> dict[str, str]:
@@ -30,6 +43,7 @@ def facts(benchmark: Benchmark) -> dict[str, str]:
     }
     angles = ", ".join(f"{view.angle:g}°" for view in film.views)
     optics = f"{config.optics.microscope}, {Path(film.microscope.psf).name} PSF"
+    size = readable(dataset_bytes(config, film, frames))
     return {
         "Tracks": f"{benchmark.model.tracks.name} ({benchmark.model.mode}, seed {config.seed})",
         "Frames": f"{len(frames)} (t = {frames[0]} to {frames[-1]}), seen from {angles}",
@@ -39,7 +53,7 @@ def facts(benchmark: Benchmark) -> dict[str, str]:
         + chosen["voxel_size"],
         "Shape": " × ".join(map(str, film.shape)) + " voxels, z × y × x" + chosen["shape"],
         "Microscope": f"{optics}, {config.camera.detector} detector",
-        "Size": f"about {readable(dataset_bytes(config, film, frames))} as {' and '.join(config.formats)}",
+        "Size": f"about {size} as {' and '.join(config.formats)}",
     }
 
 
@@ -50,7 +64,7 @@ def write_report(
     sections = [Section(table=[*facts(benchmark).items(), *notes])]
     for (view, channel), preview in previews.items():
         sections += [_projections(benchmark, preview, channel), _slice(benchmark, view, channel)]
-    sections += [_derived(benchmark)]
+    sections += [*_embryo(benchmark), _derived(benchmark)]
     write_page(path, f"embryosim: {benchmark.model.tracks.name}", sections)
 
 
@@ -84,16 +98,44 @@ def _slice(benchmark: Benchmark, view: int, channel: Channel) -> Section:
     z = np.bincount(voxels[:, 0]).argmax()
     in_slice = voxels[voxels[:, 0] == z]
     centre = in_slice[np.abs(in_slice - np.median(in_slice, axis=0)).sum(axis=1).argmin()]
-    box = np.minimum([1, _SLICE_SIDE, _SLICE_SIDE], film.shape)
+    radius = seen.loc[seen["t"] == t, "radius"].median() / film.voxel_size[2]
+    side = int(np.clip(_SLICE_RADII * radius, *_SLICE_SIDES))
+    box, zoom = np.minimum([1, side, side], film.shape), round(1.5 * _SLICE_SIDES[1] / side)
     region = Region.of(box, (centre - box // 2).clip(0, film.shape - box))
     rendering = film.frame(t, view).render(region, channel=channel, raw=True, labels=True)
-    image, raw, labels = (part[0].repeat(2, axis=0).repeat(2, axis=1) for part in rendering)
+    image, raw, labels = (part[0].repeat(zoom, axis=0).repeat(zoom, axis=1) for part in rendering)
     pictures = [
         Picture(grey(raw), "The scene before the microscope"),
         Picture(grey(image), f"The image at t = {t}, z = {z}"),
         Picture(outline_overlay(image, labels), "With the ground truth's outlines"),
     ]
     return Section(pictures=pictures, across=3)
+
+
+def _embryo(benchmark: Benchmark) -> list[Section]:
+    """Compare the whole run, also where only some frames were filmed, with the real tracks."""
+    model, fraction = benchmark.model, benchmark.model.derived["fraction"]
+    counts = plot_counts(model.datacollector.get_model_vars_dataframe(), fraction=fraction)
+    dots, maps = density_figures(model)
+    sections = [
+        Section("Nuclei over time", pictures=[Picture(counts)], across=2),
+        Section(
+            "Density",
+            pictures=[
+                Picture(dots, "Each nucleus, coloured by its neighbours as a share of all nuclei"),
+                Picture(maps, "Nuclei for each area"),
+            ],
+        ),
+    ]
+    if model.mode == "simulate":
+        frame_rate = model.settings.frame_rate
+        figures = fidelity(model.tracks, model.nuclei, fraction=fraction, frame_rate=frame_rate)
+        rows = [
+            (name, value, *_FIDELITY[name]) for name, value in figures.items() if name in _FIDELITY
+        ]
+        header = ("Figure", "This run", "Ideal", "Meaning")
+        sections.append(Section("Fidelity to the real embryo", header=header, table=rows))
+    return sections
 
 
 def _derived(benchmark: Benchmark) -> Section:

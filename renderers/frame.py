@@ -59,32 +59,48 @@ class Frame:
     ) -> Rendering:
         """Render `region`, or the whole field. A voxel is the same in any region that holds it."""
         region = region or Region.of(self.view.shape)
-        direct = image and self.convolution is None
-        canvas = self._canvas(region, raw=raw, labels=labels, light=image)
-        light = canvas.light
-        if image and self.glow and channel == "nuclei":
-            self.glow.fill(light, region, self.illumination.slices)
-        self._paint(canvas if direct else canvas._replace(light=light[:0].copy()), channel)
+        canvas = self._painted(region, channel, raw=raw, labels=labels, light=image)
         if labels and channel == "membranes":  # a cell holds all of its nucleus
             nuclei = self.render(region, image=False, labels=True).labels
             np.copyto(canvas.labels, nuclei, where=nuclei > 0)
-        if not image:
-            return Rendering(np.empty((0, 0, 0), np.uint16), canvas.raw, canvas.labels)
-        if self.convolution:
-            self.convolution.add_to(light, region, lambda tile: self._light(tile, channel))
-        counts = self.camera.expose(light, region, key(self.camera.seed, channel, *self.identity))
+        counts = np.empty((0, 0, 0), np.uint16)
+        if image:
+            stream = key(self.camera.seed, channel, *self.identity)
+            counts = self.camera.expose(canvas.light, region, stream)
         return Rendering(counts, canvas.raw, canvas.labels)
+
+    def light(self, region: Region | None = None, *, channel: Channel = "nuclei") -> np.ndarray:
+        """Return the photons that are expected at the camera, as float32."""
+        region = region or Region.of(self.view.shape)
+        return self._painted(region, channel, raw=False, labels=False, light=True).light
+
+    def _painted(
+        self, region: Region, channel: Channel, *, raw: bool, labels: bool, light: bool
+    ) -> Canvas:
+        canvas = self._canvas(region, raw=raw, labels=labels, light=light)
+        if light and self.glow and channel == "nuclei":
+            self.glow.fill(canvas.light, region, self.illumination.slices)
+        if light and self.convolution:
+            self.convolution.add_to(
+                canvas.light, region, lambda tile: self._unblurred(tile, channel)
+            )
+            self._paint(canvas._replace(light=canvas.light[:0].copy()), channel)
+        else:
+            self._paint(canvas, channel)
+        return canvas
 
     @cached_property
     def _cells(self) -> Cells:
         return surround(self.nuclei, self.view, photons=self.membrane_photons)
 
     def _canvas(self, region: Region, *, raw: bool, labels: bool, light: bool) -> Canvas:
-        wanted = (raw, np.uint16), (labels, self.label_type), (light, np.float32)
-        arrays = (np.zeros(region.shape if on else (0, 0, 0), kind) for on, kind in wanted)
+        def blank(wanted: bool, dtype: type) -> np.ndarray:
+            return np.zeros(region.shape if wanted else (0, 0, 0), dtype)
+
+        arrays = blank(raw, np.uint16), blank(labels, self.label_type), blank(light, np.float32)
         return Canvas(region.start, region.stop, *arrays)
 
-    def _light(self, region: Region, channel: Channel) -> np.ndarray:
+    def _unblurred(self, region: Region, channel: Channel) -> np.ndarray:
         canvas = self._canvas(region, raw=False, labels=False, light=True)
         self._paint(canvas, channel)
         return canvas.light

@@ -1,6 +1,6 @@
 """A box of voxels."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 from typing import NamedTuple
 
@@ -12,9 +12,9 @@ class Region(NamedTuple):
     stop: tuple[int, ...]
 
     @classmethod
-    def of(cls, shape: Sequence[int], start: Sequence[int] = (0, 0, 0)) -> "Region":
-        stop = (int(low + size) for low, size in zip(start, shape, strict=True))
-        return cls(tuple(map(int, start)), tuple(stop))
+    def of(cls, shape: Iterable[int], start: Iterable[int] = (0, 0, 0)) -> "Region":
+        start = tuple(map(int, start))
+        return cls(start, tuple(low + int(size) for low, size in zip(start, shape, strict=True)))
 
     @property
     def shape(self) -> tuple[int, ...]:

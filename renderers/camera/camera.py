@@ -108,8 +108,8 @@ def _expose(
 ) -> None:
     """`light` and `counts` are (slices, pixels), with the pixels in rows of `width`."""
     bits = np.empty(_BATCH, np.uint64)
-    means, photons = np.empty(_BATCH, np.float32), np.empty(_BATCH, np.float32)
-    shot, read = np.empty(_BATCH, np.float32), np.empty(_BATCH, np.float32)
+    means, photons = np.zeros(_BATCH, np.float32), np.zeros(_BATCH, np.float32)
+    shot, read = np.zeros(_BATCH, np.float32), np.zeros(_BATCH, np.float32)
     for z in range(light.shape[0]):
         for first in range(0, light.shape[1], _BATCH):
             n, done = min(_BATCH, light.shape[1] - first), 0

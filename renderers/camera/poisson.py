@@ -8,10 +8,13 @@ The few draws that neither settles are worked out one by one in float64.
 import math
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
-from embryosim.renderers.kernels import f32, fma, inlined, kernel, polynomial
+from embryosim.renderers.kernels import f32, fma, inlined, kernel, polynomial, u64
 from embryosim.renderers.randomness import normal_quantile
 
+RUN = 64
+"""Means that are treated together; a run of only small or only large ones takes one method."""
 _SMALL = 7.0
 _TERMS = tuple(1 / math.factorial(k) for k in range(1, 17))
 _EXPONENTIAL = tuple(1 / math.factorial(k) for k in range(10, -1, -1))
@@ -61,21 +64,27 @@ def _exactly(mean: float, u: float) -> float:
 
 @kernel
 def poisson_quantiles(means: np.ndarray, u: np.ndarray, counts: np.ndarray, n: int) -> None:
-    """Fill the first `n` `counts` with the smallest k for which P(K ≤ k) ≥ u. All are float32."""
-    large = np.int32(0)
-    for i in range(n):
-        large = np.int32(large + (means[i] > f32(_SMALL)))
-    if large < n:
-        for i in range(n):
-            counts[i] = _by_terms(min(means[i], f32(_SMALL)), u[i])
-    if large > 0:
-        for i in range(n):
-            count = _by_expansion(max(means[i], f32(_SMALL)), u[i])
-            counts[i] = count if means[i] > f32(_SMALL) else counts[i]
-    unsettled = np.int32(0)
-    for i in range(n):
-        unsettled = np.int32(unsettled + (counts[i] < 0))
-    if unsettled:
-        for i in range(n):
-            if counts[i] < 0:
-                counts[i] = _exactly(np.float64(means[i]), np.float64(u[i]))
+    """Fill the first `n` `counts` with the smallest k for which P(K ≤ k) ≥ u.
+
+    All are float32, and as long as a multiple of `RUN`.
+    """
+    for first in range(0, n, RUN):
+        large = np.int32(0)
+        for i in range(RUN):
+            large = np.int32(large + (means[u64(first + i)] > f32(_SMALL)))
+        if large < RUN:
+            for i in range(RUN):
+                at = u64(first + i)
+                counts[at] = _by_terms(min(means[at], f32(_SMALL)), u[at])
+        if large > 0:
+            for i in range(RUN):
+                at = u64(first + i)
+                count = _by_expansion(max(means[at], f32(_SMALL)), u[at])
+                counts[at] = count if means[at] > f32(_SMALL) else counts[at]
+        unsettled = u64(0)
+        for i in range(RUN):
+            unsettled |= u64(counts[u64(first + i)] < 0) << u64(i)
+        while unsettled:
+            at = u64(first + np.int64(trailing_zeros(unsettled)))
+            counts[at] = _exactly(np.float64(means[at]), np.float64(u[at]))
+            unsettled &= unsettled - u64(1)

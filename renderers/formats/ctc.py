@@ -1,7 +1,7 @@
 """The Cell Tracking Challenge's folders: one TIFF for each frame, and the lineage.
 
 Images are noise, which hardly compresses: blocks go straight to their place in the file. The raw
-scene and the labels are mostly empty: blocks are compressed strip by strip and then strung together.
+scene and the labels are mostly empty: blocks are compressed strip by strip, then strung together.
 """
 
 import math
@@ -24,6 +24,7 @@ from embryosim.renderers.region import Region
 
 MAX_LABEL = 65_535
 _CLASSIC_TIFF_BYTES = 2**32 - 2**25
+_deflate: Any = imagecodecs.zlibng_encode
 
 
 class TiffWriter:
@@ -106,7 +107,7 @@ class TiffWriter:
         """ImageJ's metadata, which `imagej=True` would refuse for BigTIFF and for uint32."""
         view, axes = self.sequence.view, self.sequence.axes
         shape = view.shape[-len(axes) :]
-        spacing = {"spacing": view.voxel_size[0]} if "z" in axes else {}
+        spacing: dict[str, Any] = {"spacing": view.voxel_size[0]} if "z" in axes else {}
         return {
             "shape": shape,
             "dtype": dtype,
@@ -121,12 +122,12 @@ class TiffWriter:
 
 
 def _compressed(plane: np.ndarray) -> bytes:
-    return imagecodecs.zlibng_encode(plane, 1) if plane.max() else _empty_strip(plane.nbytes)
+    return _deflate(plane, 1) if plane.max() else _empty_strip(plane.nbytes)
 
 
 @lru_cache
 def _empty_strip(size: int) -> bytes:
-    return imagecodecs.zlibng_encode(bytes(size), 9)
+    return _deflate(bytes(size), 9)
 
 
 def write_lineage(path: Path, lineage: pd.DataFrame) -> None:

@@ -58,6 +58,8 @@ class ZarrWriter:
 
     def write(self, index: int, region: Region, rendering: Rendering) -> None:
         for part, arrays in self._arrays.items():
+            if not getattr(rendering, part).max():
+                continue
             shrink = nearest_levels if part == "labels" else mean_levels
             levels = shrink(getattr(rendering, part), self.factors)
             for array, factor, block in zip(arrays, self.factors, levels, strict=True):
@@ -77,8 +79,10 @@ class ZarrWriter:
     @cached_property
     def _arrays(self) -> dict[str, list[Any]]:
         levels = range(len(self.factors))
+        # Zarr's own search for empty chunks takes longer than compressing them.
+        config: Any = {"write_empty_chunks": True}
         return {
-            part: [zarr.open_array(path / str(level), mode="r+") for level in levels]
+            part: [zarr.open_array(path / str(n), mode="r+").with_config(config) for n in levels]
             for part, path in self._groups.items()
         }
 

@@ -34,9 +34,16 @@ class TiledConvolution:
         """Add the blurred scene to the `light` of `region`; `scene` paints any region."""
         for tile in region.tiles(self.tile):
             source = scene(Region.of(self._fft_shape, tile.start - self.halo))
-            if not source.any():
+            rows = source.max(axis=2) > 0
+            planes = np.flatnonzero(rows.any(axis=1))
+            if not len(planes):
                 continue
-            spectrum = fft.rfftn(source, overwrite_x=True)
+            # Most rows and some planes are dark, and so are their spectra.
+            spectrum = np.zeros_like(self._spectrum)
+            spectrum[rows] = fft.rfft(source[rows])
+            lit = spectrum[planes[0] : planes[-1] + 1]
+            lit[:] = fft.fft(lit, axis=1, overwrite_x=True)
+            spectrum = fft.fft(spectrum, axis=0, overwrite_x=True)
             spectrum *= self._spectrum
             # Each inverse pass drops the rows that wrapped around, which spares the next.
             z, y, x = Region.of(self.tile, 2 * self.halo).slices()

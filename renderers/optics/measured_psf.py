@@ -35,7 +35,7 @@ def _without_pedestal(psf: np.ndarray) -> np.ndarray:
 
 
 def _centred(psf: np.ndarray) -> np.ndarray:
-    """Pad the PSF so that its middle, as SciPy counts it, or else its peak, is the central voxel."""
+    """Pad the PSF so that its middle (as SciPy counts it), or else its peak, is central."""
     last = np.array(psf.shape) - 1
     peak = np.argwhere(psf == psf.max()).mean(axis=0)
     centre = np.where(abs(peak - last / 2) > _CENTRING_TOLERANCE, peak.round(), last // 2)

@@ -15,7 +15,8 @@ BODY = np.dtype(
         ("half", "f4", 3),  # the bounding box, in voxels from the centre
         ("to_own", "f4", (3, 3)),  # from an offset in voxels to own axes, in semi-axes
         ("bend", "f4", 3),
-        ("reach", "f4"),  # in semi-axes; no voxel beyond it is touched
+        ("outline", "f4"),  # the furthest that it lies from the centre, in semi-axes
+        ("reach", "f4"),  # the same for the centres of the voxels that the body touches
         ("samples", "i4", 3),  # taken in each voxel
         ("video", "i4"),
         ("resolution", "i4"),  # of the atlas
@@ -48,7 +49,7 @@ def place(rows: Rows, view: View, library: NucleusLibrary, *, photons: float = 1
     bodies["centre"] = view.to_voxels(rows["position"])
     bodies["bend"], bodies["condensation"] = look.bend, look.condensation
     bodies["video"], bodies["radius"] = videos, rows["radius"]
-    bodies["reach"] = library.reaches[videos]
+    bodies["outline"] = library.reaches[videos]
     bodies["photons"] = photons * rows["brightness"] * look.concentration
     bodies["transmission"] = 1
     _pose(
@@ -98,7 +99,7 @@ def _pose(
         body = bodies[n]
         _own_axes(rotations[n], upright, axes)
         bend = max(abs(body["bend"][0]), abs(body["bend"][1]), abs(body["bend"][2]))
-        outline = body["reach"] + 0.9 * bend
+        outline = body["outline"] + 0.9 * bend
         pixel = min(voxel_size[1], voxel_size[2]) / body["radius"]
         margin = 0.0
         for i in range(3):
@@ -117,7 +118,7 @@ def _pose(
             if planar and i == 0:
                 body["half"][0], body["samples"][0], step = 0.0, 1, 0.0
             margin += step
-        body["reach"] = outline + 0.5 * np.sqrt(margin)
+        body["outline"], body["reach"] = outline, outline + 0.5 * np.sqrt(margin)
         for resolution in range(1, len(texels)):
             if texels[resolution] < 1.3 * pixel:
                 body["resolution"] = resolution

@@ -10,7 +10,7 @@ from itertools import count, product
 import numpy as np
 import pandas as pd
 
-from embryosim.renderers.kernels import kernel
+from embryosim.renderers.kernels import f32, kernel
 from embryosim.renderers.scene.bodies import clipped_box, place
 from embryosim.renderers.scene.sampling import sample_nucleus
 from embryosim.renderers.scene.specimen import Specimen
@@ -105,6 +105,6 @@ def _find_anchors(bodies: np.ndarray, atlas: Atlas, shape: tuple[int, ...]) -> n
             lowest, anchor = 1.0, body["anchor"]
             for k, j, i in np.ndindex(box):
                 if levels[k, j, i] < lowest:
-                    lowest, seen[n] = levels[k, j, i], True
+                    lowest, seen[n] = f32(levels[k, j, i]), True
                     anchor[0], anchor[1], anchor[2] = start[0] + k, start[1] + j, start[2] + i
     return seen

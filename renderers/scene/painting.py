@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from embryosim.renderers.kernels import f32, inlined, kernel
+from embryosim.renderers.kernels import f32, inlined, kernel, u64
 from embryosim.renderers.optics.blur import add_blurred, blur_radii
 from embryosim.renderers.optics.illumination import Illumination, illuminate
 from embryosim.renderers.scene.bodies import clipped_box
@@ -76,20 +76,16 @@ def deposit(
     low, high = max(0, -dx), min(values.shape[2], canvas.stop[2] - start[2])
     for k in range(max(0, -dz), min(values.shape[0], canvas.stop[0] - start[0])):
         for j in range(max(0, -dy), min(values.shape[1], canvas.stop[1] - start[1])):
-            if raw.size:
-                for i in range(low, high):
-                    total = f32(raw[k + dz, j + dy, i + dx]) + np.rint(values[k, j, i])
-                    raw[k + dz, j + dy, i + dx] = np.int32(min(total, f32(65_535)))
-            if labels.size and label:
-                for i in range(low, high):
-                    if levels[k, j, i] < 1:
-                        held = labels[k + dz, j + dy, i + dx]
-                        owner = label
-                        if held:
-                            owner = _owner(
-                                bodies, n, held, start[0] + k, start[1] + j, start[2] + i
-                            )
-                        labels[k + dz, j + dy, i + dx] = owner
+            z, y = u64(k + dz), u64(j + dy)
+            for i in range(low, high if raw.size else low):
+                total = f32(raw[z, y, u64(i + dx)]) + np.rint(values[u64(k), u64(j), u64(i)])
+                raw[z, y, u64(i + dx)] = np.int32(min(total, f32(65_535)))
+            for i in range(low, high if labels.size and label else low):
+                if levels[u64(k), u64(j), u64(i)] < 1:
+                    owner, held = label, labels[z, y, u64(i + dx)]
+                    if held:
+                        owner = _owner(bodies, n, held, start[0] + k, start[1] + j, start[2] + i)
+                    labels[z, y, u64(i + dx)] = owner
     if canvas.light.size:
         illuminate(values, start, bodies[n], illumination)
         add_blurred(values, (dz, dy, dx), bodies[n]["sigma"], canvas.light)

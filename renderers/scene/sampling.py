@@ -1,53 +1,25 @@
-"""Sample a nucleus's video at a voxel."""
+"""Sample a nucleus's video at voxels.
+
+Voxels within the body's reach are gathered in batches of one size. Each step is then a plain loop
+over a batch, which the compiler turns into vector instructions.
+"""
 
 from typing import Any
 
 import numpy as np
 
 from embryosim.renderers.kernels import f32, fma, inlined, kernel, u64
-from embryosim.renderers.videos.library import (
-    EXTENT,
-    LEVEL_FLOOR,
-    LEVEL_STEP,
-    TEXTURE_STEP,
-    Atlas,
+from embryosim.renderers.videos.library import EXTENT, LEVEL_FLOOR, LEVEL_STEP, TEXTURE_STEP, Atlas
+
+_BATCH = 64
+# Where each quantity of a batch starts in the float scratch array, and in the integer one.
+_Z, _Y, _X, _A, _B, _C, _WIDTH, _LEAST, _TEXTURE, _COVER, _TOTAL, _MEAN, _LOWEST, _FLOATS = range(
+    0, 14 * _BATCH, _BATCH
 )
-
-
-@inlined
-def _between(low: float, high: float, share: float) -> float:
-    return fma(f32(high) - f32(low), share, f32(low))
-
-
-@inlined
-def _trilinear(
-    cubes: np.ndarray, row: int, at: int, plane: int, line: int, a: float, b: float, c: float
-) -> float:
-    near = _between(
-        _between(cubes[u64(row), u64(at)], cubes[u64(row), u64(at + 1)], c),
-        _between(cubes[u64(row), u64(at + line)], cubes[u64(row), u64(at + line + 1)], c),
-        b,
-    )
-    at += plane
-    far = _between(
-        _between(cubes[u64(row), u64(at)], cubes[u64(row), u64(at + 1)], c),
-        _between(cubes[u64(row), u64(at + line)], cubes[u64(row), u64(at + line + 1)], c),
-        b,
-    )
-    return _between(near, far, a)
-
-
-@inlined
-def _texel(coordinate: float, side: int) -> tuple[int, float]:
-    """Return the texel before `coordinate`, and how far that lies towards the next."""
-    place = fma(coordinate, f32(side) * f32(0.5 / EXTENT), f32(0.5) * f32(side - 1))
-    place = min(max(place, f32(0)), f32(side) - f32(1.001))
-    return int(place), place - f32(int(place))
-
-
-@inlined
-def _product(row: tuple[float, ...], z: float, y: float, x: float) -> float:
-    return fma(row[2], x, fma(row[1], y, row[0] * z))
+_VOXEL, _TEXEL, _CORNERS = range(0, 3 * _BATCH, _BATCH)
+_INTEGERS = _CORNERS + 4 * _BATCH
+_THIN = 3
+"""A body that needs more samples than this along z owns every voxel that one of them falls in."""
 
 
 @kernel
@@ -58,62 +30,164 @@ def sample_nucleus(
 
     A voxel belongs to the body where its level is below 1.
     """
-    m, bend, video = body["to_own"], body["bend"], body["video"]
-    row_a, row_b = (m[0, 0], m[0, 1], m[0, 2]), (m[1, 0], m[1, 1], m[1, 2])
-    row_c = (m[2, 0], m[2, 1], m[2, 2])
-    bend_a, bend_b, bend_c, condensation = bend[0], bend[1], bend[2], body["condensation"]
-    outlines, textures, grid = atlas.levels, atlas.textures, atlas.grids[body["resolution"]]
-    first, sides, plane = grid[0], (grid[1], grid[2], grid[3]), grid[2] * grid[3]
-    counts = body["samples"][0], body["samples"][1], body["samples"][2]
-    steps = f32(1 / counts[0]), f32(1 / counts[1]), f32(1 / counts[2])
-    weight = steps[0] * steps[1] * steps[2]
-    # The outline is softened over the distance between samples, measured across it.
+    floats, integers = np.zeros(_FLOATS, np.float32), np.zeros(_INTEGERS, np.int32)
+    flat_values, flat_levels = values.reshape(-1), levels.reshape(-1)
+    for i in range(len(flat_values)):
+        flat_values[i], flat_levels[i] = 0, 2
+    depth, height, width = values.shape
+    count, centre = 0, body["centre"]
+    for k in range(depth):
+        for j in range(height):
+            z, y, x = start[0] + k - centre[0], start[1] + j - centre[1], centre[2]
+            low, high = _chord(body, z, y)
+            first = max(int(np.ceil(x + low)) - start[2], 0)
+            for i in range(first, min(int(np.floor(x + high)) + 1 - start[2], width)):
+                floats[u64(_Z + count)], floats[u64(_Y + count)] = z, y
+                floats[u64(_X + count)] = start[2] + i - x
+                integers[u64(_VOXEL + count)] = (k * height + j) * width + i
+                count += 1
+                if count == _BATCH:
+                    _sample_batch(body, atlas, floats, integers, count, flat_values, flat_levels)
+                    count = 0
+    _sample_batch(body, atlas, floats, integers, count, flat_values, flat_levels)
+
+
+@inlined
+def _chord(body: Any, z: float, y: float) -> tuple[float, float]:
+    """Return the span of x, from the centre, in which a row lies within the body's reach."""
+    a = b = c = 0.0
+    for i in range(3):
+        along, rest = body["to_own"][i, 2], body["to_own"][i, 0] * z + body["to_own"][i, 1] * y
+        a, b, c = a + along * along, b + along * rest, c + rest * rest
+    discriminant = b * b - a * (c - body["reach"] ** 2)
+    if discriminant < 0:
+        return 1.0, -1.0
+    return (-b - np.sqrt(discriminant)) / a, (-b + np.sqrt(discriminant)) / a
+
+
+@kernel
+def _sample_batch(
+    body: Any,
+    atlas: Atlas,
+    floats: np.ndarray,
+    integers: np.ndarray,
+    count: int,
+    values: np.ndarray,
+    levels: np.ndarray,
+) -> None:
+    """Average the samples within each of the batch's voxels, and store the first `count`."""
+    samples, grid, texels = body["samples"], atlas.grids[body["resolution"]], atlas.texels
+    steps = f32(1 / samples[0]), f32(1 / samples[1]), f32(1 / samples[2])
+    weight, condensation = steps[0] * steps[1] * steps[2], body["condensation"]
+    for i in range(_BATCH):
+        floats[_TOTAL + i], floats[_MEAN + i], floats[_LOWEST + i] = 0, 0, 2
+    for p, q, r in np.ndindex(samples[0], samples[1], samples[2]):
+        shift = (
+            fma(f32(p + 0.5), steps[0], f32(-0.5)),
+            fma(f32(q + 0.5), steps[1], f32(-0.5)),
+            fma(f32(r + 0.5), steps[2], f32(-0.5)),
+        )
+        _locate(body, grid, shift, steps, floats, integers)
+        _fetch(texels, body["video"], grid, integers)
+        for i in range(_BATCH):
+            level = fma(_interpolate(floats, integers, i, 0), f32(LEVEL_STEP), f32(LEVEL_FLOOR))
+            level = max(level, floats[_LEAST + i])
+            floats[_MEAN + i] = fma(level, weight, floats[_MEAN + i])
+            floats[_LOWEST + i] = min(floats[_LOWEST + i], level)
+            cover = f32(0.5) + (f32(1) - level) / floats[_WIDTH + i]
+            floats[_COVER + i] = min(max(cover, f32(0)), f32(1))
+            floats[_TEXTURE + i] = _interpolate(floats, integers, i, 16)
+        if condensation > 0:
+            _fetch(texels, len(texels) - 1, grid, integers)
+            for i in range(_BATCH):
+                threads = _interpolate(floats, integers, i, 16)
+                floats[_TEXTURE + i] = _between(floats[_TEXTURE + i], threads, condensation)
+        for i in range(_BATCH):
+            floats[_TOTAL + i] = fma(floats[_TEXTURE + i], floats[_COVER + i], floats[_TOTAL + i])
+    scale = body["photons"] * weight * f32(TEXTURE_STEP)
+    chosen = _LOWEST if samples[0] > _THIN else _MEAN
+    for i in range(count):
+        voxel = u64(integers[_VOXEL + i])
+        values[voxel], levels[voxel] = floats[_TOTAL + i] * scale, floats[u64(chosen + i)]
+
+
+@inlined
+def _locate(
+    body: Any,
+    grid: np.ndarray,
+    shift: tuple[float, ...],
+    steps: tuple[float, ...],
+    floats: np.ndarray,
+    integers: np.ndarray,
+) -> None:
+    """Find each sample among the texels, and the width over which the outline is softened there.
+
+    That width is the distance between samples, measured across the outline.
+    """
+    m, bend = body["to_own"], body["bend"]
+    row_u, row_v = (m[0, 0], m[0, 1], m[0, 2]), (m[1, 0], m[1, 1], m[1, 2])
+    row_w, bend_u, bend_v, bend_w = (m[2, 0], m[2, 1], m[2, 2]), bend[0], bend[1], bend[2]
     slice_step = steps[0] if body["half"][0] > 0 else f32(0)
-    across_z = m[0, 0] * slice_step, m[1, 0] * slice_step, m[2, 0] * slice_step
-    across_y = m[0, 1] * steps[1], m[1, 1] * steps[1], m[2, 1] * steps[1]
-    across_x = m[0, 2] * steps[2], m[1, 2] * steps[2], m[2, 2] * steps[2]
-    scale, reach = body["photons"] * weight * f32(TEXTURE_STEP), body["reach"] * body["reach"]
-    thin = counts[0] > 3  # such a body owns the voxels that any of its samples falls in
-    centre = body["centre"][0], body["centre"][1], body["centre"][2]
-    for k in range(values.shape[0]):
-        for j in range(values.shape[1]):
-            for i in range(values.shape[2]):
-                z, y = f32(start[0] + k - centre[0]), f32(start[1] + j - centre[1])
-                x = f32(start[2] + i - centre[2])
-                u, v, w = (
-                    _product(row_a, z, y, x),
-                    _product(row_b, z, y, x),
-                    _product(row_c, z, y, x),
-                )
-                if _product((u, v, w), u, v, w) > reach:
-                    values[k, j, i], levels[k, j, i] = 0, 2
-                    continue
-                total, mean, lowest = f32(0), f32(0), f32(2)
-                for p in range(counts[0]):
-                    dz = z + fma(f32(p) + f32(0.5), steps[0], f32(-0.5))
-                    for q in range(counts[1]):
-                        dy = y + fma(f32(q) + f32(0.5), steps[1], f32(-0.5))
-                        for r in range(counts[2]):
-                            dx = x + fma(f32(r) + f32(0.5), steps[2], f32(-0.5))
-                            u, v = _product(row_a, dz, dy, dx), _product(row_b, dz, dy, dx)
-                            w = _product(row_c, dz, dy, dx)
-                            a, share_a = _texel(fma(bend_a, v * v - w * w, u), sides[0])
-                            b, share_b = _texel(fma(bend_b, u * u - f32(0.2), v), sides[1])
-                            c, share_c = _texel(fma(bend_c, u * v, w), sides[2])
-                            at = first + a * plane + b * sides[2] + c
-                            where = at, plane, sides[2], share_a, share_b, share_c
-                            level = _trilinear(outlines, video, *where)
-                            level = fma(level, f32(LEVEL_STEP), f32(LEVEL_FLOOR))
-                            mean, lowest = fma(level, weight, mean), min(lowest, level)
-                            gz, gy = _product(across_z, u, v, w), _product(across_y, u, v, w)
-                            gx = _product(across_x, u, v, w)
-                            width = np.sqrt(_product((gz, gy, gx), gz, gy, gx) + f32(1e-12))
-                            cover = f32(0.5) + (f32(1) - level) * level / width
-                            if cover > 0:
-                                texture = _trilinear(textures, video, *where)
-                                if condensation > 0:
-                                    threads = _trilinear(textures, len(outlines), *where)
-                                    texture = _between(texture, threads, condensation)
-                                total = fma(texture, min(cover, f32(1)), total)
-                values[k, j, i] = total * scale
-                levels[k, j, i] = lowest if thin else mean
+    shrink = f32(1) / body["outline"]
+    side_a, side_b, side_c = f32(grid[1]), f32(grid[2]), f32(grid[3])
+    for i in range(_BATCH):
+        offset = floats[_Z + i] + shift[0], floats[_Y + i] + shift[1], floats[_X + i] + shift[2]
+        own = u, v, w = _dot(row_u, offset), _dot(row_v, offset), _dot(row_w, offset)
+        a, floats[_A + i] = _texel(fma(bend_u, v * v - w * w, u), side_a)
+        b, floats[_B + i] = _texel(fma(bend_v, u * u - f32(0.2), v), side_b)
+        c, floats[_C + i] = _texel(fma(bend_w, u * v, w), side_c)
+        integers[_TEXEL + i] = np.int32(fma(fma(a, side_b, b), side_c, c))
+        across = (
+            _dot((row_u[0], row_v[0], row_w[0]), own) * slice_step,
+            _dot((row_u[1], row_v[1], row_w[1]), own) * steps[1],
+            _dot((row_u[2], row_v[2], row_w[2]), own) * steps[2],
+        )
+        distance = np.sqrt(_dot(own, own)) + f32(1e-6)
+        floats[_WIDTH + i] = np.sqrt(_dot(across, across) + f32(1e-18)) / distance
+        floats[_LEAST + i] = distance * shrink  # a level for samples beyond the library's cube
+
+
+@inlined
+def _fetch(texels: np.ndarray, video: int, grid: np.ndarray, integers: np.ndarray) -> None:
+    """Read four words for each sample; each holds two of the eight texels around it."""
+    first, line, plane = grid[0], grid[3], grid[2] * grid[3]
+    for i in range(_BATCH):
+        at = first + integers[_TEXEL + i]
+        integers[_CORNERS + i] = texels[u64(video), u64(at)]
+        integers[_CORNERS + _BATCH + i] = texels[u64(video), u64(at + line)]
+        integers[_CORNERS + 2 * _BATCH + i] = texels[u64(video), u64(at + plane)]
+        integers[_CORNERS + 3 * _BATCH + i] = texels[u64(video), u64(at + plane + line)]
+
+
+@inlined
+def _interpolate(floats: np.ndarray, integers: np.ndarray, i: int, bit: int) -> float:
+    """Return sample `i` of the quantity whose two bytes start at `bit` of each word."""
+    a, b, c, at = floats[_A + i], floats[_B + i], floats[_C + i], _CORNERS + i
+    near = _between(_pair(integers[at], bit, c), _pair(integers[at + _BATCH], bit, c), b)
+    at += 2 * _BATCH
+    far = _between(_pair(integers[at], bit, c), _pair(integers[at + _BATCH], bit, c), b)
+    return _between(near, far, a)
+
+
+@inlined
+def _pair(word: int, bit: int, share: float) -> float:
+    return _between(f32(np.int32(word >> bit & 255)), f32(np.int32(word >> bit + 8 & 255)), share)
+
+
+@inlined
+def _between(low: float, high: float, share: float) -> float:
+    return fma(high - low, share, low)
+
+
+@inlined
+def _texel(coordinate: float, side: float) -> tuple[float, float]:
+    """Return the texel before `coordinate`, and how far that lies towards the next."""
+    place = fma(coordinate, side * f32(0.5 / EXTENT), f32(0.5) * (side - f32(1)))
+    place = place if place > 0 else f32(0)
+    place = min(place, side - f32(1.001))
+    return np.floor(place), place - np.floor(place)
+
+
+@inlined
+def _dot(a: tuple[float, ...], b: tuple[float, ...]) -> float:
+    return fma(a[2], b[2], fma(a[1], b[1], a[0] * b[0]))

@@ -111,7 +111,8 @@ def _random_looks(rng: np.random.Generator, count: int) -> dict[str, np.ndarray]
 def inherited_brightness(table: pd.DataFrame, settings: SpecimenSettings, seed: int) -> np.ndarray:
     """Return each row's brightness exp(spread × b), with median 1 and constant along a track.
 
-    b is standard normal, and a child's is ρ × its mother's + √(1 − ρ²) × a draw of its own.
+    b is standard normal. With the correlation c, a child's is c × its mother's
+    + √(1 − c²) × a draw of its own.
     """
     rows, ids = pd.factorize(table["track_id"].to_numpy())  # mothers come before their children
     parents = np.zeros(len(ids), np.int64)

@@ -13,16 +13,17 @@ EXTENT = 1.3
 """Each cube spans ± this many semi-axes."""
 LEVEL_FLOOR, LEVEL_STEP = 0.5, 1 / 255
 TEXTURE_STEP = 1 / 64
+MAX_TEXELS = 2**24
+"""Of one nucleus; the kernels count them in float32."""
 _COARSEST = 12
 
 
 class Atlas(NamedTuple):
     """A library as the kernels read it: bytes, at several resolutions laid end to end."""
 
-    levels: np.ndarray
-    """(nuclei, texels)"""
-    textures: np.ndarray
-    """(nuclei + 1, texels); the last holds the chromosomes that all nuclei show in mitosis."""
+    texels: np.ndarray
+    """(nuclei + 1, texels) words of four bytes: the level of a texel and of the next along own
+    axis 2, then their textures. The last row holds the chromosomes that all show in mitosis."""
     grids: np.ndarray
     """(resolutions, 4): the first texel and the three sides."""
 
@@ -49,6 +50,10 @@ class NucleusLibrary:
             raise ValueError(f"levels, textures and aspects do not fit together: {shapes}")
         if not len(self) or min(shapes[0][1:]) < 2 or not (self.aspects > 0).all():
             raise ValueError("a library needs a nucleus, cubes 2 texels wide and positive aspects")
+        if self.levels[0].size > MAX_TEXELS:
+            raise ValueError(
+                f"cubes of {shapes[0][1:]} are past the limit of {MAX_TEXELS:,} texels"
+            )
 
     def __len__(self) -> int:
         return len(self.levels)
@@ -94,11 +99,14 @@ class NucleusLibrary:
         textures = [*self.textures, chromosomes(self.levels.shape[1:])]
         shapes = [cube.shape for cube in _pyramid(textures[0])]
         starts = np.cumsum([0, *map(np.prod, shapes[:-1])])
-        return Atlas(
-            np.stack([_as_bytes(level - LEVEL_FLOOR, LEVEL_STEP) for level in self.levels]),
-            np.stack([_as_bytes(texture, TEXTURE_STEP) for texture in textures]),
-            np.column_stack([starts, shapes]).astype(np.int64),
-        )
+        texels = np.zeros((len(textures), sum(map(np.prod, shapes)), 4), np.uint8)
+        for row, level in zip(texels, self.levels, strict=False):
+            row[:, 0] = _as_bytes(level - LEVEL_FLOOR, LEVEL_STEP)
+        for row, texture in zip(texels, textures, strict=True):
+            row[:, 2] = _as_bytes(texture, TEXTURE_STEP)
+            row[:-1, 1], row[:-1, 3] = row[1:, 0], row[1:, 2]
+        grids = np.column_stack([starts, shapes]).astype(np.int64)
+        return Atlas(texels.view("<i4")[..., 0], grids)
 
 
 def texel_positions(shape: tuple[int, ...]) -> tuple[np.ndarray, ...]:

@@ -1,0 +1,20 @@
+"""Time microsim's convolution and camera on a volume. Runs in microsim's own environment.
+
+python microsim_peer.py SCENE.npy PSF.npy
+"""
+
+import sys
+import time
+
+import numpy as np
+import xarray
+from microsim.schema.backend import NumpyAPI
+from microsim.schema.detectors import CameraCMOS
+
+scene, psf = np.load(sys.argv[1]).astype(np.float32), np.load(sys.argv[2])
+backend = NumpyAPI.create("numpy")
+camera = CameraCMOS(read_noise=1.5, offset=100, dark_current=1, bit_depth=16)
+start = time.perf_counter()
+blurred = backend.fftconvolve(scene, psf.astype(np.float32), mode="same")
+camera.simulate(xarray.DataArray(blurred), exposure_ms=1000, xp=backend)
+print(time.perf_counter() - start)

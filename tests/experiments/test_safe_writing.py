@@ -1,0 +1,183 @@
+import errno
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+from filelock import FileLock
+
+from embryosim.experiments import Benchmark, Config, Dataset, Workers, generate, output_folder
+from embryosim.experiments.config_file import config_text
+from embryosim.experiments.sizes import dataset_bytes
+
+SMALL = {"voxel_size": (2, 1, 1), "track_formats": ()}
+
+
+@pytest.fixture(scope="module")
+def benchmark(small_tracks):
+    settings = {"voxel_size": (0.5, 0.3, 1), "shape": (70, 135, 64), "formats": ("ctc", "ome-zarr")}
+    return Benchmark(Config(tracks=small_tracks, **settings))
+
+
+@pytest.fixture(scope="module")
+def expected(benchmark, tmp_path_factory, contents):
+    folder = tmp_path_factory.mktemp("expected")
+    generate(benchmark, folder, workers=Workers(threads=1))
+    return contents(folder)
+
+
+def differences(found, expected):
+    return sorted(name for name in found | expected if found.get(name) != expected.get(name))
+
+
+def check_nothing_partial_looks_whole(found, expected):
+    visible = {
+        name: data for name, data in found.items() if "/." not in f"/{name}" or ".geff/" in name
+    }
+    assert [name for name in visible if visible[name] != expected.get(name)] == []
+    for store in ("01.ome.zarr/", "01_RAW.ome.zarr/"):
+        counts = [sum(name.startswith(store) for name in files) for files in (found, expected)]
+        assert counts[0] in (0, counts[1])
+
+
+def test_any_number_of_threads_gives_the_same_bytes(benchmark, expected, tmp_path, contents):
+    generate(benchmark, tmp_path, workers=Workers(threads=5))
+    assert differences(contents(tmp_path), expected) == []
+
+
+def test_the_printed_size_is_a_slight_overestimate(small_tracks, tmp_path, contents):
+    benchmark = Benchmark(Config(tracks=small_tracks))
+    generate(benchmark, tmp_path)
+    size = sum(map(len, contents(tmp_path).values()))
+    assert size < dataset_bytes(benchmark.config, benchmark.film, benchmark.frames) < 1.3 * size
+
+
+def test_a_killed_run_carries_on_to_the_same_bytes(benchmark, expected, tmp_path, contents):
+    (tmp_path / "run.toml").write_text(config_text(benchmark.config), "utf-8")
+    out, program = tmp_path / "out", "from embryosim.experiments.cli import main; main()"
+    command = [
+        sys.executable,
+        "-c",
+        program,
+        "generate",
+        "--config",
+        tmp_path / "run.toml",
+        "-o",
+        out,
+    ]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None and not (out / "01" / "t002.tif").exists():
+            time.sleep(0.002)
+        process.kill()
+    check_nothing_partial_looks_whole(contents(out), expected)
+    with pytest.raises(ValueError, match="unfinished"):
+        Dataset(out)
+    kept = (out / "01" / "t002.tif").stat().st_mtime_ns
+    generate(benchmark, out)
+    assert differences(contents(out), expected) == []
+    assert (out / "01" / "t002.tif").stat().st_mtime_ns == kept
+
+
+def test_a_disk_that_fills_again_and_again(benchmark, expected, tmp_path, contents, monkeypatch):
+    """Each attempt fails at a later move of a file into its place."""
+    allowed = 0
+
+    def failing(move):
+        def move_or_fail(self, target):
+            nonlocal allowed
+            if ".zarr" not in str(self.parent) and (allowed := allowed - 1) < 0:
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+            return move(self, target)
+
+        return move_or_fail
+
+    monkeypatch.setattr(Path, "replace", failing(Path.replace))
+    monkeypatch.setattr(Path, "rename", failing(Path.rename))
+    for allowed in (0, 3, 14, 21, 1, 2, 5):  # noqa: B007
+        with suppress(OSError):
+            generate(benchmark, tmp_path)
+        check_nothing_partial_looks_whole(contents(tmp_path), expected)
+    monkeypatch.undo()
+    generate(benchmark, tmp_path)
+    assert differences(contents(tmp_path), expected) == []
+
+
+def test_a_cluster_that_loses_a_worker_writes_the_same_bytes(
+    benchmark, expected, tmp_path, contents
+):
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
+    with (
+        LocalCluster(host="127.0.0.1", **options) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        victims = [next(iter(client.run(os.getpid).values()))]
+
+        def kill_halfway(done, total):
+            if victims and done >= total / 2:
+                os.kill(victims.pop(), getattr(signal, "SIGKILL", signal.SIGTERM))
+
+        generate(
+            benchmark,
+            tmp_path,
+            workers=Workers(scheduler=cluster.scheduler_address),
+            progress=kill_halfway,
+        )
+    assert not victims and differences(contents(tmp_path), expected) == []
+
+
+def test_local_workers_write_the_same_bytes(benchmark, expected, tmp_path, contents):
+    generate(benchmark, tmp_path, workers=Workers(processes=1, threads=2))
+    assert differences(contents(tmp_path), expected) == []
+
+
+def test_other_data_is_never_written_into(small_tracks, tmp_path, contents):
+    for name in ("notes.txt", "config.toml"):
+        (tmp_path / name).write_text("seed = 1")
+        before = contents(tmp_path)
+        with pytest.raises(ValueError, match="holds other data"):
+            generate(Config(tracks=small_tracks), tmp_path, overwrite=True)
+        assert contents(tmp_path) == before
+
+
+def test_another_dataset_needs_overwrite_and_leaves_no_stale_frame(
+    small_tracks, tmp_path, contents
+):
+    tracks, out = shutil.copy(small_tracks, tmp_path / "tracks.csv"), tmp_path / "out"
+    config = Config(
+        tracks=tracks, views=(0, 180), frames=":6", formats=("ctc", "ome-zarr"), **SMALL
+    )
+    generate(config, out)
+    (out / "01_RES").mkdir()
+    (out / "01_RES" / "mine.txt").write_text("mine")
+    before, shorter = contents(out), Config(tracks=tracks, frames=":4", **SMALL)
+    with pytest.raises(ValueError, match="other settings or tracks"):
+        generate(config.updated(gain=3), out)
+    with pytest.raises(ValueError, match="would delete the tracks"):
+        generate(config.updated(tracks=out / "nuclei.parquet"), out, overwrite=True)
+    pd.read_csv(tracks).eval("x = x + 0.01").to_csv(tracks, index=False)
+    with pytest.raises(ValueError, match="other settings or tracks"):
+        generate(config, out)
+    assert contents(out) == before
+    generate(shorter, out, overwrite=True)
+    generate(shorter, tmp_path / "fresh")
+    assert differences(contents(out), contents(tmp_path / "fresh")) == ["01_RES/mine.txt"]
+
+
+def test_a_second_writer_is_refused(benchmark, tmp_path):
+    with FileLock(tmp_path / ".lock"), pytest.raises(ValueError, match="Another process"):
+        generate(benchmark, tmp_path)
+    assert not (tmp_path / "config.toml").exists()
+
+
+def test_a_small_disk_is_refused_before_writing(benchmark, tmp_path, monkeypatch):
+    monkeypatch.setattr(output_folder, "bytes_free", lambda folder: 10**6)
+    with pytest.raises(ValueError, match=r"needs about \d+.* MB, and the disk has 1 MB free"):
+        generate(benchmark, tmp_path / "out")
+    assert not (tmp_path / "out").exists()

@@ -1,0 +1,165 @@
+import numpy as np
+import psf as reference
+import pytest
+import tifffile
+from scipy import ndimage, signal
+
+from embryosim.renderers.optics import psf_models
+from embryosim.renderers.optics.measured_psf import read_psf
+from embryosim.renderers.settings import OpticsSettings
+
+# The package weighs the two depolarised terms more than Richards and Wolf, which low apertures hide.
+WATER = {"ex_wavelen": 488, "em_wavelen": 520, "num_aperture": 0.4, "refr_index": 1.33}
+
+
+def within_a_percent(light, expected):
+    return np.abs(light - expected).max() < 0.01 * expected.max()
+
+
+def gaussian(shape, sigma):
+    point = np.zeros(shape)
+    point[tuple(side // 2 for side in shape)] = 1
+    return ndimage.gaussian_filter(point, sigma, mode="constant", truncate=6)
+
+
+@pytest.fixture
+def lopsided(tmp_path):
+    psf = gaussian((15, 10, 11), (2, 1, 1))
+    psf += 0.5 * np.roll(psf, (3, 1, 2), (0, 1, 2))
+    tifffile.imwrite(tmp_path / "psf.tif", psf.astype(np.float32))
+    return tmp_path / "psf.tif"
+
+
+def test_gaussian_psf_is_scipys(film, ball_of_nuclei):
+    frame = film(ball_of_nuclei, psf_sigma=(2.1, 0.4, 0.8)).frame(0, 0)
+    raw = frame.render(raw=True).raw.astype(float)
+    assert not within_a_percent(frame.light(), raw)
+    expected = ndimage.gaussian_filter(raw, (2.1, 0.8, 1.6), mode="constant")
+    assert within_a_percent(frame.light(), expected)
+
+
+def check_measured(film, table, path):
+    frame = film(table, psf=path, shape=(70, 170, 170)).frame(0, 0)
+    psf, raw = tifffile.imread(path), frame.render(raw=True).raw.astype(float)
+    assert within_a_percent(frame.light(), signal.fftconvolve(raw, psf / psf.sum(), "same"))
+
+
+def test_measured_psf_is_scipys(film, ball_of_nuclei, lopsided):
+    check_measured(film, ball_of_nuclei, lopsided)
+
+
+@pytest.mark.parametrize("name", ["preibisch-angle90", "stegmaier-angle0"])
+def test_real_psfs_are_scipys(film, ball_of_nuclei, shared, name):
+    check_measured(film, ball_of_nuclei, shared / "data" / "psf" / f"{name}.tif")
+
+
+def test_second_view_is_the_papers_inverted_ramp_and_turned_psf(film, ball_of_nuclei, tmp_path):
+    psf = gaussian((15, 9, 11), (2, 1, 1))
+    psf += 0.5 * np.roll(psf, (3, 1, 2), (0, 1, 2))
+    tifffile.imwrite(tmp_path / "psf.tif", psf)
+    made = film(ball_of_nuclei, psf=tmp_path / "psf.tif", attenuation="ramp", views=(0, 180))
+    raw, psf = made.frame(0, 0).render(raw=True).raw, psf / psf.sum()
+    ramp = np.linspace(1, 0, len(raw))[:, None, None]
+    assert within_a_percent(made.frame(0, 0).light(), signal.fftconvolve(raw * ramp, psf, "same"))
+    expected = signal.fftconvolve(raw * ramp[::-1], psf[::-1, :, ::-1], "same")
+    assert within_a_percent(made.frame(0, 1).light()[::-1, :, ::-1], expected)
+
+
+def test_light_from_beyond_the_field_blurs_into_it(film, ball_of_nuclei, lopsided):
+    for settings in ({"psf": lopsided}, {"psf_sigma": (2, 1, 1)}):
+        whole = film(ball_of_nuclei, shape=(70, 140, 140), **settings).frame(0, 0).light()
+        crop = film(ball_of_nuclei, shape=(10, 40, 40), **settings).frame(0, 0).light()
+        np.testing.assert_allclose(crop, whole[30:40, 50:90, 50:90], atol=0.01)
+
+
+@pytest.mark.parametrize("voxel_size", [(1.0, 0.3, 0.3), (0.25, 0.05, 0.05)])
+def test_measured_psf_is_resampled_from_its_own_voxels(tmp_path, moments, voxel_size):
+    metadata = {"axes": "ZYX", "spacing": 0.5, "unit": "um"}
+    psf = gaussian((41, 41, 41), 4).astype(np.float32)
+    tifffile.imwrite(tmp_path / "psf.tif", psf, imagej=True, resolution=(10, 10), metadata=metadata)
+    resampled = read_psf(tmp_path / "psf.tif", voxel_size)
+    centre, variance = moments(resampled)
+    np.testing.assert_allclose(centre, np.array(resampled.shape) // 2, atol=1e-3)
+    np.testing.assert_allclose(np.sqrt(variance) * voxel_size, (2, 0.4, 0.4), rtol=0.03)
+
+
+def test_a_bead_off_centre_on_a_camera_offset_is_a_clean_psf(tmp_path):
+    bead = gaussian((21, 21, 21), 1.2)
+    tifffile.imwrite(tmp_path / "psf.tif", np.roll(bead, 4, axis=1) * 1e4 + 100)
+    np.testing.assert_allclose(read_psf(tmp_path / "psf.tif", (1, 1, 1))[:, 4:25], bead, atol=1e-5)
+
+
+def test_focal_intensity_is_that_of_the_psf_package():
+    expected = reference.PSF(
+        reference.ISOTROPIC | reference.EMISSION, shape=(40, 40), dims=(12, 3), **WATER
+    )
+    z, r = np.arange(40) * 12 / 39, np.arange(40) * 3 / 39
+    ours = psf_models.focal_intensity(z, r, wavelength=0.52, aperture=0.4, index=1.33)
+    np.testing.assert_allclose(ours, expected.data, atol=0.01)
+
+
+def test_focal_intensity_is_the_sum_of_plane_waves_at_a_high_aperture():
+    polar, azimuth = np.meshgrid(
+        (np.arange(300) + 0.5) / 300 * np.arcsin(1.2 / 1.33), np.arange(64) / 32 * np.pi
+    )
+    sine, cosine = np.sin(polar), np.cos(polar)
+    field = (
+        np.sqrt(cosine)
+        * sine
+        * np.array(
+            [
+                cosine + (1 - cosine) * np.sin(azimuth) ** 2,
+                (cosine - 1) * np.sin(azimuth) * np.cos(azimuth),
+                sine * np.cos(azimuth),
+            ]
+        )
+    )
+
+    def intensity(z, r):
+        paths = (z * cosine + r * sine * np.cos(azimuth - side) for side in (0, np.pi / 2))
+        waves = (field * np.exp(2j * np.pi * 1.33 / 0.52 * path) for path in paths)
+        return sum((np.abs(wave.sum(axis=(1, 2))) ** 2).sum() for wave in waves)
+
+    z, r = np.array([0, 0.3, 0.8]), np.array([0, 0.12, 0.25, 0.5])
+    expected = np.array([[intensity(a, b) for b in r] for a in z]) / intensity(0, 0)
+    ours = psf_models.focal_intensity(z, r, wavelength=0.52, aperture=1.2, index=1.33)
+    np.testing.assert_allclose(ours, expected, atol=1e-4)
+
+
+def test_confocal_psf_is_that_of_the_psf_package():
+    voxel = (0.4, 0.1, 0.1)
+    ours = psf_models.diffraction_psf(OpticsSettings(microscope="confocal"), 0.4, voxel, np.nan)
+    z, y, x = np.array(ours.shape) // 2
+    kind, pinhole = reference.ISOTROPIC | reference.CONFOCAL, 0.61 * 0.52 / 0.4
+    expected = reference.PSF(
+        kind,
+        shape=(101, 101),
+        dims=(20, 5),
+        pinhole_radius=pinhole,
+        pinhole_shape="round",
+        underfilling=0.01,
+        **WATER,
+    ).data[::2, ::2]
+    np.testing.assert_allclose(
+        ours[z:, y, x:][:16, :12] / ours.max(), expected[:16, :12], atol=0.02
+    )
+
+
+def test_widefield_gaussian_is_that_of_the_psf_package():
+    kind = reference.GAUSSIAN | reference.EMISSION | reference.PARAXIAL
+    expected = reference.PSF(kind, shape=(32, 32), dims=(4, 4), **WATER).sigma.um
+    sigma = psf_models.gaussian_sigma(OpticsSettings(microscope="widefield"), 0.4)
+    np.testing.assert_allclose(sigma[:2], expected, rtol=0.01)
+
+
+def test_sheets_and_pinholes_section_and_widefield_does_not():
+    def outermost_share(microscope):
+        optics = OpticsSettings(microscope=microscope)
+        slices = psf_models.diffraction_psf(optics, 0.8, (0.3, 0.2, 0.2), 0.6).sum(axis=(1, 2))
+        return slices[len(slices) // 2 + 7] / slices.max()
+
+    assert outermost_share("widefield") > 0.9
+    assert outermost_share("confocal") < 0.1
+    assert outermost_share("light-sheet") == pytest.approx(
+        np.exp(-0.5 * (2.1 / 0.6) ** 2), abs=0.002
+    )
