@@ -1,4 +1,4 @@
-"""Errors against what makes a nucleus hard: depth, noise, crowding, speed, cycle phase and size."""
+"""Errors against what makes a nucleus hard: depth, noise, crowding, speed, cycle phase and more."""
 
 from typing import Final
 
@@ -16,6 +16,7 @@ FACTORS: Final = {
     "speed": "speed (µm a frame)",
     "phase": "cycle phase (0 birth, 1 division)",
     "radius": "radius (µm)",
+    "edge": "distance to the field's edge (µm)",
 }
 ERRORS: Final = ("missed", "merged", "split", "misshapen")
 BINS: Final = 6
@@ -24,7 +25,7 @@ _CROWD_SPACINGS = 2
 
 def factors(true: pd.DataFrame) -> pd.DataFrame:
     """Return those of `FACTORS` that the truth can tell, for each of its objects."""
-    table = true.filter(["depth", "snr", "radius"]).astype(float)
+    table = true.filter(["depth", "snr", "radius", "edge"]).astype(float)
     table["crowding"] = true["density"] if "density" in true else _neighbours(true)
     if "before" in true:
         table["speed"] = _speeds(true)
@@ -107,8 +108,11 @@ def _edges(values: np.ndarray) -> np.ndarray:
 def findings(table: pd.DataFrame) -> list[str]:
     """Say for which bins the scores fall furthest, as long as chance does not explain it."""
     lines = []
+    if "iou" in table and table["misshapen"].sum() > table["missed"].sum():
+        table = table.assign(noticed=1 - table["missed"] / table["nuclei"])
     for share, whole, what in (
-        ("recall", "nuclei", "Nuclei found"),
+        ("recall", "nuclei", "Nuclei matched"),
+        ("noticed", "nuclei", "Nuclei found in any shape"),
         ("link_recall", "links", "Links right"),
     ):
         gaps = []

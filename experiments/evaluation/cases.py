@@ -29,9 +29,9 @@ class _Panel(NamedTuple):
     t: int
     centre: np.ndarray
     half: float
-    true: np.ndarray
+    true: np.ndarray = np.empty((0, 3))
     """Positions to mark."""
-    found: np.ndarray
+    found: np.ndarray = np.empty((0, 3))
 
 
 def worst_cases(evaluation: "Evaluation") -> dict[str, list[Picture]]:
@@ -70,6 +70,8 @@ class _Cases:
         size = self.true.get("voxels", 0) * nuclei.get("snr", 1)
         ranked = nuclei.assign(size=size, iou=nuclei.get("iou", 0))
         ranked = ranked.sort_values(["iou", "size"], ascending=[True, False])
+        again = ranked.duplicated(["t", "result_label", "outcome"])
+        ranked = ranked[~again | (ranked["outcome"] != "merged")]
         cases = {
             kind: [self._nucleus(row) for row in self._first(ranked[ranked["outcome"] == kind])]
             for kind in ERRORS
@@ -86,6 +88,10 @@ class _Cases:
         return cases
 
     def _first(self, ranked: pd.DataFrame) -> pd.Index:
+        """Take the first few, with those that the field's edge cuts as a last resort."""
+        if "edge" in ranked:
+            cut = ranked["edge"] < self.radii[ranked.index]
+            ranked = ranked.loc[cut.sort_values(kind="stable").index]
         key = "label" if "before" in self.true else ["t", "label"]
         return ranked.drop_duplicates(key).index[:_MOST]
 
@@ -96,16 +102,15 @@ class _Cases:
         return ", ".join([f"{frame}: label {nucleus['label']}", *known])
 
     def _nucleus(self, row: int) -> tuple[str, list[_Panel]]:
-        at = self.ours[[row]]
-        panel = _Panel(self.true["t"][row], at[0], _RADII * self.radii[row], at, at[:0])
+        panel = _Panel(self.true["t"][row], self.ours[row], _RADII * self.radii[row])
         return self._caption(row, _FACTS), [panel]
 
     def _false(self, row: int) -> tuple[str, list[_Panel]]:
-        t, at = self.found["t"][row], self.theirs[[row]]
+        t, at = self.found["t"][row], self.theirs[row]
         usual = np.median(self.radii) if len(self.radii) else 1
         radius = max(usual, self.found["radius"][row] / 2 if "radius" in self.found else 0)
         caption = f"frame {t}: result {self.found['label'][row]}"
-        return caption, [_Panel(t, at[0], _RADII * radius, at[:0], at)]
+        return caption, [_Panel(t, at, _RADII * radius)]
 
     def _link(self, row: int) -> tuple[str, list[_Panel]]:
         chosen = self.found["before"][self.cover[row]]
@@ -139,7 +144,9 @@ def _draw_frame(evaluation: "Evaluation", t: int, panels: list[_Panel]) -> list[
     sides = (truth, matching.true, TRUE), (evaluation.result, matching.found, FOUND)
     for source, _, colour in sides:
         for i, cut in enumerate(_cuts(source.labels[t], panels, spacing) if source.labels else ()):
-            rim = find_boundaries(cut, mode="thick" if colour == TRUE else "inner")
+            rim = find_boundaries(cut)
+            if colour == FOUND:  # where the two outlines agree, both show
+                rim &= (cut > 0) | (pictures[i] != TRUE).any(axis=2)
             pictures[i][rim] = colour
     for i, panel in enumerate(panels):
         picture = Image.fromarray(pictures[i])

@@ -26,7 +26,7 @@ from embryosim.experiments.evaluation.sources import (
     outlines_all,
 )
 
-_FAR_OFF = 0.05
+_FAR_OFF = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +48,7 @@ class Evaluation:
 
     @cached_property
     def breakdown(self) -> pd.DataFrame:
-        """The errors in bins of depth, signal-to-noise ratio, crowding, speed, phase and radius."""
+        """The errors in bins of depth, signal-to-noise ratio, crowding, speed, phase and more."""
         return breakdown.breakdown(self.nuclei)
 
     @property
@@ -127,15 +127,15 @@ def _scored(matching: Matching, truth: Source, result: Source, notes: list[str])
         nuclei["division"] = np.select(outcomes, ["found", "missed"], "none")
         judged = nuclei["link"][nuclei["link"].isin(["right", "wrong", "missing"])]
         scores["link_recall"] = float((judged == "right").mean())
-    elif "before" in found:
+    elif "before" in found and (found["before"] >= 0).any():
         notes.append("The truth has no links, so the result's are not scored.")
     frames = _frame_measures(matching, nuclei, truth, notes)
     scores |= frames.drop(columns=["t", "name", "true", "found"]).mean().to_dict()
     if "distance" in nuclei:
         scores["distance"] = float(nuclei["distance"].mean())
     scores |= {"frames": len(frames), "true_objects": len(true), "found_objects": len(found)}
-    if len(true) and len(found) and (nuclei["outcome"] == "matched").mean() < _FAR_OFF:
-        notes.append("Hardly anything matches: check the view, the frames and the coordinates.")
+    if len(true) and len(found) and (nuclei["outcome"] != "missed").mean() < _FAR_OFF:
+        notes.append("Few nuclei are found: check the view, the frames and the coordinates.")
     nuclei = nuclei.astype(
         dict.fromkeys(nuclei.filter(["outcome", "link", "division"]), "category")
     )

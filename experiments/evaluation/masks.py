@@ -20,7 +20,7 @@ _THREADS = 2
 @dataclass(frozen=True)
 class Comparison:
     true: pd.DataFrame
-    """Each object's `t`, `label`, `voxels`, centroid and `radius`, in µm."""
+    """Each object's `t`, `label`, `voxels`, and in µm its centroid, `radius` and `edge`."""
     found: pd.DataFrame
     pairs: pd.DataFrame
     """The rows of a `true` and a `found` object that overlap, their shared `voxels` and `iou`."""
@@ -124,7 +124,7 @@ def _compare_frame(t: int, truth: Frame, result: Frame | None, voxel_size: Spaci
     spacing = voxel_size or stated or also_stated
     size, planar = np.array(spacing or (1, 1, 1), float), len(first) == 1
     sums = overlap_sums(first, second)
-    true, found = (_objects(t, sums, side, size, planar) for side in (0, 1))
+    true, found = (_objects(t, sums, side, size, first.shape) for side in (0, 1))
     both = sums[(sums[:, 0] > 0) & (sums[:, 1] > 0)]
     a, b = true["label"].searchsorted(both[:, 0]), found["label"].searchsorted(both[:, 1])
     shared = both[:, 2]
@@ -142,17 +142,21 @@ def _compare_frame(t: int, truth: Frame, result: Frame | None, voxel_size: Spaci
 
 
 def _objects(
-    t: int, sums: np.ndarray, side: int, size: np.ndarray, planar: bool
+    t: int, sums: np.ndarray, side: int, size: np.ndarray, shape: tuple[int, ...]
 ) -> dict[str, np.ndarray]:
     sums = sums[sums[:, side] > 0]
     labels, rows = np.unique(sums[:, side], return_inverse=True)
     voxels, *moments = (np.bincount(rows, column) for column in sums[:, 2:].T)
+    centres = np.column_stack(moments) / voxels[:, None] * size
+    planar = shape[0] == 1
+    margins = np.minimum(centres + size / 2, (np.array(shape) - 0.5) * size - centres)
     area, volume = voxels * size[1:].prod(), voxels * size.prod()
     return {
         "t": np.full(len(labels), t),
         "label": labels,
         "voxels": voxels.astype(np.int64),
-        **{axis: m / voxels * side for axis, m, side in zip(POSITION, moments, size, strict=True)},
+        **dict(zip(POSITION, centres.T, strict=True)),
+        "edge": margins[:, int(planar) :].min(axis=1),
         "radius": np.sqrt(area / np.pi) if planar else np.cbrt(0.75 * volume / np.pi),
     }
 

@@ -196,7 +196,7 @@ class Matcher:
         rows = np.where(kept, np.cumsum(kept) - 1, -1)
         if not kept.all():
             self.notes.append(f"{(~kept).sum():,} points outside the film were left out.")
-        found = self._point_links(found[kept].reset_index(drop=True), tracks, rows)
+        found = link_like(found[kept].reset_index(drop=True), tracks, rows, self.notes)
         cover = np.append(rows, -1)[cover]
         return Matching(true=true, found=found, cover=cover, frames=frames, spacings=masks.spacings)
 
@@ -219,15 +219,14 @@ class Matcher:
             self._note_reading(other)
             frames = range(tracks.t.min(), tracks.t.max() + 1)
             points.check_frames(other, frames, self.result.name, self.notes)
-            found = self._point_links(points.point_objects(other), other, np.arange(len(other)))
-        true = self._point_links(points.point_objects(tracks), tracks, np.arange(len(tracks)))
+            found = link_like(points.point_objects(other), other, np.arange(len(other)), self.notes)
+        true = points.point_objects(tracks)
+        if len(tracks.links):
+            true = link_like(true, tracks, np.arange(len(tracks)), self.notes)
         true = true.join(tracks.attributes.filter(_TABLE_COLUMNS).reset_index(drop=True))
         reach = self._reach(true, radius="radius" in true)
         cover, true["distance"] = points.match_points(true, found, reach)
         return Matching(true=true, found=found, cover=cover, frames=frames, spacings=spacings)
-
-    def _point_links(self, objects: pd.DataFrame, tracks: Tracks, rows: np.ndarray) -> pd.DataFrame:
-        return link_like(objects, tracks, rows, self.notes) if len(tracks.links) else objects
 
     def _reach(self, true: pd.DataFrame, *, radius: bool) -> np.ndarray:
         if self.settings.max_distance:

@@ -14,7 +14,6 @@ from embryosim.experiments.evaluation.cases import worst_cases
 from embryosim.experiments.evaluation.summary import (
     PAGE,
     check_output,
-    number_text,
     score_rows,
 )
 from embryosim.experiments.page import Picture, Section, write_page
@@ -26,7 +25,7 @@ if TYPE_CHECKING:
 
 _COLOURS = dict(zip(ERRORS, ("#d55e00", "#e69f00", "#56b4e9", "#999999"), strict=True))
 _CASES = {
-    "missed": "The largest and brightest nuclei that were not found.",
+    "missed": "The nuclei that are furthest from being found, large and bright ones first.",
     "merged": "One object of the result holds several nuclei.",
     "split": "Several objects of the result lie in one nucleus.",
     "misshapen": "An object overlaps the nucleus, but by no more than half of their union.",
@@ -63,14 +62,14 @@ def _sections(evaluation: "Evaluation") -> list[Section]:
         sections.append(Section("Frame by frame", pictures=[Picture(_course(evaluation))]))
     if cases := worst_cases(evaluation):
         key = (
-            "One slice of each. The truth is green and the result magenta. A yellow ring marks the "
-            "nucleus in question and a yellow cross the result's choice, also in another slice."
+            "A slice through each, with the truth in green and the result in magenta. Of a link, "
+            "yellow rings mark the true ends and crosses the result's, also in other slices."
         )
         sections.append(Section("Worst cases", key))
     for kind, pictures in cases.items():
         across = 2 if " " in kind else 4
         sections.append(Section(kind.capitalize(), _CASES[kind], pictures=pictures, across=across))
-    rows = [list(map(number_text, row)) for row in bins.itertuples(index=False)]
+    rows = [list(map(_cell, row)) for row in bins.itertuples(index=False)]
     header = [name.replace("_", " ") for name in bins]
     return [*sections, Section("All bins", header=header, table=rows)] if rows else sections
 
@@ -125,3 +124,9 @@ def _course(evaluation: "Evaluation") -> Figure:
         axes.spines[["top", "right"]].set_visible(False)
         axes.legend(frameon=False)
     return figure
+
+
+def _cell(value: object) -> str:
+    if not isinstance(value, float):
+        return str(value)
+    return "" if np.isnan(value) else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 PAGE = "evaluation.html"
 _TABLES = ("scores.json", "frames.csv", "nuclei.csv", "false_objects.csv", "breakdown.csv")
@@ -33,12 +32,6 @@ def score_rows(scores: Mapping[str, float]) -> list[tuple[str, str, str]]:
         for name, text in MEANINGS.items()
         if name in scores
     ]
-
-
-def number_text(value: Any) -> str:
-    if not isinstance(value, float):
-        return str(value)
-    return "" if math.isnan(value) else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
 
 
 def check_output(path: Path, *, overwrite: bool) -> dict[str, Path]:

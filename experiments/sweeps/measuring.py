@@ -89,6 +89,8 @@ class Measurement:
         if not self.sweep.tracker:
             return evaluate(truth, result)
         objects = compare(labels, None, voxel_size=truth.voxel_size)
+        if objects.true.empty:
+            return evaluate(truth, result, linked=True)
         tracks = self._track(objects.true, planar=objects.planar)
         size = tuple(objects.spacings[0])
         return evaluate(truth, result, tracks=tracks, coordinates="image", voxel_size=size)

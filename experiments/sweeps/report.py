@@ -5,7 +5,6 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
-from embryosim.experiments.evaluation.summary import number_text
 from embryosim.experiments.page import Picture, Section, write_page
 from embryosim.experiments.sweeps.records import LOG, TABLE
 
@@ -32,8 +31,8 @@ def summary(table: pd.DataFrame) -> pd.DataFrame:
         row = {name: str(runs[name].iloc[0]) for name in names}
         row["runs"] = str((runs["error"] == "").sum())
         for name in main_scores(table):
-            spread = f" ± {runs[name].std():.2g}" if runs[name].count() > 1 else ""
-            row[name] = number_text(float(runs[name].mean())) + spread
+            spread = f" ± {runs[name].std():.3f}" if runs[name].count() > 1 else ""
+            row[name] = f"{runs[name].mean():.3f}{spread}" if runs[name].count() else ""
         rows.append(row)
     return pd.DataFrame(rows)
 
