@@ -38,7 +38,12 @@ class Surroundings:
         total = len(self.real.positions)
         reach = np.clip(round(SHARES_IN_REACH * total / len(self.positions)), FEWEST, MOST)
         k = min(max(self.neighbours, reach), total)
-        return self.tree.query(self.positions, k, return_distance=False)
+        # Queries that follow each other in space find the tree in the processor's cache.
+        cells = ((self.positions / (4 * self.spacing)).astype(np.int64) & 31) @ [1024, 32, 1]
+        order = np.argsort(cells.astype(np.uint16), kind="stable")
+        nearest = np.empty((len(order), k), np.int64)
+        nearest[order] = self.tree.query(self.positions[order], k, return_distance=False)
+        return nearest
 
     @property
     def offsets(self) -> np.ndarray:

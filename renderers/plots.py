@@ -1,6 +1,7 @@
 """Matplotlib figures of nuclei tables. They are made without pyplot, so any thread may draw."""
 
 from collections.abc import Mapping, Sequence
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ from scipy.ndimage import gaussian_filter
 
 from embryosim.agents.table import FATES, POSITION
 
-Tables = pd.DataFrame | Mapping[str, pd.DataFrame]
+Tables: TypeAlias = pd.DataFrame | Mapping[str, pd.DataFrame]
 """One table, or several by their labels."""
 
 _FATE_COLOURS = dict(zip(FATES, ["0.25", "0.25", "C3", "C1", "C4", "C3", "0.25"], strict=True))
@@ -87,7 +88,7 @@ def _maps(column: np.ndarray, panels: list[pd.DataFrame], box: np.ndarray, sigma
     bins = np.ceil(160 * extent / extent.max()).astype(int)
     blur = np.minimum(sigma * bins / extent, bins)
     maps = [
-        gaussian_filter(np.histogramdd(panel.to_numpy(float), bins, box)[0], blur)
+        gaussian_filter(np.histogramdd(panel.to_numpy(float), bins, box.tolist())[0], blur)
         / max(len(panel), 1)
         for panel in panels
     ]
