@@ -1,5 +1,6 @@
 """The XML of TrackMate and MaMuT, and TrackMate's plain export of tracks."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +23,7 @@ class _Model:
     def __init__(self) -> None:
         self.spots = Collector("spot", ["ID", "FRAME", "VISIBILITY", *FEATURES.values()])
         self.edges = Collector("edge", ["SPOT_SOURCE_ID", "SPOT_TARGET_ID", "TRACK_ID"])
-        self.is_integer: dict[str, bool] = {}
+        self.declared: dict[str, dict[str, str]] = {}
         self.kept_tracks: list[str] = []
         self.last: dict[str, dict[str, str]] = {"SpotsInFrame": {}, "Track": {}}
 
@@ -37,11 +38,11 @@ class _Model:
         elif tag == "TrackID":
             self.kept_tracks.append(attributes.get("TRACK_ID", ""))
         elif tag == "Feature" and attributes.get("feature", "").startswith(PREFIX):
-            self.is_integer[attributes["feature"]] = attributes.get("isint") == "true"
+            self.declared[attributes["feature"]] = attributes
         else:
             self.last[tag] = attributes
-            if tag == "AllSpots" and PREFIX + VERSION_COLUMN in self.is_integer:
-                self.spots.names += self.is_integer
+            if tag == "AllSpots" and PREFIX + VERSION_COLUMN in self.declared:
+                self.spots.names += self.declared
 
 
 def read_trackmate(path: Path, settings: ReadingSettings) -> Records:
@@ -64,10 +65,8 @@ def read_trackmate(path: Path, settings: ReadingSettings) -> Records:
         spots = spots.iloc[np.argsort(numbers(spots["ID"]), kind="stable")]
     roles = {"t" if ours else "frame": "FRAME", **FEATURES}
     points = pd.DataFrame({role: spots[name] for role, name in roles.items()}, copy=False)
-    for name in model.is_integer if ours else ():
-        values = pd.Series(numbers(spots[name], required=False), spots.index)
-        whole = model.is_integer[name] and not values.hasnans
-        points[name.removeprefix(PREFIX)] = values.astype(np.int64) if whole else values
+    for name, declaration in model.declared.items() if ours else ():
+        points[name.removeprefix(PREFIX)] = _further_column(spots[name], declaration)
 
     units = model.last.get("Model", {})
     interval = model.last.get("ImageData", {}).get("timeinterval")
@@ -81,6 +80,14 @@ def read_trackmate(path: Path, settings: ReadingSettings) -> Records:
         frame_interval=(time_unit * float(interval) or None) if time_unit and interval else None,
         notes=notes,
     )
+
+
+def _further_column(cells: pd.Series, declaration: dict[str, str]) -> pd.Series:
+    values = pd.Series(numbers(cells, required=False), cells.index)
+    if texts := declaration.get("name", "").partition(" ")[2]:
+        return values.map(dict(enumerate(json.loads(texts))))
+    whole = declaration.get("isint") == "true" and not values.hasnans
+    return values.astype(np.int64) if whole else values
 
 
 def read_particles(path: Path) -> Records:

@@ -1,5 +1,6 @@
 """Write TrackMate's XML, with every element that its reader looks for."""
 
+import json
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -67,18 +68,23 @@ def write_trackmate(table: pd.DataFrame, path: Path, *, image: ImageInfo | None 
     if "radius" not in table:
         raise ValueError("TrackMate's spots need the column radius")
     further = [name for name in table if name not in ("t", *FEATURES)]
+    table, titles = table.copy(deep=False), {}
     for name in further:
-        if not re.fullmatch(r"\w+", str(name), re.ASCII) or table[name].dtype.kind not in "biuf":
-            raise ValueError(f"TrackMate holds only numbers under plain names, not column {name!r}")
+        if not re.fullmatch(r"\w+", str(name), re.ASCII):
+            raise ValueError(f"TrackMate cannot hold a column named {name!r}")
+        titles[name] = name
+        if table[name].dtype.kind not in "biuf":  # features are numbers: the title lists the texts
+            table[name], texts = pd.factorize(table[name].astype("string"))
+            titles[name] = f"{name} {json.dumps(texts.tolist())}"
     with path.open("wb") as file:
-        file.write(_head(table, further).encode())
+        file.write(_head(table, titles).encode())
         _write_spots(file, table, further)
         _write_tracks(file, own_links(table, table["t"].to_numpy()), len(table))
         file.write(_settings(table, image).encode())
 
 
-def _head(table: pd.DataFrame, further: list[str]) -> str:
-    ours = [(PREFIX + name, name, "NONE", table[name].dtype.kind != "f") for name in further]
+def _head(table: pd.DataFrame, titles: dict[str, str]) -> str:
+    ours = [(PREFIX + key, titles[key], "NONE", table[key].dtype.kind != "f") for key in titles]
     lines = [
         '<?xml version="1.0" encoding="UTF-8"?>',
         '<TrackMate version="7.14.0">',
@@ -89,7 +95,8 @@ def _head(table: pd.DataFrame, further: list[str]) -> str:
     for kind, features in (_DECLARED | {"Spot": _DECLARED["Spot"] + ours}).items():
         lines.append(f"      <{kind}Features>")
         lines += (
-            f'        <Feature feature="{key}" name="{name}" shortname="{name}" '
+            f'        <Feature feature="{key}" name={quoteattr(name)} '
+            f'shortname="{name.partition(" [")[0]}" '
             f'dimension="{dimension}" isint="{str(whole).lower()}" />'
             for key, name, dimension, whole in features
         )

@@ -13,6 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from embryosim.models import (
+    EmbryoModel,
     ImageInfo,
     check_tracks_path,
     napari_tracks,
@@ -75,13 +76,19 @@ def test_an_unknown_suffix_is_refused():
 
 def test_text_stays_text(random_nuclei, tmp_path):
     table = random_nuclei(0).assign(fate="=1+1")
-    table.loc[:2, "fate"] = ["'=a", 'b,"c"', None]
-    for suffix in (".csv", ".parquet", ".geff"):
+    table.loc[:2, "fate"] = ["'=a", 'b,"c" <&> é', None]
+    for suffix in SUFFIXES:
         write_tracks(table, tmp_path / f"a{suffix}")
         assert read_tracks(tmp_path / f"a{suffix}").nuclei.fate.equals(table.fate)
     assert pd.read_csv(tmp_path / "a.csv").fate[3] == "'=1+1"
-    with pytest.raises(ValueError, match="fate"):
-        write_tracks(table, tmp_path / "a.xml")
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_the_table_of_a_model_comes_back(family, tmp_path, suffix):
+    model = EmbryoModel(family, random_seed=0)
+    model.run_model()
+    write_tracks(model.nuclei, tmp_path / f"a{suffix}")
+    assert read_tracks(tmp_path / f"a{suffix}").nuclei.to_dict() == model.nuclei.to_dict()
 
 
 def test_geff_passes_its_own_reader(random_nuclei, tmp_path):
