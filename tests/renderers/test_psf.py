@@ -8,7 +8,7 @@ from embryosim.renderers.optics import psf_models
 from embryosim.renderers.optics.measured_psf import read_psf
 from embryosim.renderers.settings import OpticsSettings
 
-# The package weighs the two depolarised terms more than Richards and Wolf, which low apertures hide.
+# The package weighs the depolarised terms more than Richards and Wolf; a low aperture hides that.
 WATER = {"ex_wavelen": 488, "em_wavelen": 520, "num_aperture": 0.4, "refr_index": 1.33}
 
 
