@@ -77,6 +77,11 @@ class CoverRun:
             "chosen": rims[chosen].astype("<f4").tobytes(),
         }
         heat = colormaps["inferno"](weights, bytes=True)[..., :3]
+        outcome = "press play or step to draw candidates."
+        if len(history):
+            outcome = (
+                f"{chosen.sum():,} candidates chosen (green), {(~chosen).sum():,} not (orange)."
+            )
         pictures = {
             "pictures": [
                 self._backdrop | {"rings": rings},
@@ -84,8 +89,7 @@ class CoverRun:
                     "Weights: the next candidates are drawn where it is bright", heat, self._size
                 ),
             ],
-            "caption": f"Round {len(history)} of {model.rounds}: {chosen.sum():,} of "
-            f"{len(chosen):,} candidates are chosen (green), and the others rejected (orange).",
+            "caption": f"Round {len(history)} of {model.rounds}: {outcome}",
         }
         rounds = history.index
         charts = {

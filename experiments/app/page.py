@@ -28,7 +28,7 @@ def Page() -> None:
 def Settings(visit: Visit) -> None:
     tab, forms = visit.tab.value, visit.forms
     with solara.Div(classes=["es-sidebar"]):
-        Controls(visit).key(f"{visit.segmenting} {visit.revivals.value}")
+        Controls(visit, f"{visit.segmenting} {visit.revivals.value}")
         with _part("es-card", tab in ("Embryo", "Dataset")):
             _widgets(forms["tracks"], visit.tracks_picker)
         with _part("es-card", tab in ("Embryo", "Dataset")):

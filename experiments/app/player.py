@@ -47,12 +47,19 @@ class Player(mesa.Model):
 
 
 @solara.component
-def Controls(visit: Visit) -> None:
-    """Mesa's sidebar. It is held here, so that a new key gives it a new state."""
+def Controls(visit: Visit, edition: str) -> None:
+    """Mesa's buttons and sliders, which start afresh with each `edition`."""
+    solara.Div(children=[_Sidebar(visit, edition).key(edition)])
+
+
+@solara.component
+def _Sidebar(visit: Visit, edition: str) -> None:
+    """Holds Mesa's sidebar in place of the page's layout, so that both are replaced together."""
     link = solara.use_memo(lambda: {"remote": Remote(visit)}, [])
     player = solara.use_memo(lambda: Player(link, reset=False), [])
     solara.use_effect(lambda: lambda: setattr(link["remote"], "connected", False), [])
     sidebar = sidebar_portal.use_portal()
     interval = _INTERVALS[visit.segmenting]
-    with solara.Div(classes=["es-controls"], children=sidebar):
+    with solara.Div(classes=["es-controls"]):
         SolaraViz(player, model_params={"link": link}, name="embryosim", play_interval=interval)
+        solara.Div(children=sidebar)

@@ -37,9 +37,9 @@ def serve(config: Config, *, folder: Path, port: int, open_browser: bool) -> Non
     os.environ.update(_SOLARA)  # Solara reads these when it is imported
     warnings.filterwarnings("ignore", "Cookies with samesite=none")
     with _listen(port) as listener:
-        from embryosim.experiments.app.launch import Launch
-
         with console.status("Reading the tracks"):
+            from embryosim.experiments.app.launch import Launch
+
             Launch.current = Launch.of(config, folder)
         from solara.server.starlette import app
 
