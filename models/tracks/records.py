@@ -96,7 +96,8 @@ def identifiers(*columns: pd.Series) -> list[np.ndarray]:
     for column, text in zip(columns, texts[1:], strict=True):
         if (row := pc.index(pc.match_substring_regex(text, "^#.*[!?]$"), True).as_py()) >= 0:
             raise ValueError(f"{column.name} in {place(column, row)} is {shown(column, row)}")
-    text = pc.replace_substring_regex(pa.concat_arrays(texts), r"^\[?(-?\d+)([.,]0*)?\]?$", r"\1")
+    text = pc.utf8_normalize(pa.concat_arrays(texts), "NFKC")
+    text = pc.replace_substring_regex(text, r"^\[?(-?\d+)([.,]0*)?\]?$", r"\1")
     text = pc.if_else(pc.is_in(pc.utf8_lower(text), pa.array(_NO_ID)), None, text)
     codes = text.dictionary_encode().indices.fill_null(-1).to_numpy().astype(np.int64)
     return np.split(codes, np.cumsum([len(part) for part in texts])[:-1])[1:]
