@@ -16,7 +16,7 @@ from embryosim.renderers.formats.images import image_files, read_image
 CONFIG, TABLE, REPORT, BIGSTITCHER = "config.toml", "nuclei.parquet", "report.html", "dataset.xml"
 INPUTS, STAGING = "inputs", ".unfinished"
 OWN_ENTRY = re.compile(
-    r"\d\d(_MEM)?(_RAW|_GT)?(\.ome\.zarr)?|\d\d_tracks(\.csv|\.geff|\.xml|_graph\.txt)"
+    r"\d\d(_MEM)?(_RAW|_GT)?(\.ome\.zarr)?|\d\d_tracks(\.csv|\.geff|\.xml|_graph\.txt|_images\.tif)"
     r"|nuclei\.parquet|report\.html|dataset\.xml"
 )
 """The names in a dataset's folder that hold what was generated."""
@@ -39,6 +39,15 @@ class _Frames(Sequence[Any]):
         if isinstance(index, slice):
             return [self[i] for i in range(len(self))[index]]
         return read_image(self._files[index]).frames[0]
+
+
+def stored_images(folder: Path, view: int) -> Sequence[Any]:
+    name = sequence_name(view)
+    return _stored(folder / name, folder / f"{name}.ome.zarr")
+
+
+def _stored(tiffs: Path, store: Path) -> Sequence[Any]:
+    return _Frames(tiffs) if tiffs.is_dir() else read_image(store).frames
 
 
 class Dataset:
@@ -64,13 +73,10 @@ class Dataset:
 
     def images(self, view: int = 0) -> Sequence[Any]:
         """Return the frames of the nuclear channel; a large one is read as it is sliced."""
-        return self._frames(sequence_name(view), f"{sequence_name(view)}.ome.zarr")
+        return stored_images(self.folder, view)
 
     def labels(self, view: int = 0) -> Sequence[Any]:
         name = sequence_name(view)
-        return self._frames(f"{name}_GT/TRA", f"{name}.ome.zarr/labels/nuclei")
-
-    def _frames(self, tiffs: str, store: str) -> Sequence[Any]:
-        if (self.folder / tiffs).is_dir():
-            return _Frames(self.folder / tiffs)
-        return read_image(self.folder / store).frames
+        return _stored(
+            self.folder / f"{name}_GT/TRA", self.folder / f"{name}.ome.zarr/labels/nuclei"
+        )

@@ -8,10 +8,11 @@ from scipy.spatial.transform import Rotation
 
 from embryosim.agents.table import POSITION, ROTATION
 from embryosim.experiments.config import TrackFormat
-from embryosim.experiments.dataset import sequence_name
+from embryosim.experiments.dataset import sequence_name, stored_images
 from embryosim.models import ImageInfo, write_napari, write_tracks
 from embryosim.renderers.film import FILMED_COLUMNS, Film, view_suffix
 from embryosim.renderers.formats.atomic import atomic
+from embryosim.renderers.formats.hyperstack import write_hyperstack
 
 
 def aligned_table(
@@ -46,7 +47,10 @@ def export_tracks(
             write_napari(table, data, graph)
     z, y, x = film.shape
     dz, dy, dx = film.voxel_size
-    image = ImageInfo(file=name, shape=(z, y, x), voxel_size=(dz, dy, dx))
+    hyperstack = Path(f"{stem}_images.tif")
+    if "trackmate" in formats:  # it opens one file, not a folder of frames
+        write_hyperstack(hyperstack, stored_images(folder, view), film.views[view])
+    image = ImageInfo(file=hyperstack.name, shape=(z, y, x), voxel_size=(dz, dy, dx))
     for kind, suffix in (("geff", ".geff"), ("trackmate", ".xml")):
         if kind in formats:
             with atomic(stem.with_suffix(suffix)) as staged:

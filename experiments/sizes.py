@@ -1,11 +1,14 @@
 """How much room a dataset takes."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from embryosim.experiments.config import Config
+from embryosim.models import Tracks
 from embryosim.renderers.film import Film
+from embryosim.renderers.scene.field import fit_views
 
 _BUDGET, _BUILT_IN_BUDGET = 8.5e9, 0.85e9
 _USUAL_FILL = 0.08
@@ -18,6 +21,21 @@ def voxel_budget(config: Config, rows: int, *, built_in: bool) -> float:
     """Return how many voxels all frames and views may have if the voxel size is left open."""
     budget = _BUILT_IN_BUDGET if built_in else _BUDGET
     return max(budget - _table_bytes(config, rows), budget / 4) / _voxel_bytes(config, _USUAL_FILL)
+
+
+def estimated_field(config: Config, tracks: Tracks, radii: Sequence[float]) -> dict[str, list]:
+    """Return about the voxel size and shape for `tracks` with `radii`, without simulating them."""
+    positions = tracks.positions[:: len(tracks) // 1_000_000 + 1]
+    frames = np.ptp(tracks.t) * config.embryo.frame_rate + 1
+    view, *_ = fit_views(
+        config.field,
+        positions,
+        np.full(len(positions), np.mean(radii)),
+        small_radius=min(radii),
+        most_voxels=voxel_budget(config, len(tracks), built_in=config.tracks == "zebrafish")
+        / frames,
+    )
+    return {"voxel_size": list(view.voxel_size), "shape": list(view.shape)}
 
 
 def dataset_bytes(config: Config, film: Film, frames: range) -> int:
@@ -44,7 +62,7 @@ def _voxel_bytes(config: Config, fill: float) -> float:
     tiff = bool({"ctc", "bigstitcher"} & set(config.formats))
     copies = tiff + ("ome-zarr" in config.formats)  # compression pays for the pyramid
     membranes = 2.06 + min(10 * fill, 2) if config.specimen.membrane_photons else 0
-    return copies * (2.06 + 2.5 * fill + membranes)
+    return copies * (2.06 + 2.5 * fill + membranes) + 2 * ("trackmate" in config.track_formats)
 
 
 def _table_bytes(config: Config, rows: int) -> float:

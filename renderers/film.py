@@ -13,16 +13,14 @@ from embryosim.renderers.frame import Channel, Frame
 from embryosim.renderers.optics.illumination import illumination
 from embryosim.renderers.optics.microscope import Microscope
 from embryosim.renderers.optics.tissue import Tissue
-from embryosim.renderers.scene import views
 from embryosim.renderers.scene.bodies import place
-from embryosim.renderers.scene.cropping import cropped_box
+from embryosim.renderers.scene.field import fit_views
 from embryosim.renderers.scene.labels import number_tracks, seen_rows, set_anchors
 from embryosim.renderers.scene.specimen import Specimen
 from embryosim.renderers.settings import FilmSettings
 from embryosim.renderers.videos.library import NucleusLibrary
 from embryosim.renderers.videos.procedural import procedural_library
 
-_LARGEST_DERIVED_FRAME = 2**28
 FILMED_COLUMNS = r"^(label|voxel_[zyx]|depth|transmission|snr)(_\d\d)?$|^drift_[zyx]$"
 
 
@@ -45,7 +43,13 @@ class Film:
         self.frames = specimen.frames
         if settings.specimen.library:
             self.library = NucleusLibrary.load(settings.specimen.library)
-        self.views = self._fit_views(most_voxels)
+        self.views = fit_views(
+            settings.field,
+            specimen.nuclei["position"],
+            specimen.nuclei["radius"],
+            small_radius=specimen.small_radius,
+            most_voxels=most_voxels / len(self.frames),
+        )
         self.shape, self.voxel_size = self.views[0].shape, self.views[0].voxel_size
         self.camera = Camera(settings.camera, self.shape, seed)
         sampled = np.unique(specimen.t[np.linspace(0, len(specimen.t) - 1, 4).astype(int)])
@@ -61,20 +65,6 @@ class Film:
         self.row_labels = [labels for labels, _ in numbered]
         self.lineages = [lineage for _, lineage in numbered]
         self.label_type: type = np.uint16 if max(map(len, self.lineages)) < 2**16 else np.uint32
-
-    def _fit_views(self, most_voxels: float) -> list[views.View]:
-        field, specimen = self.settings.field, self.specimen
-        box = views.turned_boxes(
-            specimen.nuclei["position"], specimen.nuclei["radius"], field.views
-        )
-        room = min(most_voxels / len(self.frames) / len(field.views), _LARGEST_DERIVED_FRAME)
-        voxel_size = field.voxel_size or views.fitting_voxel_size(
-            specimen.small_radius, views.field_extent(box), room, planar=specimen.planar
-        )
-        if field.crop and not field.shape:
-            positions = specimen.nuclei["position"]
-            box = cropped_box(box, positions, voxel_size, room, planar=specimen.planar)
-        return views.fit_views(field, voxel_size, box, planar=specimen.planar)
 
     @cached_property
     def library(self) -> NucleusLibrary:

@@ -18,11 +18,14 @@ def inspect(
     assignments: SetOption = None,
 ) -> None:
     """Show what the tracks hold, what was assumed in reading them, and the defaults they give."""
+    from embryosim.experiments.sizes import estimated_field
     from embryosim.models import learned_values, read_tracks
 
-    config = build_config(config_file, None, assignments)
+    config = build_config(config_file, None, assignments, tracks=tracks)
     read = read_tracks(tracks, **dict(config.reading))
-    facts = describe(read) | {"derived": learned_values(read, **dict(config.embryo))}
+    derived = learned_values(read, **dict(config.embryo))
+    facts = describe(read) | {"derived": derived}
+    facts["estimated"] = estimated_field(config, read, derived["radius"])
     print(json.dumps(facts, indent=2) if as_json else _as_text(facts))
 
 
@@ -75,6 +78,8 @@ def _as_text(facts: dict[str, Any]) -> str:
     lines = [f"{name:<11}{value}" for name, value in rows.items()]
     lines += ["", "Derived defaults, in µm and frames:"]
     lines += [f"  {name:<19}{_joined(value)}" for name, value in facts["derived"].items()]
+    lines += ["", "`generate` will choose about:"]
+    lines += [f"  {name:<19}{_joined(value)}" for name, value in facts["estimated"].items()]
     if facts["notes"]:
         lines += ["", "Notes:", *(f"  {note}" for note in facts["notes"])]
     return "\n".join(lines)

@@ -16,7 +16,7 @@ def pyramid_factors(shape: tuple[int, ...], voxel_size: tuple[float, ...]) -> li
     factors = [np.ones(3, int)]
     while max(shape[1:]) / factors[-1][1] > _SMALL_ENOUGH and factors[-1][1] < _LARGEST_FACTOR:
         size = factors[-1] * voxel_size
-        factors.append(factors[-1] * [1 + (shape[0] > 1 and size[0] < 1.5 * size[1]), 2, 2])
+        factors.append(factors[-1] * [1 + (shape[0] > 1 and size[0] < np.sqrt(2) * size[1]), 2, 2])
     return factors
 
 

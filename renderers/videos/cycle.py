@@ -40,7 +40,10 @@ def looks(library: NucleusLibrary, videos: np.ndarray, phase: np.ndarray) -> Loo
     wobble = _WOBBLE * (waves[:, :3] - np.roll(waves[:, :3], 1, axis=1))  # keeps the volume
     semi_axes = library.aspects[videos] * np.exp(wobble / np.sqrt(2))
     newborn, plate = 1 - _ease(phase, 0.01, 0.13), _ease(phase, 0.92, 0.985)
-    semi_axes += newborn[:, None] * (_DAUGHTER - semi_axes) + plate[:, None] * (_PLATE - semi_axes)
+    # What stretches all upright nuclei along z, such as a mismatched medium, does so in mitosis.
+    stretch = library.aspects[:, 1].mean() ** np.array([-0.5, 1, -0.5]) if library.upright else 1
+    to_daughter, to_plate = _DAUGHTER * stretch - semi_axes, _PLATE * stretch - semi_axes
+    semi_axes += newborn[:, None] * to_daughter + plate[:, None] * to_plate
     condensation = np.maximum(1 - _ease(phase, 0.0, 0.1), _ease(phase, 0.86, 0.95))
     return Looks(semi_axes, _BEND * waves[:, 3:], condensation, 1 + 0.7 * newborn + 0.9 * plate)
 

@@ -96,7 +96,10 @@ class NucleusLibrary:
     def atlas(self) -> Atlas:
         from embryosim.renderers.videos.procedural import chromosomes
 
-        textures = [*self.textures, chromosomes(self.levels.shape[1:])]
+        threads = chromosomes(self.levels.shape[1:])
+        if self.upright:  # real nuclei fade towards their outlines, in mitosis as well
+            threads = threads * self.textures.mean(axis=0, dtype=np.float32)
+        textures = [*self.textures, threads]
         shapes = [cube.shape for cube in _pyramid(textures[0])]
         starts = np.cumsum([0, *map(np.prod, shapes[:-1])])
         texels = np.zeros((len(textures), sum(map(np.prod, shapes)), 4), np.uint8)

@@ -227,10 +227,14 @@ def test_exported_tracks_lie_on_the_labels(made, name):
     voxels = np.rint(tracks.positions / dataset.voxel_size).astype(int)
     inside = ((voxels >= 0) & (voxels < masks.shape[1:])).all(axis=1)
     assert len(tracks) == (dataset.nuclei["label_02"] > 0).sum() and inside.sum() > 50
-    ids = tracks.attributes["track_id"][inside]
+    is_bare = name.endswith("csv")
+    ids = (pd.read_csv(dataset.folder / name) if is_bare else tracks.attributes)["track_id"][inside]
     np.testing.assert_array_equal(masks[tracks.t[inside], *voxels[inside].T], ids)
     if name.endswith("geff"):
         geff.validate_structure(dataset.folder / name)
+    if name.endswith("xml"):
+        image = ElementTree.parse(dataset.folder / name).find(".//ImageData").get("filename")
+        np.testing.assert_array_equal(tifffile.imread(dataset.folder / image), dataset.images(1))
 
 
 def test_the_config_and_the_table_each_regenerate_the_dataset(small_tracks, tmp_path, contents):

@@ -1,0 +1,119 @@
+"""Fit the voxels and the field of view to an embryo."""
+
+import numpy as np
+from scipy import ndimage
+
+from embryosim.renderers.scene.views import View
+from embryosim.renderers.settings import MAX_SIDE, FieldSettings
+
+MAX_FRAME_VOXELS = 10**12
+_BODY_REACH = 1.7
+"""No built-in nucleus reaches further from its centre, in radii."""
+_BORDER = 4
+_FEWEST_VOXELS = 16**3
+_LARGEST_DERIVED_FRAME = 2**28
+_BINS_IN_A_FIELD = 9
+_MOST_BINS = 128
+_SMALLEST_SIDE = 128
+"""In pixels."""
+
+
+def fit_views(
+    field: FieldSettings,
+    positions: np.ndarray,
+    radii: np.ndarray,
+    *,
+    small_radius: float,
+    most_voxels: float,
+) -> list[View]:
+    """Return views of one shape, centred on the embryo.
+
+    What `field` leaves open resolves `small_radius`, with `most_voxels` in all views of a frame.
+    """
+    planar = bool(np.ptp(positions[:, 0]) == 0)
+    box = _turned_boxes(positions, radii, field.views)
+    room = min(most_voxels / len(field.views), _LARGEST_DERIVED_FRAME)
+    voxel_size = field.voxel_size or _fitting_voxel_size(
+        small_radius, _extent(box), room, planar=planar
+    )
+    if field.crop and not field.shape:
+        box = _cropped(box, positions, voxel_size, room, planar=planar)
+    centre = box[0].mean(axis=0)
+    shape: tuple[int, ...] | None = field.shape
+    if shape is None:
+        sides = np.ceil(_extent(box) / voxel_size) + _BORDER
+        shape = (1 if planar else int(sides[0]), int(sides[1]), int(sides[2]))
+    if max(shape) > MAX_SIDE or np.prod(shape, dtype=float) > MAX_FRAME_VOXELS:
+        raise ValueError(
+            f"A frame of {shape} voxels of {voxel_size} µm is past the limit of {MAX_SIDE} a side "
+            f"and {MAX_FRAME_VOXELS:.0e} in all: choose a larger voxel_size or a smaller shape"
+        )
+    planar = planar and shape[0] == 1
+    if planar and any(angle % 180 for angle in field.views):
+        raise ValueError(f"2D tracks can be viewed only at 0 and 180 degrees, not {field.views}")
+    return [View(angle, voxel_size, shape, tuple(centre.tolist()), planar) for angle in field.views]
+
+
+def _turned_boxes(
+    positions: np.ndarray, radii: np.ndarray, angles: tuple[float, ...]
+) -> np.ndarray:
+    """Return the (1 + views, 2, 3) corners of the embryo's bounding boxes, in µm.
+
+    The first is in the specimen's axes; each other is in a view's, about the first's middle.
+    """
+    reach = _BODY_REACH * radii[:, None]
+
+    def corners(points: np.ndarray) -> np.ndarray:
+        return np.array([(points - reach).min(axis=0), (points + reach).max(axis=0)])
+
+    own = corners(positions)
+    views = (View(angle, (1, 1, 1), (1, 1, 1), tuple(own.mean(axis=0))) for angle in angles)
+    return np.stack([own, *(corners(view.to_voxels(positions)) for view in views)])
+
+
+def _extent(box: np.ndarray) -> np.ndarray:
+    """Return the size in µm of the centred field that holds the embryo in every view."""
+    return 2 * np.abs(box[1:]).max(axis=(0, 1))
+
+
+def _fitting_voxel_size(
+    radius: float, extent: np.ndarray, most_voxels: float, *, planar: bool
+) -> tuple[float, ...]:
+    """Return voxels that resolve a nucleus of `radius` as real experiments do, or else the finest
+    of which `most_voxels` hold `extent`."""
+    pixel = radius / (10 if planar else 7)
+    while True:
+        sizes = tuple(
+            float(f"{size:.2g}") for size in (max(radius / 2.5, 1.5 * pixel), pixel, pixel)
+        )
+        sides = (np.ceil(extent / sizes) + _BORDER)[planar:]
+        if sides.prod() <= max(most_voxels, _FEWEST_VOXELS) and sides.max() <= MAX_SIDE:
+            return sizes
+        pixel *= 1.03
+
+
+def _cropped(
+    box: np.ndarray,
+    positions: np.ndarray,
+    voxel_size: tuple[float, ...],
+    most_voxels: float,
+    *,
+    planar: bool,
+) -> np.ndarray:
+    """Return `box` where most nuclei are, with its longest sides cut until `most_voxels` hold it."""
+    whole = extent = _extent(box)
+    smallest = _SMALLEST_SIDE * min(voxel_size)
+    while (extent / voxel_size)[planar:].prod() > most_voxels and extent.max() > smallest:
+        extent = np.minimum(extent, 0.98 * extent.max())
+    if extent is whole:
+        return box
+    own = box[0, 1] - box[0, 0]
+    bins = np.minimum(np.ceil(own / extent * _BINS_IN_A_FIELD), _MOST_BINS).astype(int)
+    counts, _ = np.histogramdd(positions[:: len(positions) // 500_000 + 1], bins, box[0].T)
+    window = (np.minimum(extent / own, 1) * bins).astype(int) // 2 * 2 + 1
+    seen = ndimage.uniform_filter(counts, window, mode="constant")
+    centre = box[0, 0] + (np.unravel_index(seen.argmax(), bins) + np.array(0.5)) * own / bins
+    half = np.minimum(extent, own) / 2
+    centre = np.minimum(np.maximum(centre, box[0, 0] + half), box[0, 1] - half)
+    corners = np.array([-extent, extent]) / 2
+    return np.stack([centre + corners, *[corners] * (len(box) - 1)])
