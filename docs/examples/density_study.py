@@ -6,7 +6,7 @@ python docs/examples/density_study.py -o study [TRACKS]
 import argparse
 from pathlib import Path
 
-from embryosim.experiments.density_study import density_study
+from embryosim.experiments import study_density
 
 parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
 parser.add_argument("tracks", nargs="?", default="zebrafish", help="real tracks, in any format")
@@ -16,7 +16,7 @@ arguments = parser.parse_args()
 if arguments.output.exists():
     parser.error(f"{arguments.output} exists")
 
-study = density_study(arguments.tracks, fractions=(0.25, 0.5, 0.75), preset=arguments.preset)
+study = study_density(arguments.tracks, fractions=(0.25, 0.5, 0.75), preset=arguments.preset)
 
 arguments.output.mkdir(parents=True)
 study.figure.savefig(arguments.output / "nuclei.png")

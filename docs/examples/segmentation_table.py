@@ -49,7 +49,5 @@ for folder in arguments.folders:
         parser.error(f"{folder} needs images/ and labels/")
     results = {method: measures(folder, method) for method in arguments.methods}
     counts = results[arguments.methods[0]]["true"]
-    print(
-        f"\n{folder.name}: {len(counts)} images, MCN {counts.mean():.0f} ± {counts.std(ddof=0):.0f}"
-    )
+    print(f"\n{folder}: {len(counts)} images, MCN {counts.mean():.0f} ± {counts.std(ddof=0):.0f}")
     print(pd.DataFrame({method: column(rows) for method, rows in results.items()}).to_string())

@@ -134,7 +134,11 @@ def _scored(matching: Matching, truth: Source, result: Source, notes: list[str])
     if "distance" in nuclei:
         scores["distance"] = float(nuclei["distance"].mean())
     scores |= {"frames": len(frames), "true_objects": len(true), "found_objects": len(found)}
-    if len(true) and len(found) and (nuclei["outcome"] != "missed").mean() < _FAR_OFF:
+    if true.empty:
+        notes.append("The truth holds no nucleus.")
+    elif result.table is not None and truth.table is None:
+        notes.append("The result is a simulation and the truth is not: the truth comes first.")
+    elif len(found) and (nuclei["outcome"] != "missed").mean() < _FAR_OFF:
         notes.append("Few nuclei are found: check the view, the frames and the coordinates.")
     nuclei = nuclei.astype(
         dict.fromkeys(nuclei.filter(["outcome", "link", "division"]), "category")

@@ -95,10 +95,7 @@ def compare(
             tick()
     finally:
         pool.shutdown(cancel_futures=True)
-    true, found, pairs = (
-        pd.DataFrame({name: np.concatenate([p[i][name] for p in parts]) for name in parts[0][i]})
-        for i in (0, 1, 2)
-    )
+    true, found, pairs = map(_joined, zip(*(part[:3] for part in parts), strict=True))
     for side, objects in (("true", true), ("found", found)):
         pairs[side] += objects["t"].searchsorted(pairs["t"])
     return Comparison(
@@ -110,6 +107,10 @@ def compare(
         all(part.spacing for part in parts),
         all(part.planar for part in parts),
     )
+
+
+def _joined(tables: Sequence[dict[str, np.ndarray]]) -> pd.DataFrame:
+    return pd.DataFrame({name: np.concatenate([t[name] for t in tables]) for name in tables[0]})
 
 
 def _compare_frame(t: int, truth: Frame, result: Frame | None, voxel_size: Spacing) -> _Part:

@@ -121,24 +121,31 @@ def match_points(
     total distance. Further `centres` of the objects count as well as their own.
     """
     matches, distances = np.full(len(objects), -1), np.full(len(objects), np.nan)
-    centres = np.stack([objects[POSITION].to_numpy(), *centres])
+    anchors = np.stack([objects[POSITION].to_numpy(), *centres])
     positions, theirs = points[POSITION].to_numpy(), points.groupby("t").indices
     for t, rows in objects.groupby("t").indices.items():
         if t not in theirs:
             continue
-        count, columns = len(rows), theirs[t]
-        apart, near = KDTree(positions[columns]).query(centres[:, rows], _CANDIDATES)
+        columns = theirs[t]
+        apart, near = KDTree(positions[columns]).query(anchors[:, rows], _CANDIDATES)
         close = (apart <= reach[rows, None]) & (near < len(columns))
         order = np.argsort(apart[close], kind="stable")
         pairs = (np.nonzero(close)[1] * len(columns) + near[close])[order]
         pairs, first = np.unique(pairs, return_index=True)
-        apart = apart[close][order][first]
-        # Each object may also take a costly column of its own, which stands for no match.
-        i = np.r_[pairs // len(columns), np.arange(count)]
-        j = np.r_[pairs % len(columns), len(columns) + np.arange(count)]
-        cost = np.r_[1 + apart / (apart.max(initial=0) or 1), np.full(count, 2.0 + count)]
-        i, j = min_weight_full_bipartite_matching(coo_array((cost, (i, j))).tocsr())
-        i, j = i[j < len(columns)].astype(np.int64), j[j < len(columns)]
-        matches[rows[i]] = columns[j]
-        distances[rows[i]] = apart[pairs.searchsorted(i * len(columns) + j)]
+        (i, j), apart = np.divmod(pairs, len(columns)), apart[close][order][first]
+        chosen = (np.bincount(i)[i] == 1) & (np.bincount(j)[j] == 1)
+        if len(contested := np.flatnonzero(~chosen)):
+            chosen[contested[_assignment(i[contested], j[contested], apart[contested])]] = True
+        matches[rows[i[chosen]]], distances[rows[i[chosen]]] = columns[j[chosen]], apart[chosen]
     return matches, distances
+
+
+def _assignment(i: np.ndarray, j: np.ndarray, distances: np.ndarray) -> np.ndarray:
+    """Return the places of the best among the sorted pairs `i`, `j`."""
+    i, j = (np.unique(ends, return_inverse=True)[1] for ends in (i, j))
+    rows, width = np.arange(i.max() + 1), j.max() + 1
+    # Each row may also take a costly column of its own, which stands for no match.
+    cost = np.r_[1 + distances / (distances.max() or 1), np.full(len(rows), 2.0 + len(rows))]
+    graph = coo_array((cost, (np.r_[i, rows], np.r_[j, width + rows]))).tocsr()
+    a, b = min_weight_full_bipartite_matching(graph)
+    return (i * width + j).searchsorted((a.astype(np.int64) * width + b)[b < width])

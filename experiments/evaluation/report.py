@@ -78,7 +78,9 @@ def _errors(table: pd.DataFrame, factor: str) -> Figure:
     """Plot each bin's errors: those of nuclei as stacked bars, the others as lines."""
     bins = table[table["factor"] == factor]
     figure = Figure((4.4, 3.5), layout="constrained")
-    axes, places, bottom = figure.subplots(), np.arange(len(bins)) + 0.5, np.zeros(len(bins))
+    edges = np.r_[np.union1d(bins["low"], bins["high"][:-1]), bins["high"].iloc[-1]]
+    places = edges[:-1].searchsorted(bins["low"]) + 0.5
+    axes, bottom = figure.subplots(), np.zeros(len(bins))
     for kind, colour in _COLOURS.items():
         if table[kind].any():
             share = 100 * (bins[kind] / bins["nuclei"]).to_numpy()
@@ -89,10 +91,9 @@ def _errors(table: pd.DataFrame, factor: str) -> Figure:
         if values.any():
             axes.plot(places, 100 * values[bins.index], "o-", color=colour, label=name)
     highest = max(1, *(100 * v.max() for v in (1 - table["recall"], *lines.values())))
-    edges = [*bins["low"], bins["high"].iloc[-1]]
     axes.set_xticks(range(len(edges)), [f"{e:.2g}" if e < 1 else f"{e:.3g}" for e in edges])
     axes.set(xlabel=FACTORS[factor], ylabel="errors (%)", ylim=(0, 1.05 * highest))
-    axes.set_xlim(0, len(bins))
+    axes.set_xlim(0, len(edges) - 1)
     axes.spines[["top", "right"]].set_visible(False)
     if axes.get_legend_handles_labels()[0]:
         figure.legend(loc="outside upper center", ncols=3, frameon=False, fontsize=9)

@@ -122,6 +122,8 @@ def _open_path(path: Path, view: int | None, whole: bool) -> Source:
         named = int(inside["view"]) - 1 if inside["view"] else None
         if None not in (view, named) and view != named:
             raise ValueError(f"{path} is of view {inside['view']}, not {sequence_name(view or 0)}")
+        if not whole and re.fullmatch(r"\d\d(\.ome\.zarr)?", full.name) and named is not None:
+            raise ValueError(f"{path} holds the dataset's images, not labels or tracks")
         if whole or not (full.name == TABLE or "_tracks." in full.name):
             return _open_dataset(Dataset(folder), view if named is None else named, str(path))
         return Source(
@@ -223,7 +225,8 @@ def open_benchmark(benchmark: "Benchmark", view: int | None = None) -> Source:
     film, number = benchmark.film, source.view or 0
 
     def render(t: int, part: str) -> tuple[np.ndarray, Spacing]:
-        array = getattr(film.frame(t, number).render(**{"image": False, part: True}), part)
+        rendering = film.frame(t, number).render(image=part == "image", labels=part == "labels")
+        array = getattr(rendering, part)
         return (array, film.voxel_size) if len(array) > 1 else (array[0], film.voxel_size[1:])
 
     source.labels, source.images = (
@@ -268,5 +271,6 @@ def _track_list_of(nuclei: pd.DataFrame, view: int) -> pd.DataFrame:
 
 def add_images(source: Source, images: Any) -> None:
     """Give the truth the images that its pictures are cut from."""
-    frames = open_source(images, "the images").labels
+    is_path = isinstance(images, str | PathLike)
+    frames = frames_at(Path(images)) if is_path else open_source(images, "the images").labels
     source.images = paired(source.labels, frames, "the images") if source.labels else frames

@@ -63,6 +63,8 @@ class Measurement:
 
     def _truth(self) -> Source:
         if self.sweep.images is None:
+            if self._benchmark.lineage(0).empty:
+                raise ValueError("no nucleus is in the field of view; see shape and voxel_size")
             return open_benchmark(self._benchmark, 0)
         truth = open_source(self.sweep.labels, "the labels")
         images = frames_at(self.sweep.images, channel=self.sweep.channel)

@@ -44,12 +44,13 @@ def write_report(path: Path, title: str, table: pd.DataFrame) -> None:
     if "voxel" in table and table["voxel"].nunique() > 1 and "voxel_size" not in " ".join(names):
         text = "Note: the derived voxel size differs between runs. Set voxel_size to hold it."
         sections.append(Section(text=text))
-    changing = [name for name in names if table[name].nunique() > 1]
+    scored = table.drop(index=failed.index)
+    changing = [name for name in names if scored[name].nunique() > 1]
     for name in changing if main_scores(table) else ():
         others = [other for other in changing if other != name]
         hue = next((other for other in others if table[other].nunique() <= _MOST_LINES), None)
         pooled = ["replicates", *(other for other in others if other != hue)]
-        plots = [Picture(_plot(table, name, hue, score)) for score in main_scores(table)]
+        plots = [Picture(_plot(scored, name, hue, score)) for score in main_scores(table)]
         text = f"Mean and standard deviation over {' and '.join(pooled)}."
         sections.append(Section(f"Against {name}", text, pictures=plots, across=3))
     sections.append(_listing("Each point", "", summary(table)))
@@ -81,8 +82,9 @@ def _plot(table: pd.DataFrame, name: str, hue: str | None, score: str) -> Figure
         )
     if not numeric:
         labels = [_plain(value) for value in values]
-        slant = {"rotation": 25, "ha": "right"} if sum(map(len, labels)) > 36 else {}
-        axes.set_xticks(range(len(values)), labels, **slant)
+        axes.set_xticks(range(len(values)), labels)
+        if sum(map(len, labels)) > 36:
+            axes.set_xticklabels(labels, rotation=25, ha="right")
         axes.set_xlim(-0.5, len(values) - 0.5)
     elif values.min() > 0 and values.max() >= 8 * values.min():
         axes.set_xscale("log")

@@ -39,9 +39,11 @@ def test_a_part_of_a_dataset_stands_for_its_view(dataset, part):
     np.testing.assert_array_equal(evaluation.nuclei["depth"], wanted)
 
 
-def test_the_wrong_view_is_pointed_out(dataset):
+def test_the_wrong_part_of_a_dataset_is_pointed_out(dataset):
     notes = " ".join(evaluate(dataset, list(dataset.labels(1))).notes)
     assert "view 01 of 2" in notes
+    with pytest.raises(ValueError, match="holds the dataset's images"):
+        evaluate(dataset, dataset.folder / "01")
     with pytest.raises(ValueError, match="no view 03: the last is 02"):
         evaluate(dataset, dataset, view=2)
 
