@@ -58,7 +58,7 @@ class Palette:
         real = np.where(np.isnan(age + left), real, age / (age + left))
         own = moment.nuclei["cycle_state"] / moment.nuclei["cycle_length"]
         real[~known] = np.nan
-        return _on_scale("plasma", own, real, low="born", high="dividing", text="grey: not known")
+        return _on_scale("plasma", own, real, low="born", high="due", text="grey: not known")
 
     def _lineage(self, moment: Moment) -> Colours:
         rows, known = self._real_rows(moment)

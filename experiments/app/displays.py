@@ -53,7 +53,7 @@ def embryo_plots(run: EmbryoRun) -> State:
         {
             "Nuclei": counts,
             "Events so far": [line("divisions", t, divisions), line("exits", t, exits)],
-            "Median speed, µm a frame": [line("simulated", t, speed), line("real", t, real_speed)],
+            "Speed, µm a frame": [line("simulated", t, speed), line("real", t, real_speed)],
         },
     )
 

@@ -66,7 +66,7 @@ def _presets(name: str, label: str) -> Control:
 
 TRACKS = [
     _setting("tracks", "Tracks", kind="choice", choices=[]),
-    _setting("reading.scale", "µm a unit: z, y, x", kind="text"),
+    _setting("reading.scale", "Scale, µm: z, y, x", kind="text"),
 ]
 EMBRYO = [
     _setting("fraction", "Fraction", 0.05, 2, 0.05),

@@ -1,7 +1,8 @@
 """What the command line gave, and every visitor starts from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from threading import Event, Thread
 from typing import ClassVar, Self
 
 from embryosim.experiments.app.embryo_run import EmbryoRun, tracks_of
@@ -16,6 +17,8 @@ class Launch:
     config: Config
     tracks: Tracks
     folder: Path
+    productions: dict[Thread, Event] = field(default_factory=dict)
+    """The threads that write datasets, each with the event that stops it."""
 
     current: ClassVar["Launch"]
     """That of this process's server."""
@@ -29,3 +32,8 @@ class Launch:
         tracks = tracks_of(config)
         Film(EmbryoRun(config, tracks).moment.table(), config)
         return cls(config, tracks, folder.resolve())
+
+    def stop_productions(self) -> None:
+        for thread, stop in list(self.productions.items()):
+            stop.set()
+            thread.join()

@@ -31,6 +31,7 @@ def Settings(visit: Visit) -> None:
         Controls(visit, f"{visit.segmenting} {visit.revivals.value}")
         with _part("es-card", tab in ("Embryo", "Dataset")):
             _widgets(forms["tracks"], visit.tracks_picker)
+            _widgets(visit.notes, classes="es-notes")
         with _part("es-card", tab in ("Embryo", "Dataset")):
             _widgets(forms["embryo"])
         with _part("es-card", tab == "Microscope"):
@@ -81,7 +82,7 @@ def Production(visit: Visit) -> None:
         _widgets(visit.forms["name"], visit.forms["frames"], classes="es-card")
         label = "Stop" if visit.generating.value else "Generate"
         solara.Button(label, visit.start_or_stop_generating, color="primary")
-        _widgets(visit.progress)
+        _widgets(visit.progress, classes="es-progress")
 
 
 def _part(classes: str, shown: bool) -> Any:

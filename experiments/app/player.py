@@ -10,8 +10,8 @@ from solara.components.applayout import sidebar_portal
 
 from embryosim.experiments.app.visit import Visit
 
-_INTERVALS = {False: 41, True: 151}
-"""Milliseconds between frames, and between rounds. Mesa's slider counts in tens from 1."""
+_CROWD = 5000
+"""Nuclei from which a step takes long enough to need hardly any pause after it."""
 
 
 @dataclass(eq=False)
@@ -59,7 +59,14 @@ def _Sidebar(visit: Visit, edition: str) -> None:
     player = solara.use_memo(lambda: Player(link, reset=False), [])
     solara.use_effect(lambda: lambda: setattr(link["remote"], "connected", False), [])
     sidebar = sidebar_portal.use_portal()
-    interval = _INTERVALS[visit.segmenting]
+    interval = solara.use_memo(lambda: _interval(visit), [])
     with solara.Div(classes=["es-controls"]):
         SolaraViz(player, model_params={"link": link}, name="embryosim", play_interval=interval)
         solara.Div(children=sidebar)
+
+
+def _interval(visit: Visit) -> int:
+    """Return the milliseconds between steps; Mesa's slider counts in tens from 1."""
+    if visit.segmenting:
+        return 151
+    return 11 if visit.scene.run.model.real_counts.max() >= _CROWD else 61

@@ -56,6 +56,7 @@ def serve(config: Config, *, folder: Path, port: int, open_browser: bool) -> Non
         )
         with suppress(KeyboardInterrupt):
             uvicorn.Server(settings).run([listener])
+        Launch.current.stop_productions()
 
 
 def own_pages_only(app: ASGIApp) -> ASGIApp:

@@ -46,16 +46,16 @@ class Visit:
         self.view: dict[str, Any] = dict(forms.VIEW)
         self.tab = solara.Reactive(TABS[0])
         self.revivals = solara.Reactive(0)
-        """How often a finished model was replaced, which Mesa's buttons do not notice."""
+        """Counts when Mesa's buttons must start afresh, as when a finished model is replaced."""
         self.generating = solara.Reactive(False)
         self.refresh = Refresher(self._draw)
         self._launch, self._stop = launch, Event()
         self._sources: dict[str | None, Config] = {}
         self._own_image: Sample | None = None
 
-        self.notice, self.progress = widgets.Notice(), widgets.Progress()
+        self.notice, self.progress = widgets.Notice(), widgets.Report()
         self.embryos, self.embryo_plots = widgets.Embryos(), widgets.Plots()
-        self.slices = widgets.Pictures()
+        self.slices, self.notes = widgets.Pictures(), widgets.Report()
         self.candidates, self.cover_plots = widgets.Pictures(), widgets.Plots()
         uploads = self.folder / "uploads"
         self.tracks_picker = widgets.FilePicker(
@@ -122,7 +122,9 @@ class Visit:
         self._stop.clear()
         self.generating.set(True)
         self.notice.show({})
-        Thread(target=self._generate, args=[self.scene.config], daemon=True).start()
+        thread = Thread(target=self._generate, args=[self.scene.config], daemon=True)
+        thread.start()
+        self._launch.productions[thread] = self._stop
 
     def close(self) -> None:
         self.tracks_picker.abandon()
@@ -160,7 +162,7 @@ class Visit:
         grown = config.seed, config.embryo
         if tracks is not old.run.model.tracks or grown != (old.config.seed, old.config.embryo):
             self.scene = Scene.of(config, tracks)
-            self._revive(old.run)
+            self._revive(old.run if tracks is old.run.model.tracks else None)
         else:
             config.kept_frames(old.run.model.frames)
             old.preview.film(config)  # which refuses optics that cannot be
@@ -219,6 +221,7 @@ class Visit:
         sources = [[name, Path(name).name] for name in BUILT_IN | self._sources if name]
         for form in self.forms.values():
             form.show_values(values, tracks=sources)
+        self.notes.show({"text": " ".join(self.scene.run.model.tracks.notes)})
 
     def _draw(self) -> None:
         """Bring the open tab up to date."""

@@ -4,6 +4,7 @@ Frames go straight into a widget's `state`. Solara's own rendering gives up when
 its state faster than another can render it.
 """
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import count
@@ -43,8 +44,8 @@ class Pictures(Display):
     _esm = _script("pictures")
 
 
-class Progress(Display):
-    _esm = _script("progress")
+class Report(Display):
+    _esm = _script("report")
 
 
 class Notice(Display):
@@ -119,10 +120,16 @@ class FilePicker(Display):
             elif self._upload and pieces:
                 self._upload.append(message["file"], pieces[0])
             elif self._upload:
-                if self._on_upload(self._upload.path):
-                    self._upload = None
-                self.abandon()
+                self._finish(self._upload)
             accepted = True
         if not accepted:
             self.abandon()
         self.send({"accepted": accepted})
+
+    def _finish(self, upload: Upload) -> None:
+        try:
+            if self._on_upload(upload.path):
+                self._upload = None
+        except ValueError as error:  # name the files as the user knows them
+            raise ValueError(str(error).replace(f"{upload.path.parent}{os.sep}", "")) from None
+        self.abandon()

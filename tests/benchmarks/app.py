@@ -22,8 +22,9 @@ FLAGS = (
 WATCH = """() => {
     const frame = document.querySelector(".es-frame");
     window.drawn = new Map();
-    const note = () => drawn.has(frame.textContent) || drawn.set(frame.textContent, performance.now());
-    new MutationObserver(note).observe(frame, {childList: true});
+    new MutationObserver(() => {
+        if (!drawn.has(frame.textContent)) drawn.set(frame.textContent, performance.now());
+    }).observe(frame, {childList: true});
 }"""
 
 

@@ -63,7 +63,7 @@ function render({ model, el }) {
   const [frame, low, ramp, high, text, hint] = ["es-frame", "", "es-ramp", "", "", "es-hint"].map(
     (className) => add(caption, "span", { className }),
   );
-  hint.textContent = "Drag to turn, shift-drag to move, scroll to zoom, double-click to go back";
+  hint.textContent = "Drag to turn, shift-drag to move, scroll to zoom";
   const camera = home();
 
   const schedule = redrawn(model, row, ({ clouds, reach, legend, t, last }) => {

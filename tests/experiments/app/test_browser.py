@@ -149,7 +149,7 @@ def test_a_session_ends_in_a_config_that_generates_the_embryo_on_screen(visit, s
     expect(page.get_by_label("Fraction", exact=True).first).to_have_value("0.5")
 
     upload(page, "Open tracks", "bad.csv", b"<b>no</b>,tracks\n1,2\n")
-    expect(alert).to_contain_text("bad.csv")
+    expect(alert).to_contain_text(re.compile("^bad.csv"))
     expect(alert).to_be_visible()
     upload(page, "Open tracks", "<b>mine.csv", tracks_file.read_bytes())
     expect(titles.last).to_have_text("Real: _b_mine · 40 nuclei")
@@ -161,6 +161,7 @@ def test_a_session_ends_in_a_config_that_generates_the_embryo_on_screen(visit, s
         with page.expect_download() as download:
             press(page, "Download config")
         download.value.save_as(site.folder / "saved" / "config.toml")
+    # Listen in on the positions and radii that the canvases are drawn from.
     page.evaluate("""() => {
         const slice = ArrayBuffer.prototype.slice;
         window.received = [];
@@ -202,6 +203,8 @@ def test_the_microscope_the_set_cover_and_a_dataset(visit, site):
     expect(page.locator(".es-microscope .es-status")).to_contain_text("3 × 1.5 × 1.5 µm")
     with redrawing(page, "microscope"):
         enter(page, "Photons", "900")
+    enter(page, "Aperture", "1.6")
+    expect(page.locator(".es-error")).to_contain_text("must be below refractive_index")
 
     page.get_by_role("tab", name="Segmentation").click()
     status = page.locator(".es-segmentation .es-status")

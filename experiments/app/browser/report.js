@@ -1,7 +1,7 @@
-// A progress bar, and the facts of the dataset.
+// A line of text, perhaps with a progress bar and a list of facts.
 
 function render({ model, el }) {
-  const root = add(el, "div", { className: "es-progress" });
+  const root = add(el, "div", { className: "es-report" });
   const bar = add(root, "progress", { max: 100 });
   const line = add(root, "p");
   const list = add(root, "dl");
