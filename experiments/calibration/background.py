@@ -1,6 +1,7 @@
 """The background of the samples, in blocks that no nucleus touches."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -17,6 +18,8 @@ class Background:
     means: np.ndarray
     darkest: np.ndarray
     """(m, z, y, x) counts, chosen by their even rows. That leaves the odd rows' noise unbiased."""
+    glowing: np.ndarray
+    """Some of the blocks that are clearly brighter than those."""
 
     @classmethod
     def of(cls, image: np.ndarray, labels: np.ndarray, reach: np.ndarray) -> "Background":
@@ -32,10 +35,12 @@ class Background:
         grid = np.floor_divide(image.shape, block)
         centres = (np.column_stack(np.unravel_index(free, grid)) + 0.5) * block - 0.5
         order = np.argsort(blocks[:, :, ::2].mean(axis=(1, 2, 3)), kind="stable")
-        darkest = np.sort(order[: int(_DARKEST_SHARE * len(order)) + 1])
-        return cls(centres, blocks.mean(axis=(1, 2, 3)), blocks[darkest])
+        darkest = blocks[np.sort(order[: int(_DARKEST_SHARE * len(order)) + 1])]
+        means, some = blocks.mean(axis=(1, 2, 3)), darkest[:: len(darkest) // 1000 + 1]
+        glowing = blocks[means > some.mean() + 8 * some.std() / np.sqrt(some[0].size)]
+        return cls(centres, means, darkest, glowing[:: len(glowing) // 10_000 + 1].copy())
 
-    @property
+    @cached_property
     def floor(self) -> float:
         """The mean counts where it is darkest."""
         return float(self.darkest[:, :, 1::2].mean())
@@ -52,18 +57,20 @@ class Darkness:
     """Variance of the light between the blocks, in squared counts."""
     pattern: float
     """Standard deviation of what the slices of a pixel have in common, in counts."""
+    glowing: np.ndarray
+    """The brighter blocks of the same images."""
 
     @classmethod
     def of(cls, backgrounds: list[Background]) -> "Darkness":
         typical = sorted(backgrounds, key=lambda other: other.floor)[(len(backgrounds) - 1) // 2]
         floor, tolerance = typical.floor, 0.1 * typical.darkest.std()
         alike = [
-            other.darkest
+            other
             for other in backgrounds
             if abs(other.floor - floor) <= tolerance
             and other.darkest.shape[1:] == typical.darkest.shape[1:]
         ]
-        blocks = np.concatenate(alike)
+        blocks = np.concatenate([other.darkest for other in alike])
         blocks = blocks[:: blocks.size // (2 * _MOST_VALUES) + 1]
         odd = blocks[:, :, 1::2]
         some = odd[:: odd.size // 2_000_000 + 1].astype(np.float32)
@@ -75,6 +82,7 @@ class Darkness:
             odd.ravel(),
             _clear_mean((left - left.mean()) * (right - right.mean())),
             np.sqrt(_clear_mean((steps[:, 1:] * steps[:, :-1]).ravel()) / 2),
+            np.concatenate([other.glowing for other in alike]),
         )
 
 

@@ -10,8 +10,8 @@ from embryosim.renderers.videos.snippets import Snippet
 
 _VOXEL_VARIANCE = 1 / 12
 """A voxel's own blur, in squared voxels: the renderer adds it, and a mask lacks it."""
-_TEXTURE_NOISE = 0.03
-_ROUNDS = 10
+_TEXTURE_NOISE = 0.05
+_ROUNDS = 20
 
 
 def blurred(volumes: np.ndarray, sigma: np.ndarray) -> np.ndarray:

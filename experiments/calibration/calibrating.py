@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 
 from embryosim.experiments.calibration.estimation import Estimate, estimate
-from embryosim.experiments.calibration.nuclei import numbered
 from embryosim.experiments.calibration.report import write_report
-from embryosim.experiments.calibration.samples import Sample, Survey, read_samples
+from embryosim.experiments.calibration.samples import Survey, read_samples
 from embryosim.experiments.config import Config
 from embryosim.experiments.config_file import config_text, read_config, read_toml
 from embryosim.experiments.dataset import CONFIG, REPORT
@@ -50,13 +49,15 @@ def calibrate(
     """
     folder, progress = Path(folder), progress or (lambda done, total: None)
     _check_folder(folder, overwrite=overwrite)
-    survey = read_samples(Path(images), Path(labels) if labels else None, voxel_size, channel)
-    masks, steps = [], 3 * len(survey.samples)
-    for sample in survey.samples:
-        masks.append(numbered(_labels(sample, survey)))
-        progress(len(masks), steps)
-    found = estimate(survey, masks)
-    progress(2 * len(masks), steps)
+    survey = read_samples(
+        Path(images),
+        Path(labels) if labels else None,
+        voxel_size=voxel_size,
+        channel=channel,
+        progress=lambda share: progress(round(60 * share), 100),
+    )
+    found = estimate(survey)
+    progress(85, 100)
 
     facts = _facts(survey, found)
     source = {"images": [sample.name for sample in survey.samples], "nuclei": len(found.nuclei)}
@@ -67,8 +68,8 @@ def calibrate(
     with atomic(folder / LIBRARY) as staged:
         found.library.save(staged)
     config = read_config(folder / CONFIG)
-    write_report(folder / REPORT, survey, masks, found, config, facts)
-    progress(steps, steps)
+    write_report(folder / REPORT, survey, found, config, facts)
+    progress(100, 100)
     return Calibration(config, facts)
 
 
@@ -84,20 +85,10 @@ def _check_folder(folder: Path, *, overwrite: bool) -> None:
         )
 
 
-def _labels(sample: Sample, survey: Survey) -> np.ndarray:
-    if sample.labels is not None:
-        return sample.labels
-    from embryosim.segmentation import segment
-
-    if len(sample.image) == 1:
-        return segment(sample.image[0], spacing=survey.voxel_size[1:])[None]
-    return segment(sample.image, spacing=survey.voxel_size)
-
-
 def _facts(survey: Survey, found: Estimate) -> list[tuple[str, str]]:
     s: dict[str, Any] = found.settings
     axes = slice(s["flatten"], None)
-    source = "segmented" if survey.samples[0].labels is None else "labelled"
+    source = "segmented" if survey.segmented else "labelled"
     fading = {"none": "none found", "ramp": "a ramp from the first slice to the last"}.get(
         s["attenuation"]
     ) or (f"to 1/e in {s['attenuation_length']:.3g} µm of tissue, as in a {s['microscope']}")

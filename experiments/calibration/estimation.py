@@ -16,7 +16,6 @@ from embryosim.experiments.calibration.nuclei import (
     crop_nuclei,
     measure_nuclei,
     trusted,
-    within_budget,
 )
 from embryosim.experiments.calibration.samples import Sample, Survey
 from embryosim.models.reshaping import neighbour_distances
@@ -25,6 +24,7 @@ from embryosim.renderers.videos.library import NucleusLibrary
 from embryosim.renderers.videos.snippets import cut_library, fits_a_cube
 
 _MOST_PHOTONS = 1e6
+_MOST_LIBRARY_VOXELS = 10_000_000
 _DISTANCE_RANGE = (2.0, 8.0)
 """Of neighbours, in radii."""
 
@@ -39,20 +39,22 @@ class Estimate:
     fading: fades.Fading
 
 
-def estimate(survey: Survey, labels: list[np.ndarray]) -> Estimate:
-    """`labels` holds those of each sample, numbered from 1."""
+def estimate(survey: Survey) -> Estimate:
     samples, voxel_size = survey.samples, survey.voxel_size
+    images, labels = [sample.image for sample in samples], [sample.labels for sample in samples]
     flat = len(samples[0].image) == 1
     views = [View(0, voxel_size, sample.image.shape, (0, 0, 0), flat) for sample in samples]
     nuclei = measure_nuclei(labels, voxel_size)
-    nuclei["depth"] = [samples[n].depths[round(z)] for n, z in zip(nuclei["sample"], nuclei["z"])]
+    nuclei["depth"] = [
+        samples[int(n)].depths[round(z)] for n, z in nuclei[["sample", "z"]].to_numpy()
+    ]
     sizes = _sizes(nuclei, voxel_size)
-    crops = crop_nuclei(samples, labels, trusted(nuclei), voxel_size)
+    crops = crop_nuclei(images, labels, trusted(nuclei), voxel_size)
     sigmas, fading, blur = _fit_optics(nuclei, crops, views, sizes["radius"])
     brightness, spread = fades.brightness_and_spread(nuclei, fading)
 
     reach = 2 * np.median(sigmas, axis=0)
-    backgrounds = [Background.of(s.image, mask, reach) for s, mask in zip(samples, labels)]
+    backgrounds = [Background.of(sample.image, sample.labels, reach) for sample in samples]
     darkness, bit_depth = Darkness.of(backgrounds), _bit_depth(samples)
     floors = np.array([background.floor for background in backgrounds])
     floors = floors[nuclei["sample"].to_numpy()[[crop.row for crop in crops]]]
@@ -65,6 +67,10 @@ def estimate(survey: Survey, labels: list[np.ndarray]) -> Estimate:
         "autofluorescence": autofluorescence / camera["gain"],
         "dark": camera["dark"] + even / camera["gain"],
     }
+    library = _library(nuclei, crops, sigmas, line, voxel_size)
+    # Real nuclei make room for each other's length. The model keeps only balls apart, so that
+    # long nuclei need more distance to touch as rarely.
+    sizes["neighbour_distance"] *= np.sqrt(np.median(library.aspects.max(axis=1)))
     settings = sizes | fading.optics | blur | camera
     settings |= {name: min(value, _MOST_PHOTONS) for name, value in light.items()}
     settings |= {"brightness_spread": spread, "bit_depth": bit_depth}
@@ -72,23 +78,24 @@ def estimate(survey: Survey, labels: list[np.ndarray]) -> Estimate:
         settings |= {"haze": haze, "least_transmission": np.exp(-fading.loss.max()) / 2}
     settings = {name: _rounded(value) for name, value in settings.items()}
     settings |= {"voxel_size": voxel_size, "flatten": flat, "crop": True}
-    library = _library(nuclei, crops, sigmas, line, voxel_size)
     return Estimate(settings, library, nuclei, line, fading)
 
 
 def _sizes(nuclei: pd.DataFrame, voxel_size: tuple[float, ...]) -> dict[str, Any]:
-    """The spread is that of the larger half, as simulated nuclei shrink in mitosis anyway."""
-    radius, large = trusted(nuclei)["radius"].quantile([0.5, 0.9])
-    distances = np.concatenate(
-        [
-            neighbour_distances(group[POSITION].to_numpy() * voxel_size)
-            for _, group in nuclei.groupby("sample")
-        ]
-    )
-    distance = np.median(distances) / radius if len(distances) else np.inf
+    """The spread is that of a uniform distribution with the deciles of the radii in an image."""
+    usual = trusted(nuclei)
+    radius, own = usual["radius"].median(), usual.groupby("sample")["radius"].transform("median")
+    small, large = (usual["radius"] / own).quantile([0.1, 0.9])
+    distances = [
+        np.median(neighbour_distances(group[POSITION].to_numpy() * voxel_size))
+        / trusted(group)["radius"].median()
+        for _, group in nuclei.groupby("sample")
+        if len(group) > 1
+    ]
+    distance = np.median(distances) if distances else np.inf
     return {
         "radius": radius,
-        "radius_spread": min((large / radius - 1) / 0.8, 0.6),
+        "radius_spread": min((large - small) / 1.6, 0.6),
         "neighbour_distance": radius * np.clip(distance, *_DISTANCE_RANGE),
     }
 
@@ -148,19 +155,27 @@ def _library(
     line: NoiseLine,
     voxel_size: tuple[float, ...],
 ) -> NucleusLibrary:
-    """Cut nuclei from all over the samples, without the specks and the dimmest."""
-    sigma_of = {crop.row: sigma for crop, sigma in zip(crops, sigmas, strict=True)}
-    fitted = nuclei.loc[list(sigma_of)]
-    good = fitted["radius"] >= 0.7 * fitted["radius"].median()
-    good &= fitted["brightness"] >= 0.4 * fitted["brightness"].median()
-    chosen = [crop for crop in crops if good[crop.row]] or crops
-    chosen = within_budget(chosen, 10_000_000, most=2 * VIDEO_COUNT)
-    chosen = [crop for crop in chosen if fits_a_cube(crop.mask, voxel_size)] or chosen
+    """Cut nuclei from all over the samples, without the dimmest."""
+    fitted = nuclei.loc[[crop.row for crop in crops]].reset_index(drop=True)
+    typical = fitted.groupby("sample")["brightness"].transform("median")
+    good = fitted["brightness"] >= 0.4 * typical
+    good = fitted[good] if good.any() else fitted
+    chosen = _fair_draw(good, 2 * VIDEO_COUNT)
+    chosen = chosen[[fits_a_cube(crops[i].mask, voxel_size) for i in chosen.index]]
+    affordable = _MOST_LIBRARY_VOXELS // crops[len(crops) // 2].counts.size
+    chosen = _fair_draw(chosen if len(chosen) else good, np.clip(affordable, 3, VIDEO_COUNT))
     snippets = (
-        restored(crop, sigma_of[crop.row], line.deviation(fitted.at[crop.row, "brightness"]))
-        for crop in within_budget(chosen, 10_000_000, most=VIDEO_COUNT)
+        restored(crops[i], sigmas[i], line.deviation(brightness))
+        for i, brightness in chosen["brightness"].items()
     )
     return cut_library(snippets, voxel_size)
+
+
+def _fair_draw(nuclei: pd.DataFrame, count: int) -> pd.DataFrame:
+    """Take a nucleus from each image in turn, so that crowded images do not speak for all."""
+    shuffled = nuclei.sample(frac=1, random_state=0)
+    turns = shuffled.groupby("sample").cumcount().to_numpy()
+    return shuffled.iloc[np.argsort(turns, kind="stable")[:count]]
 
 
 def _rounded(value: Any) -> Any:

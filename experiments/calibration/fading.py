@@ -14,6 +14,7 @@ from embryosim.experiments.calibration.nuclei import trusted
 from embryosim.renderers.optics.microscope import Microscope
 from embryosim.renderers.optics.tissue import Tissue
 from embryosim.renderers.scene.bodies import BODY
+from embryosim.renderers.scene.membranes import CELL_RADIUS
 from embryosim.renderers.scene.views import View
 from embryosim.renderers.settings import OpticsSettings
 
@@ -46,11 +47,14 @@ def bodies_of(nuclei: pd.DataFrame) -> np.ndarray:
 
 
 def tissue_paths(nuclei: pd.DataFrame, views: list[View]) -> pd.DataFrame:
-    """Return the µm of tissue from each nucleus towards `low_z`, `high_z`, `low_x`, `high_x`."""
+    """Return the µm of tissue from each nucleus towards `low_z`, `high_z`, `low_x`, `high_x`.
+
+    It is not `known` where cells beyond the image's upper or lower edge may add to it.
+    """
     parts = []
     for number, group in nuclei.groupby("sample"):
-        bodies = bodies_of(group)
-        tissue = Tissue(bodies, views[number])
+        bodies, view = bodies_of(group), views[number]
+        tissue = Tissue(bodies, view)
         through = tissue.filled.sum(axis=0, keepdims=True) * np.float32(tissue.grid.step)
         maps = {
             "low_z": tissue.towards_objective,
@@ -59,7 +63,10 @@ def tissue_paths(nuclei: pd.DataFrame, views: list[View]) -> pd.DataFrame:
             "high_x": tissue.towards_high_x,
         }
         paths = {name: tissue.grid.sample(at, bodies["centre"]) for name, at in maps.items()}
-        parts.append(pd.DataFrame(paths, group.index, dtype=float))
+        beside = np.minimum(group["y"], view.shape[1] - 1 - group["y"]) * view.voxel_size[1]
+        cut = not group["whole"][beside < 2 * bodies["radius"]].all()
+        known = beside >= cut * CELL_RADIUS * bodies["radius"]
+        parts.append(pd.DataFrame(paths, group.index, dtype=float).assign(known=known))
     return pd.concat(parts)
 
 
@@ -74,7 +81,7 @@ def fit_fading(nuclei: pd.DataFrame, paths: pd.DataFrame) -> Fading:
     `depth` runs from 0 to 1 through the slices. Each image has a brightness of its own.
     """
     none = no_fading(nuclei)
-    known = nuclei[nuclei["brightness"] > 0]
+    known = nuclei[(nuclei["brightness"] > 0) & paths["known"]]
     if len(known) < _FEWEST_NUCLEI:
         return none
     logs, images = np.log(known["brightness"].to_numpy()), known["sample"].to_numpy()
@@ -139,7 +146,8 @@ def brightness_and_spread(nuclei: pd.DataFrame, fading: Fading) -> tuple[float, 
     logs = (np.log(known["brightness"]) + fading.loss[known.index]).to_numpy()
     misses = _centred(logs, known["sample"].to_numpy())
     spread = _MAD * np.median(np.abs(misses[misses != 0])) if misses.any() else 0.0
-    return float(np.exp(np.median(logs))), float(min(spread, 2))
+    typical = pd.Series(logs).groupby(known["sample"].to_numpy()).median().median()
+    return float(np.exp(typical)), float(min(spread, 2))
 
 
 def fit_glow(

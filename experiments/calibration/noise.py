@@ -60,7 +60,7 @@ def _variance(detail: np.ndarray) -> float:
 
 def fit_line(crops: list[Crop], floors: np.ndarray, darkness: Darkness, ceiling: int) -> NoiseLine:
     """`floors` is the level of the background in each crop's image."""
-    detail = fine_noise(darkness.blocks[:2000])[0]
+    detail = fine_noise(darkness.blocks[:30_000])[0]
     dark_variance = float(np.mean(np.minimum(detail**2, 100 * _variance(detail) + 1)))
     rows = []
     for crop, floor in zip(crops, floors, strict=True):
@@ -76,13 +76,35 @@ def fit_line(crops: list[Crop], floors: np.ndarray, darkness: Darkness, ceiling:
     if not len(table):
         raise ValueError("The nuclei are saturated, or no brighter than their background")
     above, variance, voxels, _ = table[table[:, 3] <= np.quantile(table[:, 3], 0.2)].T
-    slope = _slope(above, variance - dark_variance, voxels, dark_variance)
+    slope, textured = _slope(above, variance - dark_variance, voxels, dark_variance)
+    smooth, error = _slope_of_glow(darkness, dark_variance)
+    if error < 0.04 * smooth and (textured or slope > smooth + 3 * error):
+        slope = smooth
     least = np.median(above) / _MOST_PHOTONS
     return NoiseLine(max(slope, least), dark_variance, np.stack([above, variance]))
 
 
-def _slope(above: np.ndarray, added: np.ndarray, voxels: np.ndarray, dark: float) -> float:
-    """Fit added = slope × above + c × above². Texture that outlasts the blur grows as the square."""
+def _slope_of_glow(darkness: Darkness, dark_variance: float) -> tuple[float, float]:
+    """Return the slope between the nuclei, where light is faint but has no texture, and its error."""
+    if len(darkness.glowing) < 50:
+        return 0.0, np.inf
+    detail, mean, _ = fine_noise(darkness.glowing)
+    added = np.mean(detail**2, axis=(1, 2, 3)) - dark_variance
+    above = mean.mean(axis=(1, 2, 3)) - darkness.values.mean()
+    if np.median(added) < 1:  # rounding to whole counts hides less
+        return 0.0, np.inf
+    weights = 1 / (dark_variance + above * added.sum() / above.sum()).clip(dark_variance + 1)
+    slope = weights @ added / (weights @ above)
+    scatter = np.linalg.norm(weights * (added - slope * above))
+    shared = 0.01 * dark_variance * weights.sum()
+    return float(slope), float(np.hypot(scatter, shared) / abs(weights @ above))
+
+
+def _slope(
+    above: np.ndarray, added: np.ndarray, voxels: np.ndarray, dark: float
+) -> tuple[float, bool]:
+    """Fit added = slope × above + c × above², and tell if c was needed: it stands for texture that
+    outlasts the blur."""
     slope = max(np.median(added / above), 1e-9)
     weights = np.sqrt(np.minimum(voxels, 2000)) / (dark + slope * above)
     terms = np.column_stack([above, above**2]) * weights[:, None]
@@ -97,7 +119,7 @@ def _slope(above: np.ndarray, added: np.ndarray, voxels: np.ndarray, dark: float
         error = np.sqrt(np.mean(misses[kept] ** 2) * inverse[-1, -1])
         if columns == 2 and fitted[1] > 4 * error and fitted[0] > 0:
             break
-    return float(fitted[0])
+    return float(fitted[0]), columns == 2
 
 
 class _Fit(NamedTuple):

@@ -8,9 +8,9 @@ import pandas as pd
 from scipy import ndimage
 
 from embryosim.agents.table import POSITION
-from embryosim.experiments.calibration.samples import Sample, spread_evenly
 
 _FEWEST_VOXELS = 5
+_SMALL = 0.75
 _MARGIN = 0.7
 """Of a box around its nucleus, in typical radii."""
 _MOST_CROPS, _MOST_CROPPED_VOXELS = 3000, 30_000_000
@@ -29,6 +29,12 @@ class Crop:
     @cached_property
     def mask(self) -> np.ndarray:
         return self.labels == self.label
+
+
+def spread_evenly(total: int, wanted: int) -> list[int]:
+    """Return the middles of at most `wanted` equal parts of `range(total)`."""
+    count = min(total, wanted)
+    return [(2 * i + 1) * total // (2 * count) for i in range(count)]
 
 
 def numbered(labels: np.ndarray) -> np.ndarray:
@@ -71,12 +77,15 @@ def _is_inside(box: tuple[slice, ...], shape: tuple[int, ...]) -> bool:
 
 
 def trusted(nuclei: pd.DataFrame) -> pd.DataFrame:
-    """Return the whole nuclei, or all where the images cut nearly every one."""
-    return nuclei[nuclei["whole"]] if nuclei["whole"].mean() >= 0.1 else nuclei
+    """Return the whole nuclei, or all where the images cut nearly every one, without those that
+    are small for their image: fragments, and nuclei in mitosis, which a simulation adds itself."""
+    nuclei = nuclei[nuclei["whole"]] if nuclei["whole"].mean() >= 0.1 else nuclei
+    large = nuclei.groupby("sample")["radius"].transform("quantile", 0.75)
+    return nuclei[nuclei["radius"] >= _SMALL * large]
 
 
 def crop_nuclei(
-    samples: list[Sample],
+    images: list[np.ndarray],
     labels: list[np.ndarray],
     nuclei: pd.DataFrame,
     voxel_size: tuple[float, ...],
@@ -90,7 +99,7 @@ def crop_nuclei(
             slice(max(span.start - margin, 0), span.stop + margin)
             for span, margin in zip(box, margins, strict=True)
         )
-        counts = samples[number].image[wider]
+        counts = images[number][wider]
         crops.append(Crop(nuclei.index[row], counts, labels[number][wider], label))
     return within_budget(crops, _MOST_CROPPED_VOXELS)
 

@@ -8,7 +8,8 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from embryosim.experiments.calibration.estimation import Estimate
-from embryosim.experiments.calibration.samples import Sample, Survey, spread_evenly
+from embryosim.experiments.calibration.nuclei import spread_evenly
+from embryosim.experiments.calibration.samples import Sample, Survey
 from embryosim.experiments.calibration.twin import film_twin
 from embryosim.experiments.config import Config, full_key, setting_fields
 from embryosim.experiments.config_file import toml_value
@@ -24,7 +25,6 @@ _REAL, _SIMULATED = "#1c2127", "#d9730d"
 def write_report(
     path: Path,
     survey: Survey,
-    labels: list[np.ndarray],
     found: Estimate,
     config: Config,
     facts: list[tuple[str, str]],
@@ -35,7 +35,7 @@ def write_report(
     for number, nuclei in (groups[i] for i in spread_evenly(len(groups), shown)):
         sample = survey.samples[number]
         twin = film_twin(nuclei, sample.image.shape, config, found.fading.mirrored).image
-        sections += [_side_by_side(sample, labels[number], twin, nuclei, survey.voxel_size)]
+        sections += [_side_by_side(sample, twin, nuclei, survey.voxel_size)]
         pairs += [(sample.image, twin)]
     text = "Black is real and orange simulated. The histograms are those of the images above."
     sections += [Section("Fits", text, pictures=[Picture(_plots(found, config, pairs))])]
@@ -56,12 +56,12 @@ def write_report(
 
 def _side_by_side(
     sample: Sample,
-    labels: np.ndarray,
     twin: np.ndarray,
     nuclei: pd.DataFrame,
     voxel_size: tuple[float, ...],
 ) -> Section:
     """Show the slices that hold most of the nuclei, on the real image's scale of grey."""
+    labels = sample.labels
     inside, side = labels > 0, max(_SIDE, int(12 * nuclei["radius"].median() / voxel_size[2]))
     pictures = []
     for axis, name in enumerate("zy"[: 1 + (len(labels) > 1)]):

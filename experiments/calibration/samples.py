@@ -1,19 +1,22 @@
 """Choose a bounded sample of the images, and pair it with its labels."""
 
 import math
-import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from scipy import ndimage
 
-from embryosim.renderers.formats.images import Image, image_files, read_image
+from embryosim.experiments.calibration.nuclei import numbered, spread_evenly
+from embryosim.experiments.calibration.outlines import find_nuclei
+from embryosim.experiments.calibration.pairing import paired_files
+from embryosim.renderers.formats.images import Image, read_image
 
-MOST_IMAGES = 24
-MOST_VOXELS = 48_000_000
+MOST_IMAGES, ENOUGH_NUCLEI = 24, 2500
+MOST_VOXELS, MOST_SEGMENTED_VOXELS = 150_000_000, 50_000_000
 """In all samples together."""
 MOST_VOXELS_IN_ONE = 24_000_000
 _THINNEST_SLAB = 128
@@ -26,7 +29,8 @@ class Sample:
 
     name: str
     image: np.ndarray
-    labels: np.ndarray | None
+    labels: np.ndarray
+    """Numbered from 1."""
     depths: np.ndarray
     """Of each slice, from 0 for the whole image's first to 1 for its last."""
 
@@ -37,78 +41,66 @@ class Survey:
     voxel_size: tuple[float, ...]
     """z, y, x in µm; 2D images have x for z."""
     notes: list[str]
+    segmented: bool = False
+    """Whether the labels are our own."""
 
 
 def read_samples(
-    images: Path, labels: Path | None, voxel_size: Sequence[float] | None, channel: int | None
+    images: Path,
+    labels: Path | None,
+    *,
+    voxel_size: Sequence[float] | None = None,
+    channel: int | None = None,
+    progress: Callable[[float], None] = lambda share: None,
 ) -> Survey:
-    """Read frames that are spread evenly over the files and their time points."""
-    pairs = paired(_files(images), _files(labels) if labels else None)
-    first = read_image(pairs[0][0], channel=channel)
-    size = min(first.frames[0].size, MOST_VOXELS_IN_ONE)
-    wanted = min(MOST_VOXELS // size, MOST_IMAGES)
-    pairs = [pairs[i] for i in spread_evenly(len(pairs), wanted)]
-    samples, spacings, notes = [], {}, []
-    for path, label_path in pairs:
-        image = read_image(path, channel=channel)
-        masks = _masks(label_path, image, path) if label_path else None
-        spacings[path.name] = image.spacing
-        notes += image.notes
-        for t in spread_evenly(len(image.frames), wanted // len(pairs)):
-            name = path.name + f", frame {t}" * (len(image.frames) > 1)
-            samples.append(_sample(name, image.frames[t], masks[t] if masks else None, notes))
-    flat = [sample.name for sample in samples if len(sample.image) == 1]
-    if 0 < len(flat) < len(samples):
-        raise ValueError(f"{images} mixes volumes with 2D images, such as {flat[0]}")
-    sizes = _voxel_size(voxel_size, spacings, 2 if flat else 3, notes)
-    return Survey(_as_counts(samples, notes), sizes, list(dict.fromkeys(notes)))
+    """Read frames from all over the files and their time points, until they hold enough nuclei."""
+    pairs = paired_files(images, labels)
+    first = read_image(pairs[len(pairs) // 2][0], channel=channel)
+    shape, notes = first.frames[0].shape, list[str]()
+    sizes = _voxel_size(voxel_size, first.spacing, len(shape), notes)
+    budget = MOST_VOXELS if labels else MOST_SEGMENTED_VOXELS
+    wanted = min(budget // min(math.prod(shape), MOST_VOXELS_IN_ONE), MOST_IMAGES)
+    picks = spread_evenly(len(pairs) * len(first.frames), wanted)
+    samples: dict[tuple[int, int], Sample] = {}
+    nuclei, voxels, opened = 0, 0, None
+    for pick in _coarse_to_fine(picks):
+        number, place = divmod(pick, len(first.frames))
+        path, label_path = pairs[number]
+        if opened != number:
+            image, opened = read_image(path, channel=channel), number
+            _check_alike(path, image, first, same_voxels=voxel_size is None)
+            masks = _masks(label_path, image, path) if label_path else None
+            notes += image.notes
+        t = place * len(image.frames) // len(first.frames)
+        name = path.name + f", frame {t}" * (len(image.frames) > 1)
+        sample = _sample(name, image.frames[t], masks[t] if masks else None, sizes, notes)
+        samples[number, t] = sample
+        nuclei, voxels = nuclei + int(sample.labels.max()), voxels + sample.image.size
+        progress(len(samples) / len(picks))
+        if (nuclei >= ENOUGH_NUCLEI and len(samples) >= 3) or voxels >= budget:
+            break
+    ordered = _as_counts([samples[key] for key in sorted(samples)], notes)
+    return Survey(ordered, sizes, list(dict.fromkeys(notes)), segmented=labels is None)
 
 
-def spread_evenly(total: int, wanted: int) -> list[int]:
-    """Return the middles of at most `wanted` equal parts of `range(total)`."""
-    count = min(total, wanted)
-    return [(2 * i + 1) * total // (2 * count) for i in range(count)]
+def _coarse_to_fine(items: list[int]) -> list[int]:
+    """Put the middle first, then the middles of both halves, so that any start is spread out."""
+    if len(items) < 2:
+        return items
+    middle = len(items) // 2
+    halves = zip_longest(_coarse_to_fine(items[:middle]), _coarse_to_fine(items[middle + 1 :]))
+    return [items[middle], *(item for pair in halves for item in pair if item is not None)]
 
 
-def paired(images: list[Path], labels: list[Path] | None) -> list[tuple[Path, Path | None]]:
-    """Pair files by their stems, or else by the numbers in them. Images without labels drop out."""
-    if labels is None:
-        return [(image, None) for image in images]
-    if len(images) == len(labels) == 1 and not (_numbers(images[0]) and _numbers(labels[0])):
-        return [(images[0], labels[0])]
-    for name_of in (_stem, _numbers, lambda path: _numbers(path)[-1:]):
-        named = {name_of(path): path for path in labels}
-        if len(named) == len(labels) and len(set(map(name_of, images))) == len(images):
-            found = [(path, named.get(name_of(path))) for path in images if name_of(path)]
-            if found := [pair for pair in found if pair[1]]:
-                return found
-    for image_mark in ("", "_"):  # a.tif beside a_masks.tif
-        named = {_stem(path).rpartition("_")[0]: path for path in labels}
-        stems = (_stem(path).rpartition("_")[0] if image_mark else _stem(path) for path in images)
-        found = [(path, named.get(stem)) for path, stem in zip(images, stems, strict=True) if stem]
-        found = [pair for pair in found if pair[1]]
-        if found and len(named) == len(labels) and len(dict(map(reversed, found))) == len(found):
-            return found
-    raise ValueError(
-        f"No labels pair with an image by name or frame number: {images[0].name} and "
-        f"{labels[0].name} come first"
-    )
-
-
-def _stem(path: Path) -> str:
-    return path.stem.removesuffix(".ome")
-
-
-def _numbers(path: Path) -> tuple[int, ...]:
-    return tuple(map(int, re.findall("[0-9]+", path.stem)))
-
-
-def _files(path: Path) -> list[Path]:
-    path.stat()
-    if files := image_files(path) if path.is_dir() else [path]:
-        return files
-    hint = f"; did you mean {path / '01'}?" if (path / "01").is_dir() else ""
-    raise ValueError(f"{path} holds no TIFF, PNG or OME-Zarr image{hint}")
+def _check_alike(path: Path, image: Image, other: Image, *, same_voxels: bool) -> None:
+    if image.frames[0].ndim != other.frames[0].ndim:
+        raise ValueError(f"{path} is {image.frames[0].ndim}D, unlike other images beside it")
+    stated = image.spacing, other.spacing
+    if same_voxels and stated[0] and stated[1] and not np.allclose(stated[0], stated[1], 0.02):
+        raise ValueError(
+            f"{path} has voxels of {stated[0]} µm and another image of {stated[1]}: calibrate "
+            "them apart, or give a voxel size"
+        )
 
 
 def _masks(path: Path, image: Image, image_path: Path) -> Sequence[Any]:
@@ -120,7 +112,7 @@ def _masks(path: Path, image: Image, image_path: Path) -> Sequence[Any]:
     return masks
 
 
-def _sample(name: str, frame: Any, mask: Any, notes: list[str]) -> Sample:
+def _sample(name: str, frame: Any, mask: Any, sizes: tuple[float, ...], notes: list[str]) -> Sample:
     box = _window(frame)
     image = np.array(frame[box], ndmin=3)
     if image.size < frame.size:
@@ -129,11 +121,11 @@ def _sample(name: str, frame: Any, mask: Any, notes: list[str]) -> Sample:
         raise ValueError(f"{name} holds values that are not finite")
     if min(image.shape[1:]) < 16:
         raise ValueError(f"{name} has the shape {frame.shape}; 16 pixels a side are needed")
-    labels = None if mask is None else np.array(mask[box], ndmin=3)
-    if labels is not None and (labels.min() < 0 or labels.dtype.kind == "f" and (labels % 1).any()):
+    labels = find_nuclei(image, sizes) if mask is None else np.array(mask[box], ndmin=3)
+    if not labels.min() >= 0 or (labels.dtype.kind == "f" and (labels % 1).any()):
         raise ValueError(f"The labels of {name} are not whole numbers from 0")
     depths = np.linspace(0, 1, len(frame))[box[0]] if frame.ndim == 3 else np.zeros(1)
-    return Sample(name, image, labels, depths)
+    return Sample(name, image, numbered(labels), depths)
 
 
 def _window(frame: Any) -> tuple[slice, ...]:
@@ -156,21 +148,18 @@ def _window(frame: Any) -> tuple[slice, ...]:
 
 
 def _voxel_size(
-    given: Sequence[float] | None, stated: dict[str, Any], dimensions: int, notes: list[str]
+    given: Sequence[float] | None,
+    stated: tuple[float, ...] | None,
+    dimensions: int,
+    notes: list[str],
 ) -> tuple[float, ...]:
     if given is not None:
         if len(given) not in (dimensions, 3) or not all(0 < size < math.inf for size in given):
             axes = "Z,Y,X"[-2 * dimensions + 1 :]
             raise ValueError(f"The voxel size must be {axes}, positive and in µm, not {given}")
         sizes = tuple(given)
-    elif known := {name: spacing for name, spacing in stated.items() if spacing}:
-        first, sizes = next(iter(known.items()))
-        for name, other in known.items():
-            if not np.allclose(other, sizes, rtol=0.02):
-                raise ValueError(
-                    f"{first} has voxels of {sizes} µm and {name} of {other}: calibrate them "
-                    "apart, or give a voxel size"
-                )
+    elif stated:
+        sizes = stated
     else:
         notes.append("The images state no voxel size, so a voxel counts as 1 µm; see --voxel-size.")
         sizes = (1.0,) * dimensions
