@@ -18,8 +18,6 @@ class Background:
     means: np.ndarray
     darkest: np.ndarray
     """(m, z, y, x) counts, chosen by their even rows. That leaves the odd rows' noise unbiased."""
-    glowing: np.ndarray
-    """Some of the blocks that are clearly brighter than those."""
 
     @classmethod
     def of(cls, image: np.ndarray, labels: np.ndarray, reach: np.ndarray) -> "Background":
@@ -36,9 +34,7 @@ class Background:
         centres = (np.column_stack(np.unravel_index(free, grid)) + 0.5) * block - 0.5
         order = np.argsort(blocks[:, :, ::2].mean(axis=(1, 2, 3)), kind="stable")
         darkest = blocks[np.sort(order[: int(_DARKEST_SHARE * len(order)) + 1])]
-        means, some = blocks.mean(axis=(1, 2, 3)), darkest[:: len(darkest) // 1000 + 1]
-        glowing = blocks[means > some.mean() + 8 * some.std() / np.sqrt(some[0].size)]
-        return cls(centres, means, darkest, glowing[:: len(glowing) // 10_000 + 1].copy())
+        return cls(centres, blocks.mean(axis=(1, 2, 3)), darkest)
 
     @cached_property
     def floor(self) -> float:
@@ -57,8 +53,6 @@ class Darkness:
     """Variance of the light between the blocks, in squared counts."""
     pattern: float
     """Standard deviation of what the slices of a pixel have in common, in counts."""
-    glowing: np.ndarray
-    """The brighter blocks of the same images."""
 
     @classmethod
     def of(cls, backgrounds: list[Background]) -> "Darkness":
@@ -82,7 +76,6 @@ class Darkness:
             odd.ravel(),
             _clear_mean((left - left.mean()) * (right - right.mean())),
             np.sqrt(_clear_mean((steps[:, 1:] * steps[:, :-1]).ravel()) / 2),
-            np.concatenate([other.glowing for other in alike]),
         )
 
 

@@ -75,6 +75,12 @@ def optical_sigma(sigma: np.ndarray) -> np.ndarray:
     return np.sqrt(np.maximum(sigma**2 - _VOXEL_VARIANCE, 0))
 
 
+def in_focus(crop: Crop, sigma: np.ndarray) -> bool:
+    """Tell if the blur `sigma` explains a nucleus about as well as a much wider one does."""
+    fit = NucleusFit(crop)
+    return fit.solve(sigma)[2] < 1.1 * fit.solve(1.7 * sigma)[2]
+
+
 def restored(crop: Crop, sigma: np.ndarray, noise: float) -> Snippet:
     """Return a nucleus without the blur and most of the `noise`, which filming will add again.
 

@@ -92,6 +92,7 @@ def _facts(survey: Survey, found: Estimate) -> list[tuple[str, str]]:
     fading = {"none": "none found", "ramp": "a ramp from the first slice to the last"}.get(
         s["attenuation"]
     ) or (f"to 1/e in {s['attenuation_length']:.3g} µm of tissue, as in a {s['microscope']}")
+    halo = f", and {s['halo']:.0%} in a halo of {s['halo_sigma']:.3g} µm" if "halo" in s else ""
     notes = list(survey.notes)
     if len(found.nuclei) < _FEW_NUCLEI:
         notes.append("With so few nuclei, sizes, brightness and fading are rough.")
@@ -108,7 +109,7 @@ def _facts(survey: Survey, found: Estimate) -> list[tuple[str, str]]:
         f"{s['dark']:.2g} dark and {s['autofluorescence']:.2g} of the tissue's own",
         "Camera": f"{s['detector']}, gain {s['gain']:.3g}, read noise {s['read_noise']:.3g}, "
         f"offset {s['offset']:.4g}, {s['bit_depth']} bits",
-        "Blur": "σ = " + " × ".join(f"{size:.2g}" for size in s["psf_sigma"][axes]) + " µm",
+        "Blur": "σ = " + " × ".join(f"{size:.2g}" for size in s["psf_sigma"][axes]) + f" µm{halo}",
         "Fading": fading,
     }
     return [*facts.items(), *(("Note", note) for note in notes)]

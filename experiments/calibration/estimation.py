@@ -9,7 +9,14 @@ import pandas as pd
 from embryosim.agents.table import POSITION, VIDEO_COUNT
 from embryosim.experiments.calibration import fading as fades
 from embryosim.experiments.calibration.background import Background, Darkness
-from embryosim.experiments.calibration.blur import NucleusFit, fit_blur, optical_sigma, restored
+from embryosim.experiments.calibration.blur import (
+    NucleusFit,
+    fit_blur,
+    in_focus,
+    optical_sigma,
+    restored,
+)
+from embryosim.experiments.calibration.halo import Halo, fit_halo
 from embryosim.experiments.calibration.noise import NoiseLine, fit_camera, fit_line
 from embryosim.experiments.calibration.nuclei import (
     Crop,
@@ -37,6 +44,8 @@ class Estimate:
     """Those of `measure_nuclei`, with the `brightness` in counts of all that were fitted."""
     line: NoiseLine
     fading: fades.Fading
+    floors: np.ndarray
+    """Each sample's counts where it is darkest."""
 
 
 def estimate(survey: Survey) -> Estimate:
@@ -49,7 +58,11 @@ def estimate(survey: Survey) -> Estimate:
         samples[int(n)].depths[round(z)] for n, z in nuclei[["sample", "z"]].to_numpy()
     ]
     sizes = _sizes(nuclei, voxel_size)
-    crops = crop_nuclei(images, labels, trusted(nuclei), voxel_size)
+    halo = fit_halo(images, labels, sizes["radius"] / voxel_size[2]) if flat else Halo()
+    clear = [halo.removed_from(image) for image in images]
+    crops, raw = (
+        crop_nuclei(each, labels, trusted(nuclei), voxel_size) for each in (clear, images)
+    )
     sigmas, fading, blur = _fit_optics(nuclei, crops, views, sizes["radius"])
     brightness, spread = fades.brightness_and_spread(nuclei, fading)
 
@@ -57,9 +70,12 @@ def estimate(survey: Survey) -> Estimate:
     backgrounds = [Background.of(sample.image, sample.labels, reach) for sample in samples]
     darkness, bit_depth = Darkness.of(backgrounds), _bit_depth(samples)
     floors = np.array([background.floor for background in backgrounds])
-    floors = floors[nuclei["sample"].to_numpy()[[crop.row for crop in crops]]]
-    line = fit_line(crops, floors, darkness, 2**bit_depth - 1)
+    crop_floors = floors[nuclei["sample"].to_numpy()[[crop.row for crop in crops]]]
+    line = fit_line(raw, crop_floors, darkness, ceiling=2**bit_depth - 1, blur=reach[2] / 2)
     camera = fit_camera(line, darkness)
+    if halo.share:
+        blur |= {"halo": halo.share, "halo_sigma": halo.sigma * voxel_size[2]}
+        backgrounds = [Background.of(*pair, reach) for pair in zip(clear, labels, strict=True)]
     haze, autofluorescence, even = fades.fit_glow(nuclei, backgrounds, views, fading, brightness)
 
     light = {
@@ -78,7 +94,7 @@ def estimate(survey: Survey) -> Estimate:
         settings |= {"haze": haze, "least_transmission": np.exp(-fading.loss.max()) / 2}
     settings = {name: _rounded(value) for name, value in settings.items()}
     settings |= {"voxel_size": voxel_size, "flatten": flat, "crop": True}
-    return Estimate(settings, library, nuclei, line, fading)
+    return Estimate(settings, library, nuclei, line, fading, floors)
 
 
 def _sizes(nuclei: pd.DataFrame, voxel_size: tuple[float, ...]) -> dict[str, Any]:
@@ -155,13 +171,18 @@ def _library(
     line: NoiseLine,
     voxel_size: tuple[float, ...],
 ) -> NucleusLibrary:
-    """Cut nuclei from all over the samples, without the dimmest."""
+    """Cut nuclei from all over the samples, without the dimmest and those out of focus."""
     fitted = nuclei.loc[[crop.row for crop in crops]].reset_index(drop=True)
     typical = fitted.groupby("sample")["brightness"].transform("median")
     good = fitted["brightness"] >= 0.4 * typical
     good = fitted[good] if good.any() else fitted
     chosen = _fair_draw(good, 2 * VIDEO_COUNT)
-    chosen = chosen[[fits_a_cube(crops[i].mask, voxel_size) for i in chosen.index]]
+    chosen = chosen[
+        [
+            fits_a_cube(crops[i].mask, voxel_size) and in_focus(crops[i], sigmas[i])
+            for i in chosen.index
+        ]
+    ]
     affordable = _MOST_LIBRARY_VOXELS // crops[len(crops) // 2].counts.size
     chosen = _fair_draw(chosen if len(chosen) else good, np.clip(affordable, 3, VIDEO_COUNT))
     snippets = (

@@ -16,6 +16,10 @@ from embryosim.experiments.calibration.background import Darkness
 from embryosim.experiments.calibration.nuclei import Crop
 from embryosim.renderers.camera.amplification import EXCESS_NOISE
 
+_ORDERS, _ORDERS_IF_SHARP = (2, 4, 4), (6, 8, 8)
+"""Of the differences along z, y and x. Higher ones pass less texture, but fewer samples of noise."""
+_SHARP = 0.85
+"""Blur in pixels."""
 _MOST_BINS = 400
 _SLOPE_ERROR = 0.005
 _MOST_PHOTONS = 1e5
@@ -34,13 +38,15 @@ class NoiseLine:
         return float(np.sqrt(self.dark_variance + self.slope * max(counts, 0)))
 
 
-def fine_noise(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray, tuple[slice, ...]]:
+def fine_noise(
+    counts: np.ndarray, orders: tuple[int, ...] = _ORDERS
+) -> tuple[np.ndarray, np.ndarray, tuple[slice, ...]]:
     """Return the finest detail, which blur leaves to the noise alone, the mean that goes with its
     variance, and the part of the last three axes that they cover."""
     detail = mean = counts.astype(np.float32)
     box = []
-    for axis, order in zip((-3, -2, -1), (2, 4, 4), strict=True):
-        order *= counts.shape[axis] > order + 1
+    for axis, order in zip((-3, -2, -1), orders, strict=True):
+        order = min(order, (counts.shape[axis] - 1) // 2 * 2)
         taps = np.poly(np.ones(order)) if order else np.ones(1)
         taps = (taps / np.linalg.norm(taps)).astype(np.float32)
         length, rest = counts.shape[axis] - order, (slice(None),) * (-axis - 1)
@@ -58,13 +64,16 @@ def _variance(detail: np.ndarray) -> float:
     return float(squares[squares <= 25 * typical].mean())
 
 
-def fit_line(crops: list[Crop], floors: np.ndarray, darkness: Darkness, ceiling: int) -> NoiseLine:
-    """`floors` is the level of the background in each crop's image."""
+def fit_line(
+    crops: list[Crop], floors: np.ndarray, darkness: Darkness, *, ceiling: int, blur: float
+) -> NoiseLine:
+    """`floors` is the level of the background in each crop's image; `blur` is in pixels."""
+    orders = _ORDERS_IF_SHARP if blur < _SHARP else _ORDERS
     detail = fine_noise(darkness.blocks[:30_000])[0]
     dark_variance = float(np.mean(np.minimum(detail**2, 100 * _variance(detail) + 1)))
     rows = []
     for crop, floor in zip(crops, floors, strict=True):
-        detail, mean, box = fine_noise(crop.counts)
+        detail, mean, box = fine_noise(crop.counts, orders)
         inside = crop.mask[box] & (mean < 0.9 * ceiling)
         if inside.sum() >= 5:
             saturated = crop.counts[crop.mask].max() >= ceiling
@@ -76,35 +85,13 @@ def fit_line(crops: list[Crop], floors: np.ndarray, darkness: Darkness, ceiling:
     if not len(table):
         raise ValueError("The nuclei are saturated, or no brighter than their background")
     above, variance, voxels, _ = table[table[:, 3] <= np.quantile(table[:, 3], 0.2)].T
-    slope, textured = _slope(above, variance - dark_variance, voxels, dark_variance)
-    smooth, error = _slope_of_glow(darkness, dark_variance)
-    if error < 0.04 * smooth and (textured or slope > smooth + 3 * error):
-        slope = smooth
+    slope = _slope(above, variance - dark_variance, voxels, dark_variance)
     least = np.median(above) / _MOST_PHOTONS
     return NoiseLine(max(slope, least), dark_variance, np.stack([above, variance]))
 
 
-def _slope_of_glow(darkness: Darkness, dark_variance: float) -> tuple[float, float]:
-    """Return the slope between the nuclei, where light is faint but has no texture, and its error."""
-    if len(darkness.glowing) < 50:
-        return 0.0, np.inf
-    detail, mean, _ = fine_noise(darkness.glowing)
-    added = np.mean(detail**2, axis=(1, 2, 3)) - dark_variance
-    above = mean.mean(axis=(1, 2, 3)) - darkness.values.mean()
-    if np.median(added) < 1:  # rounding to whole counts hides less
-        return 0.0, np.inf
-    weights = 1 / (dark_variance + above * added.sum() / above.sum()).clip(dark_variance + 1)
-    slope = weights @ added / (weights @ above)
-    scatter = np.linalg.norm(weights * (added - slope * above))
-    shared = 0.01 * dark_variance * weights.sum()
-    return float(slope), float(np.hypot(scatter, shared) / abs(weights @ above))
-
-
-def _slope(
-    above: np.ndarray, added: np.ndarray, voxels: np.ndarray, dark: float
-) -> tuple[float, bool]:
-    """Fit added = slope × above + c × above², and tell if c was needed: it stands for texture that
-    outlasts the blur."""
+def _slope(above: np.ndarray, added: np.ndarray, voxels: np.ndarray, dark: float) -> float:
+    """Fit added = slope × above + c × above², where c is for texture that outlasts the blur."""
     slope = max(np.median(added / above), 1e-9)
     weights = np.sqrt(np.minimum(voxels, 2000)) / (dark + slope * above)
     terms = np.column_stack([above, above**2]) * weights[:, None]
@@ -115,11 +102,11 @@ def _slope(
             inverse = np.linalg.pinv(used.T @ used)
             fitted = inverse @ used.T @ target[kept]
             misses = np.abs(target - terms[:, :columns] @ fitted)
-            kept = misses <= 7 * np.median(misses) + 1e-9
+            kept = misses <= 14 * np.median(misses) + 1e-9
         error = np.sqrt(np.mean(misses[kept] ** 2) * inverse[-1, -1])
         if columns == 2 and fitted[1] > 4 * error and fitted[0] > 0:
             break
-    return float(fitted[0]), columns == 2
+    return float(fitted[0])
 
 
 class _Fit(NamedTuple):

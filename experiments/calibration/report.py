@@ -18,7 +18,7 @@ from embryosim.renderers.camera.amplification import EXCESS_NOISE
 from embryosim.renderers.overlays import outline_overlay
 from embryosim.renderers.videos.library import NucleusLibrary
 
-_SHOWN_IMAGES, _SIDE, _SHOWN_VOXELS = 3, 360, 30_000_000
+_SHOWN_IMAGES, _SIDE, _SHOWN_VOXELS = 3, 350, 30_000_000
 _REAL, _SIMULATED = "#1c2127", "#d9730d"
 
 
@@ -34,7 +34,8 @@ def write_report(
     shown = min(_SHOWN_IMAGES, _SHOWN_VOXELS // survey.samples[0].image.size or 1)
     for number, nuclei in (groups[i] for i in spread_evenly(len(groups), shown)):
         sample = survey.samples[number]
-        twin = film_twin(nuclei, sample.image.shape, config, found.fading.mirrored).image
+        exposed = _exposed_like(nuclei, found.floors[number], found, config)
+        twin = film_twin(nuclei, sample.image.shape, exposed, found.fading.mirrored).image
         sections += [_side_by_side(sample, twin, nuclei, survey.voxel_size)]
         pairs += [(sample.image, twin)]
     text = "Black is real and orange simulated. The histograms are those of the images above."
@@ -54,6 +55,15 @@ def write_report(
     write_page(path, "embryosim: calibration", sections)
 
 
+def _exposed_like(nuclei: pd.DataFrame, floor: float, found: Estimate, config: Config) -> Config:
+    """Return `config` with the brightness and the background of the image that holds `nuclei`."""
+    camera = config.camera
+    counts = (nuclei["brightness"] * np.exp(found.fading.loss[nuclei.index])).dropna()
+    photons = counts.median() / camera.gain if len(counts) else config.specimen.photons
+    offset = camera.offset + floor - np.quantile(found.floors, 0.5, method="lower")
+    return config.updated(photons=np.clip(photons, 0, 1e6), offset=np.clip(offset, 0, 65_535))
+
+
 def _side_by_side(
     sample: Sample,
     twin: np.ndarray,
@@ -71,23 +81,29 @@ def _side_by_side(
         starts = np.minimum(middle - side // 2, np.delete(labels.shape, axis) - side).clip(0)
         box = tuple(slice(start, start + side) for start in starts)
         real, made, mask = (part.take(at, axis)[box] for part in (sample.image, twin, labels))
-        zoom = max(2 * _SIDE // real.shape[1], 1)
+        zoom = max(_SIDE // real.shape[1], 1)
         height = min(max(round(len(real) * zoom * voxel_size[1 - axis] / voxel_size[2]), 1), 4096)
-
-        def enlarged(plane: np.ndarray, size: tuple[int, int] = (real.shape[1] * zoom, height)):  # type: ignore[no-untyped-def]
-            return np.asarray(Image.fromarray(plane).resize(size, Image.Resampling.NEAREST))
-
+        size = real.shape[1] * zoom, height
         low, high = np.percentile(real, [0.5, 99.9])
         shades = [((part - low) / max(high - low, 1)).clip(0, 1) ** 0.7 for part in (real, made)]
-        real, made = (enlarged(np.rint(255 * shade).astype(np.uint8)) for shade in shades)
+        real, made = (_resized(np.rint(255 * shade).astype(np.uint8), size) for shade in shades)
         where = f", {name} = {at}" * (len(labels) > 1)
         pictures += [
             Picture(real, f"Real{where}"),
             Picture(made, f"Simulated{where}"),
-            Picture(outline_overlay(real, enlarged(mask.astype(np.int32))), "The labels used"),
+            Picture(
+                outline_overlay(real, _resized(mask.astype(np.int32), size)), "The labels used"
+            ),
         ]
-    text = "Simulated nuclei have the real ones' places and sizes; all else is drawn at random."
+    text = (
+        "The simulation takes this image's brightness and background, and its nuclei's places and "
+        "sizes. Shapes, textures and each nucleus's own brightness are drawn at random."
+    )
     return Section(sample.name, text, pictures=pictures, across=3)
+
+
+def _resized(plane: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    return np.asarray(Image.fromarray(plane).resize(size, Image.Resampling.NEAREST))
 
 
 def _plots(found: Estimate, config: Config, pairs: list[tuple[np.ndarray, np.ndarray]]) -> Figure:

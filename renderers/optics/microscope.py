@@ -67,7 +67,7 @@ class Microscope:
     @property
     def derived(self) -> dict[str, object]:
         values: dict[str, object] = {"psf": str(self.psf), "numerical_aperture": self.aperture}
-        if self.convolution is None:
+        if self.psf == "gaussian":
             values["psf_sigma"] = self.psf_sigma.round(4).tolist()
         if self.has_sheet:
             values["sheet_waist"] = round(2 * self._waist_sigma, 4)
@@ -76,9 +76,10 @@ class Microscope:
                 "attenuation_length": self.attenuation_length,
                 "scatter_blur": self.scatter_blur,
             }
-        return {
-            name: value for name, value in values.items() if getattr(self.settings, name) is None
-        }
+        chosen = self.settings.model_dump(exclude_none=True)
+        if chosen.get("attenuation_length") != self.attenuation_length:
+            chosen.pop("attenuation_length", None)
+        return {name: value for name, value in values.items() if name not in chosen}
 
     def _convolution(self) -> TiledConvolution | None:
         """Return the convolution for a PSF that the bodies' own Gaussians cannot stand for."""
@@ -89,10 +90,15 @@ class Microscope:
             psf = psf_models.diffraction_psf(
                 self.settings, self.aperture, view.voxel_size, self._waist_sigma
             )
+        elif self.settings.halo:
+            psf = psf_models.gaussian_psf(self.psf_sigma / view.voxel_size)
         else:
             return None
         if view.planar:
             psf = psf[len(psf) // 2][None] / psf[len(psf) // 2].sum()
+        if self.settings.halo:
+            sigma = np.minimum(np.divide(self.settings.halo_sigma, view.voxel_size), _WIDEST_BLUR)
+            psf = psf_models.with_halo(psf, self.settings.halo, sigma * [0, 1, 1])
         return TiledConvolution(psf, view.shape)
 
     def _fitting_length(self, samples: list[np.ndarray]) -> float:

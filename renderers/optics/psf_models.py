@@ -97,3 +97,17 @@ def diffraction_psf(
         psf = planes(optics.excitation_wavelength) * detected
     psf = psf.reshape(np.column_stack([sides, parts]).ravel()).sum(axis=(1, 3, 5))
     return psf / psf.sum()
+
+
+def gaussian_psf(sigma: np.ndarray) -> np.ndarray:
+    """Return a Gaussian of z, y, x `sigma` voxels, with sum 1."""
+    z, y, x = (signal.windows.gaussian(2 * int(3.5 * s + 0.5) + 1, max(s, 1e-3)) for s in sigma)
+    psf = z[:, None, None] * y[:, None] * x
+    return psf / psf.sum()
+
+
+def with_halo(psf: np.ndarray, share: float, sigma: np.ndarray) -> np.ndarray:
+    """Return (1 − share) × `psf` + share × `psf` blurred by a Gaussian of `sigma` voxels."""
+    skirt = share * gaussian_psf(sigma)
+    skirt[tuple(side // 2 for side in skirt.shape)] += 1 - share
+    return signal.fftconvolve(psf, skirt).clip(0)
