@@ -10,6 +10,7 @@ from embryosim.experiments.commands.config import config
 from embryosim.experiments.commands.evaluate import evaluate
 from embryosim.experiments.commands.generate import generate
 from embryosim.experiments.commands.inspect import inspect
+from embryosim.experiments.commands.segment import segment
 from embryosim.experiments.commands.simulate import simulate
 from embryosim.experiments.commands.sweep import sweep
 
@@ -25,6 +26,7 @@ app = typer.Typer(
 app.command()(generate)
 app.command()(simulate)
 app.command()(inspect)
+app.command()(segment)
 app.command()(evaluate)
 app.command()(sweep)
 app.command("app")(browser_app)

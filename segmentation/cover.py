@@ -1,123 +1,155 @@
-"""The candidates of the default method."""
+"""The candidates of the default method: ellipsoids fitted from weighted starts."""
+
+from collections.abc import Mapping
+from typing import ClassVar
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy import ndimage
 
-from embryosim.segmentation.tune import D
-from embryosim.segmentation.evidence import NAMES, weigh
+from embryosim.segmentation.blobs import SIGNIFICANT, blob_floor, blob_response
+from embryosim.segmentation.evidence import weigh
+from embryosim.segmentation.filters import peaks
 from embryosim.segmentation.fitting import fit_ellipsoids
-from embryosim.segmentation.geometry import ball_volume, covered, shared_volumes
+from embryosim.segmentation.geometry import covered, shared_volumes
+from embryosim.segmentation.grid import Grid
 from embryosim.segmentation.outlines import outline
-from embryosim.segmentation.scheduler import draw, select
+from embryosim.segmentation.scheduler import Rows, draw, select
+from embryosim.segmentation.settings import SegmentationSettings
 from embryosim.segmentation.solver import Interactions
-from embryosim.segmentation.survey import blobs, peaks
+from embryosim.segmentation.survey import SLACK, Survey
 
-SCALES = np.array([0.4, 0.7, 1.1])
+ROUNDS = 8
+START_RADII = 0.4, 1.1
+"""The range of the radii that fits start from, over the typical one."""
+CELLS = 3.5
+"""Starts are weighted on a grid with about this many cells in a radius."""
+SURE = 0.8
+"""The confidence at which a chosen candidate covers its pixels for good."""
+MAX_ELONGATION = 4.5
+MIN_VOXELS = 12
+USUAL_RADIUS, OVERSIZE = 1.1, 0.7
+"""Above this many typical radii, confidence falls with this power of the radius."""
+FAINT = 0.5
+"""Below this share of the typical contrast, confidence falls with its square root."""
+UNSEEN = 0.2
+"""Confidence falls with this power of the share of the rim that lies in the image."""
+SIZE_POWER = 0.8
+"""A candidate's gain grows with this power of its size."""
+PRICE = 0.25
+"""What each nucleus costs, as the confidence margin that the smallest needs."""
+MAX_OVERLAP = 0.3
+"""The share of a candidate that may lie in a larger one."""
 
 
 class Ellipsoids:
-    columns = dict.fromkeys([*NAMES, "contrast"], float)
+    """The `Family` of `cover`. A start is a cell of a coarse grid and one of a few radii."""
 
-    def __init__(self, image, survey, settings):
+    columns: ClassVar[Mapping[str, DTypeLike]] = {}
+
+    def __init__(self, image: Grid, survey: Survey, settings: SegmentationSettings) -> None:
         self.image, self.survey, self.settings = image, survey, settings
-        r = survey.radius
-        grid = image.binned(r / D["res"])
-        n = image.ndim
-        ratio = survey.noise / max(survey.contrast, 1e-30)
-        self.sigma = max(
-            D["blur"] * r,
-            D["minblur"] * grid.pixel,
-            min((ratio / D["noiseblur"]) ** (2 / n) * image.voxel_volume ** (1 / n), 0.3 * r),
-        )
-        self.grid = grid.smoothed(self.sigma)
-        self.coarse = grid.binned(r / 3.5)
-        self.radii = np.clip(SCALES * r, survey.smallest, survey.largest)
-        weights = []
-        for radius in self.radii:
-            response = blobs(self.coarse, radius)
-            floor = max(
-                0.02 * survey.contrast, survey.noise * 0.5 * (image.voxel_volume / radius**n) ** 0.5
-            )
-            size = 2 * np.ceil(0.5 * radius / self.coarse.spacing).astype(int) + 1
-            w = (
-                np.where(
-                    response > floor,
-                    response / np.maximum(ndimage.maximum_filter(response, size), floor + 1e-30),
-                    0,
-                )
-                ** D["peak"]
-            )
-            weights.append(w * (r / radius) ** 0.0)
-            if radius == self.radii[1]:
-                self.expected = len(peaks(response, floor))
-        weights = np.array(weights).reshape(len(SCALES), -1) * (survey.contrast > 0)
-        self.scale, self.sites = np.nonzero(weights)
-        self.weights = weights[self.scale, self.sites].astype(float)
-        self.rounds = int(D["rounds"]) if len(self.sites) else 1
+        low = settings.min_radius or START_RADII[0] * survey.radius
+        high = settings.max_radius or START_RADII[1] * survey.radius
+        low = min(max(low, 2 * image.pixel), high)
+        high = max(min(high, (image.values.shape * image.spacing).max()), low)
+        self.radii = np.geomspace(low, high, 1 + int(np.ceil(np.log(high / low) / 0.55)))
+        self.cells = image.binned(min(survey.radius, low / START_RADII[0]) / CELLS)
+        self.sites = self.sizes = np.zeros(0, np.int64)
+        self.weights, self.expected = np.zeros(0), 0
+        if survey.contrast:
+            self.grid = survey.working_grid(image)
+            self._start_weights()
+        self.first_weight = self.weights.sum()
+        self.rounds = ROUNDS if len(self.sites) else 1
 
-    def sample(self, rng):
+    def sample(self, rng: np.random.Generator) -> Rows:
+        """Draw starts and fit them. Fits that could only raise the energy are left out."""
         if not len(self.sites):
             return {}
-        n = self.image.ndim
-        count = int(np.ceil(self.settings.samples_per_nucleus * max(self.expected, 10)))
-        index = draw(self.weights, count, rng)
-        centers = (
-            self.coarse.positions(self.sites[index])
-            + (rng.random((count, 3)) - 0.5) * self.coarse.spacing * self.coarse.spatial
-        )
-        stretch = rng.normal(0, 0.12, (count, 3, 3)) * np.outer(
-            self.coarse.spatial, self.coarse.spatial
-        )
-        axes = self.radii[self.scale[index], None, None] * (np.eye(3) + stretch)
-        return self.assess(fit_ellipsoids(self.grid, centers, axes))
+        open_share = self.weights.sum() / self.first_weight
+        count = int(np.ceil(self.settings.samples_per_nucleus * (self.expected * open_share + 5)))
+        start, cells = draw(self.weights, count, rng), self.cells
+        jitter = (rng.random((count, 3)) - 0.5) * cells.spacing * cells.spatial
+        axes = np.eye(3) + rng.normal(0, 0.12, (count, 3, 3)) * np.outer(*[cells.spatial] * 2)
+        axes *= self.radii[self.sizes[start], None, None]
+        axes[:, 0] *= self.survey.tallness
+        fits = fit_ellipsoids(self.grid, cells.positions(self.sites[start]) + jitter, axes)
+        rows = self._judged(weigh(self.grid, select(fits, self._plausible(fits))))
+        return select(rows, rows["cost"] < 0)
 
-    def assess(self, rows):
-        n, s = self.image.ndim, self.survey
-        semi = np.linalg.svd(rows["axes"][:, -n:, -n:], compute_uv=False)
-        rows = weigh(
-            self.grid,
-            select(
-                rows,
-                (rows["radius"] >= s.smallest)
-                & (rows["radius"] <= s.largest)
-                & (semi[:, 0] < D["aspect"] * semi[:, -1]),
-            ),
-        )
-        voxels = ball_volume(n) * rows["radius"] ** n * rows["seen"] / self.image.voxel_volume
-        return select(
-            rows,
-            (rows["confidence"] > D["q0"])
-            & (rows["contrast"] > D["faint"] * s.contrast)
-            & (rows["contrast"] * np.sqrt(voxels) > D["sig"] * s.noise),
-        )
+    def costs(self, rows: Rows) -> np.ndarray:
+        return rows["cost"]
 
-    def costs(self, rows):
-        size = (rows["radius"] / self.survey.radius) ** self.image.ndim * rows["seen"]
-        return -(size ** D["power"]) * (rows["confidence"] - D["q0"]) + D["fixed"]
+    def interactions(self, rows: Rows) -> Interactions:
+        return overlapping_ellipsoids(rows, self.image.ndim)
 
-    def interactions(self, rows):
-        a, b, share = shared_volumes(rows["center"], rows["axes"], self.image.ndim)
-        return Interactions(
-            a,
-            b,
-            np.where(share > D["overlap"], np.inf, D["soft"] * share * np.abs(rows["cost"][a])),
-        )
-
-    def reweight(self, rows, rng):
+    def reweight(self, rows: Rows, rng: np.random.Generator) -> float:
+        """Double the weight of uncovered starts against those under a sure candidate, twice."""
         if not len(self.sites):
             return 0.0
         rows = select(rows, rows["chosen"])
-        under = covered(self.coarse, rows["center"], rows["axes"], rows["confidence"]).flat[
-            self.sites
-        ]
+        cover = covered(self.cells, rows["center"], rows["axes"], rows["confidence"])
+        confidence = cover.ravel()[self.sites]
         if self.settings.reweight:
-            self.weights *= 2 ** (-under)
-        return float((under > 0).mean())
+            doublings = np.interp(confidence, [0, self.settings.min_confidence, SURE], [0, 0.3, 2])
+            self.weights = np.maximum(self.weights * np.exp2(-doublings - 0.2), 1e-30)
+        return float((confidence > 0).mean())
 
-    def weight_map(self):
-        logs = np.full(self.coarse.values.shape, -np.inf, np.float32)
+    def weight_map(self) -> np.ndarray:
+        logs = np.full(self.cells.values.shape, -np.inf, np.float32)
         np.maximum.at(logs.ravel(), self.sites, np.log2(self.weights))
-        return self.coarse.spread(logs, self.image)
+        return self.cells.spread(logs, self.image)
 
-    def labels(self, rows):
-        return outline(self.image, rows, self.survey, self.sigma)
+    def labels(self, rows: Rows) -> np.ndarray:
+        return outline(self.image, rows, self.survey, self.settings.outline_level)
+
+    def _start_weights(self) -> None:
+        """Object pixels are those on a blob above the noise; its peak weighs 1, however dim."""
+        survey, sites, weights = self.survey, [], []
+        for radius in self.radii:
+            response = blob_response(self.cells, radius)
+            floor = max(0.02 * survey.contrast, blob_floor(self.image, radius, survey.noise))
+            window = 2 * np.ceil(0.5 * radius / self.cells.spacing).astype(int) + 1
+            sites.append(np.flatnonzero(response > floor))
+            highest = ndimage.maximum_filter(response, window).ravel()[sites[-1]]
+            weights.append((response.ravel()[sites[-1]] / highest) ** 2)
+            self.expected = max(self.expected, len(peaks(response, floor)))
+        self.sizes = np.repeat(np.arange(len(sites)), list(map(len, sites)))
+        self.sites, self.weights = np.concatenate(sites), np.concatenate(weights, dtype=float)
+
+    def _plausible(self, rows: Rows) -> np.ndarray:
+        ndim, radius = self.image.ndim, rows["radius"]
+        upright = rows["axes"] / np.array([[self.survey.tallness], [1], [1]])
+        lengths = np.linalg.svd(upright[:, -ndim:, -ndim:], compute_uv=False)
+        slack = SLACK if self.settings.max_radius else 1
+        return (
+            (radius > (self.settings.min_radius or 0) / SLACK)
+            & (radius < self.survey.largest * slack)
+            & (lengths[:, 0] < MAX_ELONGATION * lengths[:, -1])
+        )
+
+    def _judged(self, rows: Rows) -> Rows:
+        """Doubt what is unlike the typical nucleus, and set the data term.
+
+        A candidate gains for the pixels that it covers, by its confidence above the least.
+        """
+        survey, ndim = self.survey, self.image.ndim
+        contrast = np.maximum(rows["inside"] - rows["outside"], 0) / survey.log_contrast
+        radius = rows["radius"] * rows["seen"] ** (1 / ndim) / survey.radius
+        usual = max(USUAL_RADIUS, SLACK * (self.settings.max_radius or 0) / survey.radius)
+        confidence = rows["confidence"] * np.minimum(contrast / FAINT, 1) ** 0.5
+        confidence *= rows["rim_seen"] ** UNSEEN * np.maximum(radius / usual, 1) ** -OVERSIZE
+        voxels = rows["volume"] / self.image.voxel_volume
+        signal = (survey.linear(rows["inside"]) - survey.linear(rows["outside"])) * np.sqrt(voxels)
+        confidence *= (voxels > MIN_VOXELS) & (signal > SIGNIFICANT * survey.noise)
+        gain = radius ** (ndim * SIZE_POWER) * (confidence - self.settings.min_confidence)
+        price = PRICE * min(survey.smallest / survey.radius, 0.5) ** (ndim * SIZE_POWER)
+        return rows | {"confidence": confidence, "cost": price - gain}
+
+
+def overlapping_ellipsoids(rows: Rows, ndim: int) -> Interactions:
+    """Pixels under two candidates gain only once, and a large overlap is forbidden."""
+    smaller, larger, share = shared_volumes(rows["center"], rows["axes"], ndim)
+    penalty = np.where(share > MAX_OVERLAP, np.inf, -share * rows["cost"][smaller])
+    return Interactions(smaller, larger, penalty)

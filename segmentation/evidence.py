@@ -1,112 +1,117 @@
-"""How well an image bears out an ellipsoid."""
+"""How well an image bears out an ellipsoid, by its own contrast and with no threshold.
+
+Gradients are taken in the frame in which the ellipsoid is the unit ball, and measured against the
+median fall across its own rim. So the result is the same at any size, elongation and brightness.
+"""
 
 import numpy as np
 from numba import njit
 
-from embryosim.segmentation import tune
-from embryosim.segmentation.fitting import (
-    NEAREST,
+from embryosim.segmentation.geometry import ball_points, ball_volume, directions, length, times
+from embryosim.segmentation.grid import Grid
+from embryosim.segmentation.rays import (
     RAYS,
-    STEP,
-    STEPS,
+    edge_prior,
+    fall_at,
     find_edge,
     in_view,
-    slope_at,
-    value_at,
+    quantiles,
+    values_around,
 )
-from embryosim.segmentation.geometry import ball_points, directions, length, times
-from embryosim.segmentation.grid import Grid
 from embryosim.segmentation.scheduler import Rows
+from embryosim.segmentation.threads import in_threads
 
-NAMES = "rim inside outside hollow rough seen rimseen steep edge wide leak".split()
+TOLERANCE = 0.15
+"""How far an edge may lie from the rim, in radii."""
+FULL_FALL = 0.7
+"""An edge counts fully from this share of the rim's median fall."""
+CORE = 0.75
+"""The part of the radius in which edges speak against a candidate."""
+INSIDE, OUTSIDE = 0.65, 1.35
+"""Where contrast is measured, in radii."""
+CLEAR_SHARE = 0.3
+"""The quantile of the surroundings that counts as background; the rest may be neighbours."""
 
 
 def weigh(grid: Grid, rows: Rows) -> Rows:
-    D = tune.D
-    centers = (rows["center"] - grid.origin) / grid.spacing
-    axes = rows["axes"] / grid.spacing[:, None]
-    normals = np.ascontiguousarray(np.linalg.inv(rows["axes"]).transpose(0, 2, 1))
-    out = np.zeros((len(centers), len(NAMES)))
-    _weigh(
-        grid.values,
-        grid.spacing,
-        centers,
-        axes,
-        normals,
-        directions(grid.ndim, RAYS[grid.ndim]),
-        ball_points(grid.ndim, 64),
-        tune.arr(),
-        out,
+    """Add the evidence for each candidate.
+
+    `confidence` is the share of the rim that lies on an outward edge, times the share of the core
+    that is free of other edges. `seen` and `rim_seen` are the shares of its body and rim within
+    the image, and `volume` that of the body in µm. `inside` and `outside` are intensities.
+    """
+    ndim, centers, axes = grid.ndim, rows["center"], rows["axes"]
+    rays, points = directions(ndim, RAYS[ndim]), ball_points(ndim, 48)
+    scores = np.zeros((len(centers), 3))
+    in_threads(
+        _weigh,
+        (grid.values, edge_prior(TOLERANCE), rays, points),
+        ((centers - grid.origin) / grid.spacing, axes / grid.spacing[:, None], scores),
     )
-    f = dict(zip(NAMES, out.T))
-    f["contrast"] = f["inside"] - f["outside"]
-    f["confidence"] = (
-        f["rim"]
-        * np.clip(1 - D["hollow"] * f["hollow"], 0, 1)
-        * np.clip(1 - D["inner"] * f["rough"], 0, 1)
-        * (f["contrast"] > 0)
-    )
-    return {**rows, **f}
+    confidence, seen, rim_seen = scores.T
+    inside = quantiles(values_around(grid, centers, axes, INSIDE * rays), 0.5)
+    outside = quantiles(values_around(grid, centers, axes, OUTSIDE * rays), CLEAR_SHARE)
+    return rows | {
+        "confidence": confidence * (inside > outside),
+        "seen": seen,
+        "rim_seen": rim_seen,
+        "volume": ball_volume(ndim) * rows["radius"] ** ndim * seen,
+        "inside": np.nan_to_num(inside),
+        "outside": np.nan_to_num(outside),
+    }
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _weigh(
+    values: np.ndarray,
+    prior: np.ndarray,
+    rays: np.ndarray,
+    points: np.ndarray,
+    centers: np.ndarray,
+    all_axes: np.ndarray,
+    scores: np.ndarray,
+) -> None:
+    agreement, falls = np.zeros(len(rays)), np.zeros(len(rays))
+    for row in range(len(centers)):
+        z, y, x, axes = centers[row, 0], centers[row, 1], centers[row, 2], all_axes[row]
+        count = 0
+        for k in range(len(rays)):
+            dz, dy, dx = times(axes, rays[k, 0], rays[k, 1], rays[k, 2])
+            if in_view(values, z + dz, y + dy, x + dx):
+                reach, _ = find_edge(values, (z, y, x), (dz, dy, dx), prior)
+                g = fall_at(values, axes, z + reach * dz, y + reach * dy, x + reach * dx)
+                falls[count] = max(g[0] * rays[k, 0] + g[1] * rays[k, 1] + g[2] * rays[k, 2], 0.0)
+                nearness = np.exp(-0.5 * ((reach - 1) / TOLERANCE) ** 2)
+                agreement[count] = nearness * (falls[count] / (length(g) + 1e-30)) ** 4
+                count += 1
+        if count < 8:
+            continue
+        typical, rim = _median(falls, count) + 1e-30, 0.0
+        for k in range(count):
+            rim += agreement[k] * min(falls[k] / (FULL_FALL * typical), 1.0) / count
+        rough, core, seen = 0.0, 0, 0
+        for k in range(len(points)):
+            u = points[k, 0], points[k, 1], points[k, 2]
+            dz, dy, dx = times(axes, *u)
+            seen += in_view(values, z + dz, y + dy, x + dx)
+            if in_view(values, z + CORE * dz, y + CORE * dy, x + CORE * dx):
+                g = fall_at(values, axes, z + CORE * dz, y + CORE * dy, x + CORE * dx)
+                outward = max(g[0] * u[0] + g[1] * u[1] + g[2] * u[2], 0.0) / length(u)
+                rough += min(np.sqrt(max(length(g) ** 2 - outward**2, 0.0)) / typical, 1.0)
+                core += 1
+        scores[row, 0] = rim * (1 - rough / max(core, 1))
+        scores[row, 1], scores[row, 2] = seen / len(points), count / len(rays)
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _weigh(values, spacing, centers, all_axes, all_normals, rays, points, P, out):
-    count = len(rays)
-    prior = np.exp(-0.5 * ((NEAREST + STEP * (np.arange(STEPS) - 0.5) - 1) / P[3]) ** 2)
-    arc, agree, steep = np.zeros(count), np.zeros(count), np.zeros(count)
-    inner, outer, edge = np.zeros(count), np.zeros(count), np.zeros(count)
-    for row in range(len(centers)):
-        (z, y, x), axes, normals = centers[row], all_axes[row], all_normals[row]
-        n = 0
-        for k in range(count):
-            dz, dy, dx = times(axes, rays[k, 0], rays[k, 1], rays[k, 2])
-            if not in_view(values, z + dz, y + dy, x + dx):
-                continue
-            s, fall = find_edge(values, (z, y, x), (dz, dy, dx), prior)
-            nz, ny, nx = times(normals, rays[k, 0], rays[k, 1], rays[k, 2])
-            arc[n] = length((nz, ny, nx))
-            gz, gy, gx = slope_at(values, z + s * dz, y + s * dy, x + s * dx)
-            gz, gy, gx = gz / spacing[0], gy / spacing[1], gx / spacing[2]
-            steep[n] = max(gz * nz + gy * ny + gx * nx, 0.0) / arc[n]
-            cosine = steep[n] / (length((gz, gy, gx)) + 1e-30)
-            agree[n] = cosine ** (2 * P[5]) * np.exp(-0.5 * ((s - 1) / P[3]) ** 2)
-            inner[n] = value_at(values, z + 0.65 * dz, y + 0.65 * dy, x + 0.65 * dx)
-            outer[n] = value_at(values, z + 1.35 * dz, y + 1.35 * dy, x + 1.35 * dx)
-            edge[n] = value_at(values, z + s * dz, y + s * dy, x + s * dx)
-            n += 1
-        if n < count // 4:
-            continue
-        typical = np.median(steep[:n]) + 1e-30
-        rim = total = 0.0
-        for k in range(n):
-            rim += arc[k] * agree[k] * min(steep[k] / (P[4] * typical), 1.0)
-            total += arc[k]
-        inside, outside, level = np.median(inner[:n]), np.median(outer[:n]), np.median(edge[:n])
-        hollow = rough = 0.0
-        seen = core = 0
-        for k in range(len(points)):
-            dz, dy, dx = times(axes, points[k, 0], points[k, 1], points[k, 2])
-            seen += in_view(values, z + dz, y + dy, x + dx)
-            pz, py, px = z + 0.75 * dz, y + 0.75 * dy, x + 0.75 * dx
-            if in_view(values, pz, py, px):
-                core += 1
-                hollow += min(
-                    max(
-                        (level - value_at(values, pz, py, px)) / (abs(level - outside) + 1e-30)
-                        + 0.3,
-                        0.0,
-                    ),
-                    1.0,
-                )
-                gz, gy, gx = slope_at(values, pz, py, px)
-                gz, gy, gx = gz / spacing[0], gy / spacing[1], gx / spacing[2]
-                nz, ny, nx = times(normals, points[k, 0], points[k, 1], points[k, 2])
-                outward = max(gz * nz + gy * ny + gx * nx, 0.0) / length((nz, ny, nx))
-                rough += min(
-                    np.sqrt(max(gz * gz + gy * gy + gx * gx - outward**2, 0.0)) / typical, 1.0
-                )
-        out[row, 0] = rim / total
-        out[row, 1], out[row, 2] = inside, outside
-        out[row, 3], out[row, 4] = hollow / max(core, 1), rough / max(core, 1)
-        out[row, 5], out[row, 6] = seen / len(points), n / count
-        out[row, 7], out[row, 8] = typical, level
+def _median(values: np.ndarray, count: int) -> float:
+    """Return the median of the first few values by counting; `np.median` is slow to compile."""
+    median = values[0]
+    for a in range(count):
+        below = same = 0
+        for b in range(count):
+            below += values[b] < values[a]
+            same += values[b] == values[a]
+        if below <= count // 2 < below + same:
+            median = values[a]
+    return median

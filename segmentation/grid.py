@@ -9,8 +9,10 @@ from typing import Any, Self
 import numpy as np
 import tifffile
 from numpy.typing import ArrayLike
-from scipy import ndimage
 from skimage.io import imread
+
+from embryosim.agents.inputs import reading
+from embryosim.segmentation.filters import gaussian
 
 MAX_ANISOTROPY = 1000
 
@@ -64,11 +66,9 @@ class Grid:
         origin = self.origin + self.spacing * (factors - 1) / 2
         return replace(self, values=values, spacing=self.spacing * factors, origin=origin)
 
-    def smoothed(self, sigma: float) -> Self:
+    def smoothed(self, sigma: float | np.ndarray) -> Self:
         """Blur with a Gaussian of `sigma` µm."""
-        sigmas = self.spatial * sigma / self.spacing
-        sigmas[sigmas < 0.3] = 0
-        return replace(self, values=ndimage.gaussian_filter(self.values, sigmas, truncate=3))
+        return replace(self, values=gaussian(self.values, self.spatial * sigma / self.spacing))
 
     def positions(self, flat_indices: np.ndarray) -> np.ndarray:
         """Return the (n, 3) positions of voxels, in µm."""
@@ -103,7 +103,9 @@ def checked_image(image: Any) -> Any:
     """Return a 2D or 3D array of numbers. A path is read; a lazy array stays lazy."""
     if isinstance(image, str | PathLike):
         path = Path(image)
-        image = tifffile.imread(path) if path.suffix.lower() in {".tif", ".tiff"} else imread(path)
+        with reading(path):
+            is_tiff = path.suffix.lower() in {".tif", ".tiff"}
+            image = tifffile.imread(path) if is_tiff else imread(path)
     if not all(hasattr(image, name) for name in ("shape", "ndim", "dtype")):
         image = np.asarray(image)
     if image.ndim not in (2, 3) or 0 in image.shape:

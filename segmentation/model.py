@@ -1,5 +1,6 @@
 """The segmentation of one image as a Mesa model."""
 
+import math
 from typing import Any
 
 import mesa
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from embryosim.agents.candidate import CANDIDATE_COLUMNS, Candidate
 from embryosim.agents.columns import Columns
+from embryosim.agents.inputs import check_limit
 from embryosim.segmentation.circles import Circles
 from embryosim.segmentation.cover import Ellipsoids
 from embryosim.segmentation.geometry import rims
@@ -18,6 +20,9 @@ from embryosim.segmentation.scheduler import Family, SetCoverScheduler
 from embryosim.segmentation.settings import checked_settings
 from embryosim.segmentation.survey import Survey, survey_image
 from embryosim.segmentation.thresholding import otsu_labels
+
+MAX_VOXELS = 2**29
+"""In one model, which needs about 25 bytes for each."""
 
 
 class SetCoverModel(mesa.Model):
@@ -47,6 +52,9 @@ class SetCoverModel(mesa.Model):
         self.random_seed = int(random_seed)
         super().__init__(rng=self.random_seed)
         self.image = checked_image(image)
+        check_limit(
+            math.prod(self.image.shape), MAX_VOXELS, "voxels, outside `segment` with `cover`,"
+        )
         self.grid = Grid.of(self.image, checked_spacing(spacing, self.image.ndim))
         self.survey = survey or survey_image(self.grid, self.settings)
         kind = Ellipsoids if self.settings.method == "cover" else Circles
@@ -114,6 +122,10 @@ class SetCoverModel(mesa.Model):
         numbers = sums.consecutive_labels()
         labels = numbers.astype(label_type(numbers.max()))[labels]
         return labels.reshape(self.image.shape), sums.table()
+
+    def release(self) -> None:
+        """Free the images now. A Mesa model refers to itself, so it waits for the collector."""
+        del self.image, self.grid, self.family, self.scheduler
 
     def weight_map(self) -> np.ndarray:
         """Return an array like the image: the log weight of candidates centred on each voxel.

@@ -1,39 +1,146 @@
-"""Outlines."""
+"""Turn chosen ellipsoids into labels, each outlined at its own contrast.
+
+A voxel belongs to the nearest rim, and stays if it is bright enough for that nucleus. The result
+at a voxel depends only on the nuclei and the image around it, so blocks have no seams.
+"""
 
 import numpy as np
 from numba import njit
 
-from embryosim.segmentation.tune import D
-from embryosim.segmentation.geometry import in_voxels, length, times
+from embryosim.segmentation.evidence import CLEAR_SHARE
+from embryosim.segmentation.geometry import ball_points, directions, in_voxels, length, times
+from embryosim.segmentation.grid import Grid
+from embryosim.segmentation.rays import quantiles, value_at, values_around
+from embryosim.segmentation.scheduler import Rows
+from embryosim.segmentation.survey import Survey
+
+REACH, CORE = 1.6, 0.55
+"""In radii: the farthest that a nucleus reaches, and the part that it always holds."""
+TAILS, LEVELS = (0.02, 0.05), (0.43, 0.15)
+"""The outline's level falls as the `tail` along z grows: such light has no edge to halve."""
+HEIGHTS, RESTS = (0.7, 1.4), (0.9, 1.05)
+"""At the two `LEVELS`: where the outline is expected, over the fit, along z and in all."""
+PULL = 0.4
+"""How much the level rises with each radius beyond where the outline is expected."""
+ABOVE_BEYOND = 0.1
+"""Outside the ellipsoid, a voxel must also exceed what lies beyond it by this share."""
+NOISE_LEFT = 0.01
+BLUR = 0.03
+
+_OTHER, _DIM, _BRIGHT, _BODY = range(4)
 
 
-def outline(image, rows, survey, sigma):
-    smooth = image.smoothed(max(0.6 * sigma, D["fine"] * survey.radius)).values
-    labels = np.zeros(smooth.shape, np.int32)
-    levels = rows["outside"] + D["level"] * rows["contrast"]
-    _claim(
-        smooth,
-        labels,
-        np.full(smooth.shape, np.inf, np.float32),
-        *in_voxels(image, rows["center"], rows["axes"], D["grow"]),
-        rows["radius"],
-        levels,
-        D["grow"],
-        D["core"],
-    )
+def outline(image: Grid, rows: Rows, survey: Survey, level: float | None) -> np.ndarray:
+    """Return labels in which row `i` is `i + 1`. `level` is a share of each nucleus's contrast."""
+    labels = np.zeros(image.values.shape, np.int32)
+    if not len(rows["center"]):
+        return labels
+    smooth = image.smoothed(outline_blur(image, survey))
+    level = float(np.interp(survey.tail, TAILS, LEVELS)) if level is None else level
+    height, rest = (np.interp(level, LEVELS[::-1], ends[::-1]) for ends in (HEIGHTS, RESTS))
+    centers, axes = rows["center"], rows["axes"] * np.array([[height], [1], [1]])
+    rays = directions(image.ndim, 64)
+    inside = quantiles(values_around(smooth, centers, axes, 0.7 * ball_points(image.ndim, 64)), 0.5)
+    rings = (values_around(smooth, centers, axes, reach * rays) for reach in (1.2, REACH))
+    outside = quantiles(np.fmin(*rings), CLEAR_SHARE)
+    contrast = np.nan_to_num(inside - outside)
+    at_center = np.nan_to_num(outside) + (level - PULL * rest) * contrast
+    shapes = in_voxels(image, centers, axes, REACH)
+    _share_out(labels, np.full(labels.shape, np.inf, np.float32), *shapes, rows["radius"])
+    _trim(labels, smooth.values, *shapes, np.nan_to_num(inside), at_center, PULL * contrast)
     return labels
 
 
-@njit(cache=True, nogil=True, fastmath=True)
-def _claim(values, labels, nearest, centers, inverses, bounds, radii, levels, grow, core):
+def outline_blur(image: Grid, survey: Survey) -> np.ndarray:
+    """Return the sigmas, in µm, of the image in which outlines are found."""
+    return survey.sigmas(image, least=BLUR * survey.radius, noise=NOISE_LEFT)
+
+
+def outline_reach(rows: Rows) -> np.ndarray:
+    """Return how far from its centre each nucleus's outline reads the image, along z, y, x."""
+    return (REACH + 0.15) * np.linalg.norm(rows["axes"], axis=2) * [max(HEIGHTS), 1, 1]
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _share_out(
+    labels: np.ndarray,
+    nearest: np.ndarray,
+    centers: np.ndarray,
+    inverses: np.ndarray,
+    bounds: np.ndarray,
+    radii: np.ndarray,
+) -> None:
     for row in range(len(centers)):
-        (z, y, x), inverse = centers[row], inverses[row]
+        (z, y, x), inverse, radius = centers[row], inverses[row], radii[row]
         for k in range(bounds[row, 0, 0], bounds[row, 1, 0]):
             for j in range(bounds[row, 0, 1], bounds[row, 1, 1]):
                 for i in range(bounds[row, 0, 2], bounds[row, 1, 2]):
                     rho = length(times(inverse, k - z, j - y, i - x))
-                    if rho < grow and (rho - 1) * radii[row] < nearest[k, j, i]:
-                        nearest[k, j, i] = (rho - 1) * radii[row]
-                        labels[k, j, i] = (
-                            row + 1 if rho < core or values[k, j, i] > levels[row] else 0
-                        )
+                    if rho < REACH and (rho - 1) * radius < nearest[k, j, i]:
+                        nearest[k, j, i], labels[k, j, i] = (rho - 1) * radius, row + 1
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _trim(
+    labels: np.ndarray,
+    values: np.ndarray,
+    centers: np.ndarray,
+    inverses: np.ndarray,
+    bounds: np.ndarray,
+    inside: np.ndarray,
+    at_center: np.ndarray,
+    rise: np.ndarray,
+) -> None:
+    """Keep of each label the bright voxels that hang on to its core, and the holes among them."""
+    for row in range(len(centers)):
+        (z, y, x), inverse = centers[row], inverses[row]
+        (k0, j0, i0), (k1, j1, i1) = bounds[row, 0], bounds[row, 1]
+        state = np.zeros((k1 - k0, j1 - j0, i1 - i0), np.uint8)
+        for k in range(k0, k1):
+            for j in range(j0, j1):
+                for i in range(i0, i1):
+                    if labels[k, j, i] != row + 1:
+                        continue
+                    dz, dy, dx, value = k - z, j - y, i - x, values[k, j, i]
+                    rho = length(times(inverse, dz, dy, dx))
+                    bright = value > at_center[row] + rise[row] * rho
+                    if bright and rho > 1:
+                        beyond = value
+                        for far in (1 + 0.15 / rho, REACH / rho):
+                            there = value_at(values, z + far * dz, y + far * dy, x + far * dx)
+                            beyond = min(beyond, there)
+                        bright = value > beyond + ABOVE_BEYOND * (inside[row] - beyond)
+                    body = rho < (0.8 if bright else CORE)
+                    state[k - k0, j - j0, i - i0] = _BODY if body else _DIM + bright
+        _flood(state, _BODY, _BRIGHT)
+        _flood(state, _OTHER, _DIM)
+        for k in range(k0, k1):
+            for j in range(j0, j1):
+                for i in range(i0, i1):
+                    if labels[k, j, i] == row + 1 and state[k - k0, j - j0, i - i0] == _OTHER:
+                        labels[k, j, i] = 0
+
+
+@njit(cache=True, nogil=True)
+def _flood(state: np.ndarray, source: int, lowest: int) -> None:
+    """Spread `source` across faces into the states from `lowest` to `_BRIGHT`.
+
+    Sweeps back and forth until nothing changes, which for round shapes takes two or three.
+    """
+    depth, height, width = state.shape
+    changed, step = True, 1
+    while changed:
+        changed = False
+        for k in range(depth) if step > 0 else range(depth - 1, -1, -1):
+            for j in range(height) if step > 0 else range(height - 1, -1, -1):
+                for i in range(width) if step > 0 else range(width - 1, -1, -1):
+                    if lowest <= state[k, j, i] <= _BRIGHT and (
+                        state[k, j, max(i - 1, 0)] == source
+                        or state[k, j, min(i + 1, width - 1)] == source
+                        or state[k, max(j - 1, 0), i] == source
+                        or state[k, min(j + 1, height - 1), i] == source
+                        or state[max(k - 1, 0), j, i] == source
+                        or state[min(k + 1, depth - 1), j, i] == source
+                    ):
+                        state[k, j, i], changed = source, True
+        step = -step

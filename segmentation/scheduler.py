@@ -1,7 +1,7 @@
 """Algorithm 1 of Markowsky et al.: sample, join, minimise, reweight."""
 
-from collections.abc import Mapping
-from typing import Protocol
+from collections.abc import Mapping, Sequence
+from typing import ClassVar, Protocol
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -16,7 +16,7 @@ Rows = dict[str, np.ndarray]
 class Family(Protocol):
     """All the candidates of one method on one image, with their weights."""
 
-    columns: Mapping[str, DTypeLike]
+    columns: ClassVar[Mapping[str, DTypeLike]]
     """What a sampled candidate holds besides the columns of every `Candidate`."""
     rounds: int
     """How many rounds the method takes by default."""
@@ -76,6 +76,11 @@ class SetCoverScheduler:
 def select(rows: Rows, which: np.ndarray) -> Rows:
     """Return some rows, by mask or index."""
     return {name: column[which] for name, column in rows.items()}
+
+
+def joined(parts: Sequence[Rows]) -> Rows:
+    """Return the rows of all parts."""
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 def draw(weights: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:

@@ -28,6 +28,10 @@ class SegmentationSettings(BaseModel):
     """Double the weights of candidates over uncovered pixels; `mbc` never does."""
     min_confidence: Annotated[float, Field(ge=0, lt=1)] = 0.35
     """`cover`: the confidence, from 0 to 1, below which a candidate is no nucleus."""
+    outline_level: Annotated[float, Field(gt=0, lt=1)] | None = None
+    """`cover`: where an outline lies, from 0 at a nucleus's background to 1 at its brightness."""
+    block_voxels: Annotated[int, Field(ge=4096)] = 2**25
+    """`cover`: larger images are segmented in blocks of about this many voxels."""
     separation: Annotated[float, Field(gt=0, le=2)] = 0.75
     """The paper's methods: least distance of two centres, over the sum of their radii."""
     nuclei_per_component: Annotated[float, Field(gt=0, le=1000)] = 2.4

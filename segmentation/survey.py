@@ -1,106 +1,176 @@
-"""What an image says about its nuclei before any is segmented: their size and contrast."""
+"""What an image says about its nuclei before any is segmented: size, contrast and noise.
 
-from dataclasses import dataclass
+Ellipsoids are fitted to blobs at every octave of size, and the convincing ones vote.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Final
 
 import numpy as np
-from scipy import ndimage
 
-from embryosim.segmentation import tune
+from embryosim.segmentation.blobs import blob_floor, blob_response, noise_level
 from embryosim.segmentation.evidence import weigh
+from embryosim.segmentation.filters import peaks
 from embryosim.segmentation.fitting import fit_ellipsoids
-from embryosim.segmentation.geometry import ball_volume
+from embryosim.segmentation.geometry import directions, shared_volumes
 from embryosim.segmentation.grid import Grid
-from embryosim.segmentation.scheduler import select
+from embryosim.segmentation.rays import quantiles, values_around
+from embryosim.segmentation.scheduler import Rows, draw, joined, select
 from embryosim.segmentation.settings import SegmentationSettings
+
+PROBES = 300
+"""Blobs fitted at each size, however large the image."""
+CONVINCING = 0.4
+"""The confidence from which a fit votes."""
+SMALLEST: Final = {2: 0.2, 3: 0.5}
+LARGEST = 2.5
+"""The range of radii, over the typical one, unless the settings give it."""
+SLACK = 1.35
+"""The factor by which a fitted radius may pass a limit that the settings give."""
+BLUR: Final = {2: 0.08, 3: 0.18}
+"""The sigma, in radii, that evens out chromatin."""
+RESOLUTION: Final = {2: 8, 3: 6}
+"""Voxels in a radius that are enough to fit on."""
+KNEE = 0.25
+"""The share of the typical contrast above which intensities are compared by their ratio."""
 
 
 @dataclass(frozen=True)
 class Survey:
+    """Lengths are in µm and intensities in the image's unit. `contrast` is 0 without nuclei."""
+
     radius: float
     smallest: float
     largest: float
-    contrast: float
     noise: float
+    contrast: float = 0.0
+    dark: float = 0.0
+    """The intensity where there is no specimen."""
+    log_contrast: float = 1.0
+    """The typical contrast in the `working_grid`."""
+    tallness: float = 1.0
+    """A nucleus's height along z over its width."""
+    tail: float = 0.0
+    """The share of a nucleus's contrast that is left 1.75 radii above and below its centre."""
+    votes: float = 0.0
+    """How much the image says for all this."""
+
+    def sigmas(self, image: Grid, *, least: float, noise: float) -> np.ndarray:
+        """Return the blur, z, y, x, of `least` µm or that leaves `noise` times the contrast."""
+        voxels = (self.noise / (noise * self.contrast)) ** 2
+        sigma = (voxels * image.voxel_volume) ** (1 / image.ndim) / np.sqrt(4 * np.pi)
+        return max(least, min(sigma, 0.3 * self.radius)) * np.array([self.tallness, 1, 1])
+
+    def working_grid(self, image: Grid) -> Grid:
+        """Return the image that ellipsoids are fitted to: binned, smoothed and logarithmic."""
+        finest = min(self.radius, self.smallest / SMALLEST[image.ndim])
+        grid = image.binned(finest / RESOLUTION[image.ndim])
+        least = max(BLUR[image.ndim] * finest, 0.7 * grid.pixel)
+        grid = grid.smoothed(self.sigmas(image, least=least, noise=0.03))
+        values = grid.values
+        values -= np.float32(self.dark)
+        values /= np.float32(KNEE * self.contrast)
+        np.log1p(np.maximum(values, 0, out=values), out=values)
+        return grid
+
+    def linear(self, values: np.ndarray) -> np.ndarray:
+        """Turn values of the `working_grid` back into intensities above `dark`."""
+        return np.expm1(values) * KNEE * self.contrast
 
 
-def noise_level(grid: Grid) -> float:
-    rows = grid.values.reshape(-1, grid.values.shape[-1])
-    rows = rows[:: max(1, rows.size // 300_000)]
-    steps = np.abs(np.diff(rows, 2, axis=1)).ravel()
-    if not steps.size:
-        return 0.0
-    steps = steps[steps <= np.quantile(steps, 0.8)]
-    return float(steps.mean() / (0.558 * 6**0.5))
-
-
-def blobs(grid, radius):
-    sigma = radius / grid.ndim**0.5
-    near = grid.smoothed(sigma / 1.25)
-    return near.values - near.smoothed(sigma).values
-
-
-def peaks(response, floor):
-    return np.flatnonzero((response > floor) & (response == ndimage.maximum_filter(response, 3)))
-
-
-def probe(image: Grid):
+def survey_image(image: Grid, settings: SegmentationSettings) -> Survey:
+    """Find the typical nucleus of an image."""
     noise = noise_level(image)
+    rows = _probe(image, noise)
+    low, high = settings.min_radius or 0, settings.max_radius or np.inf
+    rows = select(rows, (rows["radius"] > low / SLACK) & (rows["radius"] < high * SLACK))
+    if not len(rows["radius"]):
+        return _with_sizes(Survey(0, 0, 0, noise), 4 * image.pixel, image, settings)
+    contrast = rows["inside"] - rows["outside"]
+    # Neither by number, which specks would win, nor by area, which the whole specimen would.
+    votes = rows["count"] * rows["seen"] * (rows["confidence"] - CONVINCING) ** 2
+    votes *= rows["radius"] ** 0.75 * contrast**0.5
+    sizes = np.log(rows["radius"])
+    support = votes * np.exp(-0.5 * ((sizes[:, None] - sizes) / 0.3) ** 2)
+    winners = support[support.sum(axis=1).argmax()]
+    typical = draw(winners, 100, np.random.default_rng(0))
+    rows, radius = select(rows, typical), float(np.median(rows["radius"][typical]))
+    rough = Survey(
+        *(0, 0, 0, noise),
+        contrast=float(np.median(contrast[typical])),
+        dark=float(np.quantile(image.binned(radius / 2).values, 0.02)),
+        tallness=_tallness(rows, image.ndim),
+        votes=float(winners.sum()),
+    )
+    return _refined(_with_sizes(rough, radius, image, settings), rows, image, settings)
+
+
+def _probe(image: Grid, noise: float) -> Rows:
+    """Return convincing fits of all sizes, with the `count` of blobs that each stands for."""
     grid, side, found = image, image.pixel, []
-    while True:
-        smooth = grid.smoothed(0.7 * side)
-        for radius in (3 * side, 4.5 * side):
-            response = blobs(grid, radius)
-            sites = peaks(response, 0)
-            sites = sites[np.argsort(-response.flat[sites])[:300]]
-            rows = weigh(
-                smooth,
-                fit_ellipsoids(
-                    smooth, grid.positions(sites), np.tile(radius * np.eye(3), (len(sites), 1, 1))
-                ),
-            )
-            voxels = (
-                ball_volume(grid.ndim)
-                * rows["radius"] ** grid.ndim
-                * rows["seen"]
-                / image.voxel_volume
-            )
-            rows["z"] = rows["contrast"] * np.sqrt(voxels) / (noise + 1e-30)
-            rows["side"] = np.full(len(sites), side)
-            found.append(
-                select(
-                    rows,
-                    (rows["radius"] > 2 * side) & (rows["radius"] < 8 * side) & (rows["z"] > 12),
-                )
-            )
-        side *= 2
-        if 6 * side > (np.array(image.values.shape) * image.spacing)[1:].min():
-            break
+    rng = np.random.default_rng(0)
+    width = (image.values.shape * image.spacing)[1:].min()
+    while not found or 6 * side <= width:
         grid = grid.binned(side)
-    return {k: np.concatenate([f[k] for f in found]) for k in found[0]}, noise
+        smooth = grid.smoothed(0.8 * side)
+        for radius in (3 * side, 4.5 * side):
+            response = blob_response(grid, radius)
+            sites = peaks(response, blob_floor(image, radius, noise))
+            strength = response.flat[sites].astype(float)
+            chance = np.minimum(PROBES * strength / strength.sum(), 1)
+            drawn = rng.random(len(sites)) < chance
+            balls = np.tile(radius * np.eye(3), (drawn.sum(), 1, 1))
+            rows = weigh(smooth, fit_ellipsoids(smooth, grid.positions(sites[drawn]), balls))
+            rows["count"] = 1 / chance[drawn]
+            signal = (rows["inside"] - rows["outside"]) * np.sqrt(rows["volume"])
+            clear = (signal > 12 * noise * image.voxel_volume**0.5) & (rows["rim_seen"] > 0.1)
+            resolved = (rows["radius"] > 2 * side) & (rows["radius"] < 9 * side)
+            found.append(select(rows, clear & resolved & (rows["confidence"] > CONVINCING)))
+        side *= 2
+    rows = joined(found)
+    smaller, larger, share = shared_volumes(rows["center"], rows["axes"], image.ndim)
+    same = share * (rows["radius"][smaller] / rows["radius"][larger]) ** image.ndim > 0.6
+    copies = np.concatenate([smaller[same], larger[same]])
+    rows["count"] /= 1 + np.bincount(copies, minlength=len(rows["count"]))
+    return rows
 
 
-def survey_image(image: Grid, settings: SegmentationSettings, radius=None) -> Survey:
-    rows, noise = probe(image)
-    votes = (
-        np.maximum(rows["confidence"] - 0.4, 0) ** 2
-        * rows["radius"]
-        * rows["contrast"] ** 0.5
-        * rows["seen"]
+def _refined(rough: Survey, rows: Rows, image: Grid, settings: SegmentationSettings) -> Survey:
+    """Fit the typical nuclei again as candidates will be, so that the two can be compared."""
+    grid = rough.working_grid(image)
+    rows = weigh(grid, fit_ellipsoids(grid, rows["center"], 1.15 * rows["axes"]))
+    rows = select(rows, rows["confidence"] >= max(np.median(rows["confidence"]), 1e-3))
+    if not len(rows["radius"]):
+        return rough
+    survey = replace(
+        rough,
+        log_contrast=float(np.median(rows["inside"] - rows["outside"])),
+        tallness=_tallness(rows, image.ndim),
+        tail=_tail(rough, grid, rows) if image.ndim == 3 else 0.0,
     )
-    if not votes.any():
-        return Survey(4 * image.pixel, 2 * image.pixel, 8 * image.pixel, 0.0, noise)
-    logs = np.log(rows["radius"])
-    near = np.exp(-0.5 * ((logs[:, None] - logs) / 0.25) ** 2) * votes
-    best = near[near.sum(1).argmax() if radius is None else np.abs(logs - np.log(radius)).argmin()]
-    radius = radius or float(np.exp(np.average(logs, weights=best)))
-    contrast = float(
-        np.quantile(rows["contrast"], 0.5, weights=best + 1e-12, method="inverted_cdf")
+    return _with_sizes(survey, float(np.median(rows["radius"])), image, settings)
+
+
+def _with_sizes(
+    survey: Survey, radius: float, image: Grid, settings: SegmentationSettings
+) -> Survey:
+    radius = float(np.clip(radius, settings.min_radius or 0, settings.max_radius or np.inf))
+    smallest = settings.min_radius or SMALLEST[image.ndim] * radius
+    return replace(
+        survey, radius=radius, smallest=smallest, largest=settings.max_radius or LARGEST * radius
     )
-    D = tune.D
-    return Survey(
-        radius,
-        settings.min_radius or max(D["small"] * radius, 2 * image.pixel),
-        settings.max_radius or D["large"] * radius,
-        contrast,
-        noise,
-    )
+
+
+def _tallness(rows: Rows, ndim: int) -> float:
+    height, length, width = np.linalg.norm(rows["axes"], axis=2).T
+    return float(np.median(height / np.sqrt(length * width))) if ndim == 3 else 1.0
+
+
+def _tail(survey: Survey, grid: Grid, rows: Rows) -> float:
+    def around(points: np.ndarray) -> np.ndarray:
+        return survey.linear(values_around(grid, rows["center"], rows["axes"], points))
+
+    ring, poles = directions(2, 16), np.array([[1.0, 0, 0], [-1.0, 0, 0]])
+    inside, beside = (quantiles(around(reach * ring), 0.5)[:, None] for reach in (0.4, 1.75))
+    shares = (around(1.75 * poles) - beside) / np.where(inside > beside, inside - beside, np.nan)
+    return float(np.nan_to_num(quantiles(shares.reshape(1, -1), 0.5))[0])

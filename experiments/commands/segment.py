@@ -1,0 +1,80 @@
+"""`embryosim segment`: find the nuclei in images."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from embryosim.experiments.commands.options import parse_assignments
+
+
+def segment(
+    images: Annotated[
+        Path,
+        typer.Argument(
+            metavar="IMAGE|DIR", help="A TIFF, PNG or OME-Zarr, a time series, or a folder of them."
+        ),
+    ],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Where to write.")],
+    method: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="cover, mbsc, mbc, mbsc-mbc or otsu. [default: cover]"),
+    ] = None,
+    radius: Annotated[
+        str | None,
+        typer.Option(metavar="MIN:MAX", help="Of the nuclei, in µm. [default: from each image]"),
+    ] = None,
+    voxel_size: Annotated[
+        str | None, typer.Option(metavar="Z,Y,X", help="In µm. [default: what the files state]")
+    ] = None,
+    channel: Annotated[
+        int | None, typer.Option(metavar="N", help="The channel of the nuclei, counted from 0.")
+    ] = None,
+    overlays: Annotated[
+        bool, typer.Option("--overlays", help="Also draw the outlines, in DIR/overlays.")
+    ] = False,
+    assignments: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Change any segmentation setting."),
+    ] = None,
+    seed: Annotated[int, typer.Option(metavar="N", min=0, help="Decides what is sampled.")] = 0,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace other results in DIR.")
+    ] = False,
+) -> None:
+    """Write STEM.tif of labels and STEM.csv of nuclei for each image. Run it again to carry on."""
+    given = parse_assignments(assignments).items()
+    settings = {key.removeprefix("segmentation."): value for key, value in given}
+    settings |= _radii(radius) | ({} if method is None else {"method": method})
+    try:
+        sizes = None if voxel_size is None else tuple(map(float, voxel_size.split(",")))
+    except ValueError:
+        raise ValueError(f"--voxel-size takes numbers as Z,Y,X, not {voxel_size!r}") from None
+    from embryosim.experiments.segmenting import SegmentationJob
+    from embryosim.experiments.terminal import console, progress_bar
+    from embryosim.segmentation.settings import checked_settings
+
+    job = SegmentationJob(output, checked_settings(**settings), sizes, channel, seed, overlays)
+    with progress_bar("Segmenting") as progress:
+        nuclei, failures = job.run(
+            images, overwrite=overwrite, progress=progress, note=console.print
+        )
+    if len(failures) == 1 and not nuclei:
+        raise ValueError(failures[0])
+    for failure in failures:
+        console.print(failure)
+    if failures:
+        total = len(failures) + len(nuclei)
+        raise ValueError(f"{len(failures)} of {total} images could not be segmented")
+    files = "1 image" if len(nuclei) == 1 else f"{len(nuclei):,} images"
+    console.print(f"Done. Found {sum(nuclei):,} nuclei in {files}; see {output}")
+
+
+def _radii(text: str | None) -> dict[str, Any]:
+    if text is None:
+        return {}
+    try:
+        ends = zip(("min_radius", "max_radius"), text.split(":"), strict=True)
+        return {name: float(end) for name, end in ends if end}
+    except ValueError:
+        raise ValueError(f"--radius takes MIN:MAX, such as 4:12, not {text!r}") from None
