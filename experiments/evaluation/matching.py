@@ -162,9 +162,8 @@ class Matcher:
             reading={} if source is self.truth else self.reading,
         )
         self._note_reading(tracks)
-        if masks.planar:
-            tracks = replace(tracks, positions=tracks.positions * [0, 1, 1])
         if known != "table":
+            tracks = replace(tracks, positions=tracks.positions * [not masks.planar, 1, 1])
             points.check_frames(tracks, range(len(masks.spacings)), source.name, self.notes)
         return tracks, known
 
@@ -186,7 +185,8 @@ class Matcher:
         found = points.point_objects(tracks)
         centres = []
         if "centre_z" in true:  # the field may cut a nucleus, and so move its centroid
-            centres = [true.filter(like="centre_").to_numpy() * [not masks.planar, 1, 1]]
+            flat = masks.planar and coordinates != "table"
+            centres = [true.filter(like="centre_").to_numpy() * [not flat, 1, 1]]
         reach = self._reach(true, radius=truth.table is not None)
         cover, true["distance"] = points.match_points(true, found, reach, centres=centres)
         kept = np.ones(len(found), bool)

@@ -17,7 +17,7 @@ from embryosim.experiments.sweeps.records import LOG, Records
 
 PLAN = "plan.pickle"
 _THREAD_SETTINGS = ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")
-_POLL_SECONDS = 0.1
+_POLL_SECONDS, _EXIT_SECONDS = 0.1, 3
 
 
 def complete(plan: Plan, records: Records, processes: int, progress: Callable[[], None]) -> None:
@@ -59,19 +59,24 @@ def _batch(plan: Plan, records: Records, processes: int, progress: Callable[[], 
         ) as batch,
     ):
         try:
-            alive = True
+            alive, lost = True, False
             while alive and waiting:
                 time.sleep(_POLL_SECONDS + len(plan.runs) / 20_000)
                 alive = batch.poll() is None
-                _record_losses(records, plan.settings.timeout)
+                lost |= _record_losses(records, plan.settings.timeout)
                 waiting -= records.ids()
                 progress()
+            if not lost:  # a pool waits for ever for a run that it lost
+                with suppress(subprocess.TimeoutExpired):
+                    batch.wait(_EXIT_SECONDS)
         finally:
             if batch.poll() is None:
                 end_process(batch.pid)
 
 
-def _record_losses(records: Records, timeout: float | None) -> None:
+def _record_losses(records: Records, timeout: float | None) -> bool:
+    """Record the runs that crashed or took too long, and tell whether there were any."""
+    lost = False
     for run, process, seconds, scratch in list(records.running()):
         if not _is_alive(process):
             error = "its process ended abruptly: it crashed, or ran out of memory"
@@ -82,7 +87,9 @@ def _record_losses(records: Records, timeout: float | None) -> None:
         if not records.has(run):
             end_process(process)
             records.write(run, error=error)
+            lost = True
         shutil.rmtree(scratch, ignore_errors=True)
+    return lost
 
 
 def _is_alive(process: int) -> bool:
@@ -92,10 +99,11 @@ def _is_alive(process: int) -> bool:
 
 
 def end_process(process: int) -> None:
-    """Kill a process of the batch, and all that it started."""
+    """Kill a process of the batch and all that it started, but for the one that cleans up."""
     with suppress(psutil.NoSuchProcess):
         root = psutil.Process(process)
         family = root.children(recursive=True)
         for member in [*family, root] if process == os.getpid() else [root, *family]:
-            with suppress(psutil.NoSuchProcess):
-                member.kill()
+            with suppress(psutil.Error):
+                if "multiprocessing.resource_tracker" not in " ".join(member.cmdline()):
+                    member.kill()

@@ -17,8 +17,7 @@ from embryosim.experiments import Config, generate
 
 CASES = {
     "built-in embryo": {},
-    "large frames": {"frames": "36:40", "voxel_size": (1.5, 0.6, 0.6)},
-    "many nuclei": {"frames": "34:40", "fraction": 10, "voxel_size": (2, 1.5, 1.5)},
+    "large frames": {"frames": "37:40", "voxel_size": (1.5, 0.6, 0.6)},
 }
 SCORES = ["SEG", "DET", "TRA", "BC(0)"]
 
@@ -30,14 +29,12 @@ def damage(dataset, folder):
     names = np.arange(tracks[:, 0].max() + 1, dtype=np.uint16)
     names[rng.random(len(names)) < 0.05] = 0
     folder.mkdir()
-    spans = []
     for t, frame in enumerate(dataset.labels()):
         frame = np.roll(names[frame], 1, axis=-1)
         tifffile.imwrite(folder / f"mask{t:03d}.tif", frame, compression="zlib")
-        spans.append(frame.size)
     tracks[:, 3] = names[tracks[:, 3]] * (rng.random(len(tracks)) > 0.1)
     np.savetxt(folder / "res_track.txt", tracks[names[tracks[:, 0]] > 0], "%d")
-    return f"{len(spans)} × {spans[0] / 1e6:.0f}M"
+    return f"{len(dataset.frames)} × {frame.size / 1e6:.0f}M"
 
 
 def measure(*command):

@@ -78,6 +78,13 @@ def test_points_need_their_coordinates(dataset, centroids):
         evaluate(dataset, centroids.assign(t=centroids["t"] + 1), coordinates="voxels")
 
 
+def test_points_on_2d_images(dataset):
+    flat = Benchmark(dataset.config.updated(shape=(1, 64, 60), views=0))
+    assert evaluate(flat, flat.nuclei).scores["DET"] == 1
+    without_z = flat.tracks()[["track_id", "t", "y", "x", "parent_track_id"]]
+    assert evaluate(flat, without_z, coordinates="image").scores["TRA"] == 1
+
+
 def test_points_and_plain_labels_either_way(labels, parents, centroids, write_masks):
     masks = write_masks("masks", labels, parents)
     assert main_scores(masks, centroids, coordinates="voxels") == PERFECT
