@@ -9,7 +9,7 @@ from embryosim.models.learning import Learned, evenly
 from embryosim.models.neighbours import capped, close_pairs, lengths
 from embryosim.models.shares import Surroundings
 
-PULL_LIMITS = 0.3, 0.58  # of a typical real step: a stronger pull turns nuclei from the flow
+PULL_LIMITS = 0.3, 0.55  # of a typical real step: a stronger pull turns nuclei from the flow
 BULK_GAIN, QUANTILES = 3.0, 12
 SCALES = np.linspace(0.2, 1.3, 12)
 _DIAGONALS = [[1, 1, 0], [1, -1, 0], [1, 0, 1], [1, 0, -1], [0, 1, 1], [0, 1, -1]]
@@ -18,8 +18,8 @@ AXES = np.concatenate([np.eye(3), np.array(_DIAGONALS) / np.sqrt(2)])
 
 def flow(around: Surroundings) -> np.ndarray:
     """Eq. 3: the mean step of the K nearest real nuclei."""
-    nearest = around.nearest[:, : around.neighbours]
-    return around.real.velocities.take(nearest.T, axis=0).mean(axis=0)
+    ranks = around.nearest.T[: around.neighbours]
+    return np.asarray(sum(around.real.velocities.take(rows, axis=0) for rows in ranks)) / len(ranks)
 
 
 def pair_repulsion(offsets: np.ndarray, contact: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 
 from embryosim.agents.inputs import MAX_FRAMES
 from embryosim.models.flow import estimate_steps, fill_steps
+from embryosim.models.neighbours import spatial_order
 from embryosim.models.tracks.tracks import Tracks
 
 MAX_ROWS = 1_000_000_000
@@ -97,26 +98,31 @@ class Guide:
         return np.argsort(frames, kind="stable"), np.concatenate([[0], np.cumsum(counts)])
 
     def _frame(self, index: int) -> RealFrame:
-        rows, points = self.rows(index), self.positions(index)
-        ones, nowhere = np.ones(len(rows)), np.empty((0, 3))
-        if index == len(self.times) - 1:
-            return RealFrame(points, np.zeros_like(points), ones, nowhere, 1.0, self.flat_axis)
-        interval = float(self.times[index + 1] - self.times[index])
-        order, starts = self._links_by_frame
-        earlier, later = self._links.take(order[starts[index] : starts[index + 1]], axis=0).T
-        if 4 * len(earlier) < min(self.counts[index : index + 2]):
-            steps = estimate_steps(points, self.positions(index + 1))
-            return RealFrame(points, steps / interval, ones, nowhere, interval, self.flat_axis)
-        owners, successors = rows.searchsorted(earlier), self.successors[rows]
-        reached = self._positions.take(later, axis=0).T
-        sums = np.column_stack([np.bincount(owners, axis, len(rows)) for axis in reached])
-        steps = sums / np.where(successors > 0, successors, np.nan)[:, None] - points
-        if self.flat_axis is not None:
-            steps[successors > 0, self.flat_axis] = 0  # exactly, whatever the rounding
-        following = self.rows(index + 1)
-        arrivals = self._positions[following[self.begins[following]]]
-        velocities = fill_steps(points, steps) / interval
-        return RealFrame(points, velocities, successors * ones, arrivals, interval, self.flat_axis)
+        points, arrivals = self.positions(index), np.empty((0, 3))
+        steps, successors, interval = np.zeros_like(points), np.ones(len(points)), 1.0
+        if index + 1 < len(self.times):
+            interval = float(self.times[index + 1] - self.times[index])
+            by_frame, starts = self._links_by_frame
+            links = self._links.take(by_frame[starts[index] : starts[index + 1]], axis=0)
+            if 4 * len(links) < min(self.counts[index : index + 2]):
+                steps = estimate_steps(points, self.positions(index + 1))
+            else:
+                rows, following = self.rows(index), self.rows(index + 1)
+                successors = self.successors[rows].astype(float)
+                steps = self._linked_steps(links, rows.searchsorted(links[:, 0]), successors)
+                steps = fill_steps(points, steps)
+                arrivals = self._positions[following[self.begins[following]]]
+        order = spatial_order(points)
+        points, steps, successors = (x.take(order, axis=0) for x in (points, steps, successors))
+        return RealFrame(points, steps / interval, successors, arrivals, interval, self.flat_axis)
+
+    def _linked_steps(
+        self, links: np.ndarray, owners: np.ndarray, counts: np.ndarray
+    ) -> np.ndarray:
+        """Return the mean step along each point's links, or NaN where it has none."""
+        earlier, later = self._positions.take(links.T, axis=0)
+        sums = [np.bincount(owners, axis, len(counts)) for axis in (later - earlier).T]
+        return np.column_stack(sums) / np.where(counts > 0, counts, np.nan)[:, None]
 
 
 def _bridged(tracks: Tracks, times: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -17,6 +17,15 @@ def capped(vectors: np.ndarray, limit: float | np.ndarray) -> np.ndarray:
     return vectors * np.minimum(1, limit / np.maximum(lengths(vectors), 1e-300))[:, None]
 
 
+def spatial_order(points: np.ndarray) -> np.ndarray:
+    """Return rows in which near points follow each other, which suits the processor's cache."""
+    keys = np.zeros(len(points), np.uint16)
+    for axis in points.T:
+        cells = (axis - axis.min()) / (np.ptp(axis) or 1) * 39.9
+        keys = 40 * keys + cells.astype(np.uint16)
+    return np.argsort(keys, kind="stable")
+
+
 def neighbour_counts(points: np.ndarray, reach: float) -> np.ndarray:
     """Return how many other points lie within `reach` of each of (n, 3) points."""
     return _search(points, reach, 0)[0]

@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 from embryosim.agents.table import VIDEO_COUNT
 from embryosim.models.collector import NucleiCollector
 from embryosim.models.division import divisions_needed, largest, wanted_count
+from embryosim.models.forces import bulk_offsets
 from embryosim.models.neighbours import lengths
 from embryosim.models.orientation import directions, major_axes, oriented, spins
 from embryosim.models.overlaps import GAP
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from embryosim.models.embryo import EmbryoModel
 
 MAX_NUCLEI = 10_000_000
+START_DRAWS = 8
 REMOTE = 4  # spacings from every nucleus, beyond which a new real track is no one's daughter
 
 
@@ -37,10 +39,7 @@ class Population:
         if self.model.settings.start == "random":
             rows = np.resize(self.rng.permutation(len(real)), count)
         else:
-            # Neighbours in a k-d tree's order are neighbours in space: draw one from each run.
-            edges = np.arange(count + 1) * len(real) // count
-            drawn = self.rng.integers(edges[:-1], np.maximum(edges[1:], edges[:-1] + 1))
-            rows = KDTree(real, leafsize=1).indices[drawn]
+            rows = self._even_sample(real, count)
         positions, repeated = real[rows], np.ones(count, bool)
         repeated[np.unique(rows, return_index=True)[1]] = False
         positions[repeated] += self._scatter(repeated.sum())
@@ -86,6 +85,14 @@ class Population:
             self._add(entrants)
         if gone.any():
             columns.remove(np.pad(gone, (0, len(columns) - len(gone))))
+
+    def _even_sample(self, real: np.ndarray, count: int) -> np.ndarray:
+        """Return rows of `real`, one from each small region: of a few draws, the best in shape."""
+        order = KDTree(real, leafsize=1).indices  # neighbours in it are neighbours in space
+        edges = np.arange(count + 1) * len(real) // count
+        low, high = edges[:-1], np.maximum(edges[1:], edges[:-1] + 1)
+        draws = order[self.rng.integers(low, high, (START_DRAWS, count))]
+        return min(draws, key=lambda rows: lengths(bulk_offsets(real[rows], real)).sum())
 
     def _record(self, which: np.ndarray, fate: str) -> None:
         if len(track_ids := self.columns["track_id"][which]):

@@ -9,6 +9,7 @@ from scipy.spatial import KDTree as CoarseTree
 from sklearn.neighbors import KDTree
 
 from embryosim.models.guide import RealFrame
+from embryosim.models.neighbours import spatial_order
 
 ROUNDS = 10
 WIDTH = 0.35  # of the spacing: the distance at which a claim falls to a quarter
@@ -35,15 +36,8 @@ class Surroundings:
     @cached_property
     def nearest(self) -> np.ndarray:
         """(n, k) rows of the nearest real nuclei, nearest first; k is `neighbours` or more."""
-        total = len(self.real.positions)
-        reach = np.clip(round(SHARES_IN_REACH * total / len(self.positions)), FEWEST, MOST)
-        k = min(max(self.neighbours, reach), total)
-        # Queries that follow each other in space find the tree in the processor's cache.
-        cells = ((self.positions / (4 * self.spacing)).astype(np.int64) & 31) @ [1024, 32, 1]
-        order = np.argsort(cells.astype(np.uint16), kind="stable")
-        nearest = np.empty((len(order), k), np.int64)
-        nearest[order] = self.tree.query(self.positions[order], k, return_distance=False)
-        return nearest
+        ranks, _, nearest = self._query
+        return nearest.take(ranks, axis=0)
 
     @property
     def offsets(self) -> np.ndarray:
@@ -56,16 +50,27 @@ class Surroundings:
         return self._shares[1]
 
     @cached_property
+    def _query(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each nucleus's rank in spatial order, and positions and `nearest` in that order."""
+        total, order = len(self.real.positions), spatial_order(self.positions)
+        reach = np.clip(round(SHARES_IN_REACH * total / len(order)), FEWEST, MOST)
+        ranks, positions = np.empty_like(order), self.positions.take(order, axis=0)
+        ranks[order] = np.arange(len(order))
+        k = min(max(self.neighbours, reach), total)
+        return ranks, positions, self.tree.query(positions, k, return_distance=False)
+
+    @cached_property
     def _shares(self) -> tuple[np.ndarray, np.ndarray]:
-        real, (count, k) = self.real.positions, self.nearest.shape
-        owners, rows = np.repeat(np.arange(count), k), self.nearest.ravel()
+        real, (ranks, positions, nearest) = self.real.positions, self._query
+        owners, rows = np.repeat(np.arange(len(nearest)), nearest.shape[1]), nearest.ravel()
         orphans = np.flatnonzero(np.bincount(rows, minlength=len(real)) == 0)
         if len(orphans):
-            tree = CoarseTree(self.positions, balanced_tree=False, compact_nodes=False)
+            tree = CoarseTree(positions, balanced_tree=False, compact_nodes=False)
             owners = np.concatenate([owners, tree.query(real[orphans])[1]])
             rows = np.concatenate([rows, orphans])
         width = WIDTH * self.spacing
-        return _sinkhorn(self.positions, real, self.real.successors, owners, rows, width)
+        offsets, loads = _sinkhorn(positions, real, self.real.successors, owners, rows, width)
+        return offsets.take(ranks, axis=0), loads[ranks]
 
 
 @njit(cache=True, nogil=True)

@@ -110,7 +110,7 @@ def speed_tables():
     for real_count in (2_000, 20_000, 200_000):
         tracks = crowd(real_count)
         model = EmbryoModel(tracks, fraction=0.75, random_seed=0)
-        step = float(np.median([cpu_time(model.step)[1] for _ in range(9)]))
+        step = min(cpu_time(model.step)[1] for _ in range(9))
         if real_count == 20_000:
             ours, plain = step, min(cpu_time(PlainModel(model).step)[1] for _ in range(2))
         tracemalloc.start()
@@ -140,7 +140,6 @@ def full_scale_table():
     tracks, making = cpu_time(lambda: read_tracks("zebrafish-full"))
     nuclei, simulating = cpu_time(lambda: finished(tracks, fraction=0.75, random_seed=0))
     figures, scoring = cpu_time(lambda: fidelity(tracks, nuclei, fraction=0.75))
-    del nuclei
     seconds = {
         "make the tracks": making,
         "learned_values": cpu_time(lambda: learned_values(tracks))[1],
