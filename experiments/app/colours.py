@@ -80,8 +80,14 @@ class Palette:
 
     def _real_rows(self, moment: Moment) -> tuple[np.ndarray, np.ndarray]:
         """Return each real nucleus's row in the tracks, and whether it has one: a gap has none."""
-        guide = self.learned.guide
-        rows = guide.rows(int(guide.times.searchsorted(moment.source_time, "right")) - 1)
+        guide, index = self.learned.guide, moment.source_index
+        # The guide's frames and rows hold the same points in orders of their own.
+        listed, shown = (
+            np.argsort(z + np.e * y + np.pi * x)
+            for z, y, x in (guide.positions(index).T, moment.source_positions.T)
+        )
+        rows = np.empty_like(listed)
+        rows[shown] = guide.rows(index)[listed]
         known = rows < len(self.tracks)
         return np.where(known, rows, 0), known
 

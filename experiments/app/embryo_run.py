@@ -36,6 +36,10 @@ class Moment:
     nuclei: dict[str, np.ndarray]
     """The model's columns, and each nucleus's `founder` and where that began, its `origin`."""
     real: RealFrame
+    source_index: int
+    """Among the guide's `times`, of the last source frame so far."""
+    source_positions: np.ndarray
+    """Where the nuclei of `real` were in that frame."""
     real_radius: float
     typical_cycle: float
 
@@ -93,9 +97,18 @@ class EmbryoRun:
         nuclei = {name: model.columns[name].copy() for name in (*_SHOWN, *_CYCLE)}
         nuclei["founder"] = self._trace(nuclei)
         nuclei["origin"] = self._origins[nuclei["founder"]]
-        real = model.learned.guide.at(model.source_time)
-        cycle = sum(model.cycle_range) / 2
-        return Moment(model.t, model.source_time, nuclei, real, model.mean_radius, cycle)
+        guide = model.learned.guide
+        index = int(guide.times.searchsorted(model.source_time, "right")) - 1
+        return Moment(
+            t=model.t,
+            source_time=model.source_time,
+            nuclei=nuclei,
+            real=guide.at(model.source_time),
+            source_index=index,
+            source_positions=guide.at(guide.times[index]).positions,
+            real_radius=model.mean_radius,
+            typical_cycle=sum(model.cycle_range) / 2,
+        )
 
     def _trace(self, nuclei: dict[str, np.ndarray]) -> np.ndarray:
         """Return each nucleus's founder as a row of `_origins`; one without a mother is new."""
