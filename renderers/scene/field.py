@@ -100,7 +100,7 @@ def _cropped(
     *,
     planar: bool,
 ) -> np.ndarray:
-    """Return `box` where most nuclei are, with its longest sides cut until `most_voxels` hold it."""
+    """Cut the longest sides of `box` until `most_voxels` hold it, where most nuclei are."""
     whole = extent = _extent(box)
     smallest = _SMALLEST_SIDE * min(voxel_size)
     while (extent / voxel_size)[planar:].prod() > most_voxels and extent.max() > smallest:
