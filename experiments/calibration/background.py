@@ -30,6 +30,8 @@ class Background:
                 break
         free = np.flatnonzero(covered <= np.sort(covered)[:20][-1])
         blocks = _blocks(image, block)[free]
+        real = ~_is_padding(blocks)
+        blocks, free = blocks[real], free[real]
         grid = np.floor_divide(image.shape, block)
         centres = (np.column_stack(np.unravel_index(free, grid)) + 0.5) * block - 0.5
         order = np.argsort(blocks[:, :, ::2].mean(axis=(1, 2, 3)), kind="stable")
@@ -84,6 +86,13 @@ def _clear_mean(values: np.ndarray) -> float:
     if len(values) < 2 or values.mean() < 4 * values.std() / np.sqrt(len(values)):
         return 0.0
     return float(values.mean())
+
+
+def _is_padding(blocks: np.ndarray) -> np.ndarray:
+    """Find the even fill around a registered image: a value that the rest hardly ever takes."""
+    lowest, highest = blocks.min(axis=(1, 2, 3)), blocks.max(axis=(1, 2, 3))
+    touched, filled = lowest == lowest.min(), highest == lowest.min()
+    return touched & (filled.any() and (~touched).sum() > max((touched & ~filled).sum(), 20))
 
 
 def _blocks(volume: np.ndarray, block: tuple[int, ...]) -> np.ndarray:

@@ -93,6 +93,7 @@ def _facts(survey: Survey, found: Estimate) -> list[tuple[str, str]]:
         s["attenuation"]
     ) or (f"to 1/e in {s['attenuation_length']:.3g} µm of tissue, as in a {s['microscope']}")
     halo = f", and {s['halo']:.0%} in a halo of {s['halo_sigma']:.3g} µm" if "halo" in s else ""
+    images = f"{len(survey.samples)} image" + "s" * (len(survey.samples) > 1)
     notes = list(survey.notes)
     if len(found.nuclei) < _FEW_NUCLEI:
         notes.append("With so few nuclei, sizes, brightness and fading are rough.")
@@ -100,7 +101,7 @@ def _facts(survey: Survey, found: Estimate) -> list[tuple[str, str]]:
         ends = " and ".join(np.array(["z", "x"])[list(found.fading.mirrored)])
         notes.append(f"These images fade towards low {ends}, and simulated ones the other way.")
     facts = {
-        "Sample": f"{len(survey.samples)} images with {len(found.nuclei):,} {source} nuclei, "
+        "Sample": f"{images} with {len(found.nuclei):,} {source} nuclei, "
         f"{len(found.library)} of them in the library",
         "Voxel size": " × ".join(f"{size:g}" for size in s["voxel_size"][axes]) + " µm",
         "Nuclei": f"radius {s['radius']:.3g} µm ± {s['radius_spread']:.0%}, "

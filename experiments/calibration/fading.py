@@ -22,7 +22,7 @@ _EVIDENCE = 10.0
 """Twice the gain in log-likelihood for which a model of fading is believed."""
 _UNUSUAL = 6.0
 """The same, for an objective behind the last slice, or a sheet from high x or from both sides."""
-_FEWEST_NUCLEI = 12
+_FEWEST_NUCLEI, _FEWEST_BRIGHT = 12, 0.7
 _MAD = 1.4826
 
 
@@ -141,8 +141,10 @@ def brightness_and_spread(nuclei: pd.DataFrame, fading: Fading) -> tuple[float, 
     """Return a typical nucleus's counts before any loss, and the spread of their logarithm within
     an image."""
     known = nuclei[nuclei["brightness"] > 0]
-    if known.empty:
-        raise ValueError("The nuclei are no brighter than their background")
+    if len(known) < _FEWEST_BRIGHT * nuclei["brightness"].count():
+        raise ValueError(
+            "The nuclei are no brighter than their background: check the labels and the channel"
+        )
     logs = (np.log(known["brightness"]) + fading.loss[known.index]).to_numpy()
     misses = _centred(logs, known["sample"].to_numpy())
     spread = _MAD * np.median(np.abs(misses[misses != 0])) if misses.any() else 0.0

@@ -29,7 +29,7 @@ class Halo(NamedTuple):
 
 
 def fit_halo(images: list[np.ndarray], labels: list[np.ndarray], radius: float) -> Halo:
-    """Explain the pixels between the nuclei by a blurred copy of the image. `radius` is in pixels."""
+    """Explain the background by a blurred copy of the image. `radius` is in pixels."""
     sums, side = np.zeros((len(_WIDTHS), 3)), int(_SIDE * radius)
     for i in spread_evenly(len(images), _IMAGES):
         box = (0, *(slice(max(n - side, 0) // 2, (n + side) // 2) for n in images[i].shape[1:]))

@@ -17,7 +17,7 @@ from embryosim.experiments.calibration.nuclei import Crop
 from embryosim.renderers.camera.amplification import EXCESS_NOISE
 
 _ORDERS, _ORDERS_IF_SHARP = (2, 4, 4), (6, 8, 8)
-"""Of the differences along z, y and x. Higher ones pass less texture, but fewer samples of noise."""
+"""Of the differences along z, y and x. Higher ones pass less texture, and less noise to fit."""
 _SHARP = 0.85
 """Blur in pixels."""
 _MOST_BINS = 400
@@ -122,7 +122,8 @@ def fit_camera(line: NoiseLine, darkness: Darkness) -> dict[str, Any]:
     """Return the camera's settings, but for its bit depth."""
     values = darkness.values
     if np.ptp(values) == 0:
-        return {"gain": line.slope, "offset": float(values[0]), "read_noise": 0.0, "dark": 0.0}
+        level = {"offset": float(values[0]), "read_noise": 0.0, "dark": 0.0}
+        return {"detector": "scmos", "gain": line.slope, **level}
     histogram = _Histogram(values, darkness.unevenness)
     plain, *amplified = (histogram.fit(detector, line.slope) for detector in EXCESS_NOISE)
     best = min(amplified)
@@ -188,6 +189,6 @@ class _Histogram:
         share = self.third / slope / self.variance * factor / (2 * factor - 1)
         start = [0, 0, 1, np.clip(share, 0.02, 0.98)]
         bounds = [-0.04, -3, 0.05, 0], [0.04, 1, 3, 1]
-        result = least_squares(misses, start, bounds=bounds, diff_step=None, max_nfev=40)
+        result = least_squares(misses, start, bounds=bounds, max_nfev=40)
         gain, offset, read, dark = settings(result.x)
         return _Fit(2 * result.cost, detector, gain, max(offset, 0), read, dark)

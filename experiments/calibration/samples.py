@@ -175,12 +175,12 @@ def _as_counts(samples: list[Sample], notes: list[str]) -> list[Sample]:
     if all(image.dtype in (np.uint8, np.uint16) for image in images):
         return samples
     whole = all(image.dtype.kind != "f" or not (image % 1).any() for image in images)
-    shift, scale = max(-low, 0.0), 1.0
-    if high + shift > 65_535 or (high - low < 255 and not whole):
-        shift, scale = -low, _RESCALED_TOP / (high - low)
+    shift, scale = min(low, 0.0), 1.0
+    if high - shift > 65_535 or (high - low < 255 and not whole):
+        shift, scale = low, _RESCALED_TOP / (high - low)
     if (shift, scale) != (0, 1):
-        notes.append(f"Values were brought to 16 bits as (value + {shift:.4g}) × {scale:.4g}.")
+        notes.append(f"Values were brought to 16 bits as (value − {shift:.4g}) × {scale:.4g}.")
     return [
-        replace(sample, image=np.rint((sample.image + np.float64(shift)) * scale).astype(np.uint16))
+        replace(sample, image=np.rint((sample.image - np.float64(shift)) * scale).astype(np.uint16))
         for sample in samples
     ]

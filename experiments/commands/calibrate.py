@@ -15,7 +15,7 @@ def calibrate(
         Path | None,
         typer.Option(
             metavar="DIR",
-            help="Label images, paired by name or frame number. Without them, IMAGES are segmented.",
+            help="Label images, paired by name or frame number. [default: segment IMAGES]",
         ),
     ] = None,
     voxel_size: Annotated[

@@ -91,6 +91,8 @@ def _summary(benchmark: "Benchmark") -> list[str]:
         notes.append("Small nuclei are under 4 pixels across; see --voxel-size and --shape.")
     if not all(len(benchmark.lineage(view)) for view in range(len(film.views))):
         notes.append("No nucleus reaches into the field of view; see --shape and --voxel-size.")
+    if benchmark.config.field.crop and not film.row_labels[0].all():
+        notes.append("The field holds only a part of the embryo; see `crop` and --shape.")
     if "ctc" in benchmark.config.formats and max(map(len, film.lineages)) >= _MISSCORED_LABELS:
         notes.append(
             "py-ctcmetrics misscores labels from 32,768 up; `embryosim evaluate` does not."

@@ -92,7 +92,8 @@ def judge(name, seeds):
     rows.append(dict(pd.DataFrame(rows).mean()) | {"seed": "mean"})
     print_table(f"Transfer and ranking: {name}", rows)
     means = (sum(methods) / len(methods)).sort_values("real", ascending=False)
-    print_table(f"F1 of the methods: {name}", means.reset_index(names="method").to_dict("records"))
+    title = f"F1 of the methods over all seeds: {name}, tau {kendalltau(*means.T.values)[0]:.3g}"
+    print_table(title, means.reset_index(names="method").to_dict("records"))
 
 
 def main(parts=(), seeds=SEEDS):

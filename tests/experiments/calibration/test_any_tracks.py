@@ -1,0 +1,61 @@
+"""The settings with which one experiment's nuclei and microscope suit any tracks."""
+
+import numpy as np
+import pytest
+from pytest import approx
+from scipy import ndimage
+from scipy.spatial.distance import cdist
+
+from embryosim.experiments import Benchmark, Config
+from embryosim.models import EmbryoModel, read_tracks
+from embryosim.renderers import Film
+
+
+def distance_to_three(points):
+    return np.median(np.sort(cdist(points, points))[:, 1:4].mean(axis=1))
+
+
+@pytest.mark.parametrize("flatten", [False, True])
+@pytest.mark.parametrize("wanted", [2, 100])
+def test_tracks_are_resized_and_flattened(small_embryo, wanted, flatten):
+    tracks = EmbryoModel(small_embryo, neighbour_distance=wanted, flatten=flatten).tracks
+    assert distance_to_three(tracks.positions[tracks.t == 0]) == approx(wanted, rel=0.05)
+    assert (np.ptp(tracks.positions[:, 0]) == 0) == flatten
+    assert "multiplied" in tracks.notes[-1]
+
+
+def test_tracks_that_nearly_fit_keep_their_coordinates(small_embryo):
+    source = read_tracks(small_embryo)
+    wanted = 1.1 * distance_to_three(source.positions[source.t == 0])
+    assert EmbryoModel(source, neighbour_distance=wanted).tracks is source
+
+
+def test_crop_keeps_the_budget_and_finds_the_nuclei(nuclei_at):
+    rng = np.random.default_rng(0)
+    table = nuclei_at(np.vstack([rng.uniform(0, 100, (30, 3)), [[2000, 2000, 2000]]]))
+    whole, cut = (
+        Film(table, Config(voxel_size=(1, 1, 1), crop=crop), most_voxels=200**3)
+        for crop in (False, True)
+    )
+    assert min(whole.shape) > 2000 and max(cut.shape) <= 205
+    assert np.count_nonzero(cut.row_labels[0]) == 30
+
+
+def test_least_transmission_lengthens_the_attenuation(small_embryo):
+    config = Config(tracks=small_embryo, attenuation_length=15)
+    dark, lit = (Benchmark(config.updated(least_transmission=least)) for least in (0, 0.2))
+    assert dark.nuclei["transmission"].quantile(0.02) < 0.02
+    assert lit.nuclei["transmission"].quantile(0.02) == approx(0.2, rel=0.15)
+    assert "attenuation_length" not in dark.derived["optics"]
+    assert lit.derived["optics"]["attenuation_length"] > 15
+
+
+def test_halo_follows_its_formula(nuclei_at):
+    field = {"voxel_size": (1, 1, 1), "shape": (1, 80, 80), "psf_sigma": (1, 1, 1)}
+    config = Config(noise=False, offset=0, dark=0, gain=50, halo_sigma=6, **field)
+    plain, wide = (
+        Film(nuclei_at([[0, 0, 0]]), config.updated(halo=halo)).frame(0, 0).render().image[0]
+        for halo in (0, 0.3)
+    )
+    expected = 0.7 * plain + 0.3 * ndimage.gaussian_filter(plain.astype(float), 6)
+    assert np.abs(wide - expected).max() < 0.002 * plain.max() < np.abs(plain - expected).max()

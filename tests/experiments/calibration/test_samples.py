@@ -1,0 +1,72 @@
+"""Which images are read, and which labels go with them."""
+
+import numpy as np
+import pytest
+import tifffile
+
+from embryosim.experiments.calibration import samples
+from embryosim.experiments.calibration.pairing import paired_files
+from embryosim.experiments.calibration.samples import read_samples
+
+
+def folder_of(path, names):
+    path.mkdir()
+    for name in names.split():
+        (path / name).touch()
+    return path
+
+
+@pytest.mark.parametrize(
+    ("images", "labels", "pairs"),
+    [
+        ("a.png b.png", "b.tif a.tif", "a:a b:b"),
+        (
+            "t000.tif t001.tif t002.tif",
+            "man_seg002.tif man_seg000.tif",
+            "t000:man_seg000 t002:man_seg002",
+        ),
+        ("a.tif b.tif", "a_masks.tif b_masks.tif", "a:a_masks b:b_masks"),
+        ("a_img.tif b_img.tif", "a_gt.tif b_gt.tif", "a_img:a_gt b_img:b_gt"),
+        ("e3_t1.tif e3_t2.tif", "mask002.tif", "e3_t2:mask002"),
+        ("stack.tif", "truth.tif", "stack:truth"),
+    ],
+)
+def test_pairing(images, labels, pairs, tmp_path):
+    found = paired_files(folder_of(tmp_path / "a", images), folder_of(tmp_path / "b", labels))
+    assert [f"{image.stem}:{mask.stem}" for image, mask in found] == pairs.split()
+
+
+@pytest.mark.parametrize(("images", "labels"), [("a.tif b.tif", "c.tif"), ("e_t1.tif", "e_t2.tif")])
+def test_strangers_do_not_pair(images, labels, tmp_path):
+    with pytest.raises(ValueError, match="No labels pair"):
+        paired_files(folder_of(tmp_path / "a", images), folder_of(tmp_path / "b", labels))
+
+
+def test_a_long_time_lapse_is_sampled_from_end_to_end(tmp_path):
+    movie = np.zeros((480, 2, 16, 16), np.uint16)
+    movie[:, 1, 4:9, 4:9] = np.arange(1, 481)[:, None, None]
+    tifffile.imwrite(tmp_path / "movie.tif", movie, imagej=True, metadata={"axes": "TCYX"})
+    tifffile.imwrite(tmp_path / "masks.tif", movie[:, 1], imagej=True, metadata={"axes": "TYX"})
+    survey = read_samples(tmp_path / "movie.tif", tmp_path / "masks.tif", channel=1)
+    assert [sample.image.max() - 1 for sample in survey.samples] == list(range(10, 480, 20))
+
+
+def test_a_large_volume_is_read_where_it_is_bright(tmp_path, monkeypatch):
+    monkeypatch.setattr(samples, "MOST_VOXELS_IN_ONE", 12 * 128 * 40)
+    volume = np.zeros((12, 900, 40), np.uint8)
+    volume[2:10, 700:720, 10:30] = 9
+    tifffile.imwrite(tmp_path / "volume.tif", volume)
+    (sample,) = read_samples(tmp_path / "volume.tif", tmp_path / "volume.tif").samples
+    assert sample.image.shape == (12, 128, 40)
+    assert sample.image.sum() == volume.sum()
+
+
+def test_unlike_images_are_refused(tmp_path):
+    images, labels = folder_of(tmp_path / "a", ""), folder_of(tmp_path / "b", "")
+    for name, size in (("1.tif", 1), ("2.tif", 2)):
+        for folder in (images, labels):
+            units = {"resolution": (size, size), "metadata": {"unit": "um"}}
+            tifffile.imwrite(folder / name, np.eye(20, dtype=np.uint8), imagej=True, **units)
+    with pytest.raises(ValueError, match="calibrate them apart"):
+        read_samples(images, labels)
+    assert read_samples(images, labels, voxel_size=(3, 3)).voxel_size == (3, 3, 3)
