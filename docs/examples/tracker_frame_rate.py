@@ -18,14 +18,8 @@ def link(detections: pd.DataFrame, radii: float = 4) -> pd.DataFrame:
     cutoff = (radii * detections["radius"].median()) ** 2
     tracker = LapTrack(cutoff=cutoff, splitting_cutoff=cutoff, gap_closing_cutoff=False)
     tracks, splits, _ = tracker.predict_dataframe(detections, ["z", "y", "x"], frame_col="t")
-    parents = dict(
-        zip(splits.get("child_track_id", ()), splits.get("parent_track_id", ()), strict=True)
-    )
-    # LapTrack counts tracks from 0, which in a column of parents stands for none.
-    return tracks[["t", "z", "y", "x"]].assign(
-        track_id=tracks["track_id"] + 1,
-        parent_track_id=tracks["track_id"].map(parents).fillna(-1) + 1,
-    )
+    parents = {split.child_track_id: split.parent_track_id for split in splits.itertuples()}
+    return tracks.assign(parent_track_id=tracks["track_id"].map(parents))
 
 
 if __name__ == "__main__":

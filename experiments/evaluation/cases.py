@@ -17,7 +17,7 @@ from embryosim.renderers.overlays import grey
 if TYPE_CHECKING:
     from embryosim.experiments.evaluation.evaluating import Evaluation
 
-TRUE, FOUND, MARK = (40, 220, 120), (255, 70, 220), (255, 210, 40)
+TRUE, FOUND, BOTH, MARK = (40, 220, 120), (255, 70, 220), (90, 150, 255), (255, 210, 40)
 _SIDE, _RADII, _MOST = 210, 3.5, 4
 _FACTS = {"iou": "IoU {:.2f}", "depth": "depth {:.0f} µm", "snr": "SNR {:.1f}"}
 _LINK_FACTS = {"speed": "{:.1f} µm a frame", "crowding": "{:.0f} neighbours"}
@@ -145,9 +145,8 @@ def _draw_frame(evaluation: "Evaluation", t: int, panels: list[_Panel]) -> list[
     for source, _, colour in sides:
         for i, cut in enumerate(_cuts(source.labels[t], panels, spacing) if source.labels else ()):
             rim = find_boundaries(cut)
-            if colour == FOUND:  # where the two outlines agree, both show
-                rim &= (cut > 0) | (pictures[i] != TRUE).any(axis=2)
-            pictures[i][rim] = colour
+            agreed = rim & (pictures[i] == TRUE).all(axis=2)
+            pictures[i][rim], pictures[i][agreed] = colour, BOTH
     for i, panel in enumerate(panels):
         picture = Image.fromarray(pictures[i])
         pen = ImageDraw.Draw(picture)

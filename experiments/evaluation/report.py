@@ -62,8 +62,9 @@ def _sections(evaluation: "Evaluation") -> list[Section]:
         sections.append(Section("Frame by frame", pictures=[Picture(_course(evaluation))]))
     if cases := worst_cases(evaluation):
         key = (
-            "A slice through each, with the truth in green and the result in magenta. Of a link, "
-            "yellow rings mark the true ends and crosses the result's, also in other slices."
+            "A slice through each: the truth is green, the result magenta, and blue where they "
+            "agree. Of a link, yellow rings mark the true ends and crosses the result's, also in "
+            "other slices."
         )
         sections.append(Section("Worst cases", key))
     for kind, pictures in cases.items():
