@@ -5,7 +5,6 @@ microsim needs an environment of its own: set MICROSIM_PYTHON to that environmen
 
 import os
 import resource
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -21,6 +20,7 @@ from scipy import ndimage
 
 from embryosim.experiments import Benchmark, Config, Workers
 from embryosim.experiments.filming import Filming
+from embryosim.renderers import Region
 
 TRACKS, PSF = SHARED / "data/tracks", SHARED / "data/psf/preibisch-angle0.tif"
 SCENES = {
@@ -173,8 +173,6 @@ def limits():
     """Each stage on one core, beside the least that the machine needs to move its bytes."""
     benchmark = Benchmark(SCENES["Sparse"])
     frame = benchmark.film.frame(15, 0)
-    from embryosim.renderers import Region
-
     region = Region.of((64, 128, 1024), (64, 384, 0))
     light, counts = frame.light(region), frame.render(region).image
     with tempfile.TemporaryDirectory() as folder:
@@ -192,29 +190,11 @@ def limits():
     print_table("Stages of a block, on one core", rows)
 
 
-def commands():
-    program, rows = Path(sys.executable).with_name("embryosim"), []
-    jobs = {"`--help`": ["--help"], "`generate`, built-in": ["generate"]}
-    for path in sorted(TRACKS.glob("*.csv.gz")):
-        jobs[f"`generate {path.name}`"] = ["generate", path]
-    jobs["`generate pescoid.csv.gz --workers 2`"] = [
-        *jobs["`generate pescoid.csv.gz`"],
-        "--workers",
-        "2",
-    ]
-    for name, arguments in jobs.items():
-        folder = Path(tempfile.mkdtemp())
-        command = [program, *arguments, *(["-o", folder] if "generate" in arguments else [])]
-        seconds = best_time(lambda c=command: subprocess.run(c, check=True, capture_output=True), 1)
-        size = sum(path.stat().st_size for path in folder.rglob("*"))
-        rows.append({"Command": name, "s": seconds, "GB": round(size / 1e9, 2)})
-        shutil.rmtree(folder)
-    print_table("Whole commands, with default settings", rows)
-
-
 def main():
-    for part in (against_microsim, options, patches, large_frames, limits, commands):
-        part()
+    """Run the parts that are named on the command line, or all."""
+    for part in (against_microsim, options, patches, large_frames, limits):
+        if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            part()
 
 
 if __name__ == "__main__":
