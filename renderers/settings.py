@@ -49,6 +49,8 @@ class SpecimenSettings(Section):
     """Correlation of that logarithm between mother and daughter."""
     bleaching: Annotated[float, Field(ge=0, lt=1)] = 0.0
     """Share of the fluorescence that is lost in each frame."""
+    dimming: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    """Share that is lost from the first frame to the last, however many there are."""
     autofluorescence: Photons = 0.0
     """Photons that a voxel of tissue gives without any label."""
     debris: Count = 0

@@ -35,8 +35,9 @@ class NucleusFit:
     """
 
     def __init__(self, crop: Crop) -> None:
-        mask, square = crop.mask, np.float32(0)
-        for places, at in zip(np.indices(mask.shape, sparse=True), np.nonzero(mask), strict=True):
+        mask, square = crop.mask, np.zeros(1)
+        grids: tuple[np.ndarray, ...] = np.indices(mask.shape, sparse=True)
+        for places, at in zip(grids, np.nonzero(mask), strict=True):
             square = square + (places - at.mean()) ** 2 / (at.var() + _VOXEL_VARIANCE)
         neighbours = (crop.labels > 0) & ~mask
         self._sources = np.array([mask, mask * (square - square[mask].mean()), neighbours], "f4")

@@ -18,12 +18,7 @@ from embryosim.experiments.calibration.blur import (
 )
 from embryosim.experiments.calibration.halo import Halo, fit_halo
 from embryosim.experiments.calibration.noise import NoiseLine, fit_camera, fit_line
-from embryosim.experiments.calibration.nuclei import (
-    Crop,
-    crop_nuclei,
-    measure_nuclei,
-    trusted,
-)
+from embryosim.experiments.calibration.nuclei import Crop, crop_nuclei, measure_nuclei, trusted
 from embryosim.experiments.calibration.samples import Sample, Survey
 from embryosim.models.reshaping import neighbour_distances
 from embryosim.renderers.scene.views import View
@@ -64,7 +59,7 @@ def estimate(survey: Survey) -> Estimate:
         crop_nuclei(each, labels, trusted(nuclei), voxel_size) for each in (clear, images)
     )
     sigmas, fading, blur = _fit_optics(nuclei, crops, views, sizes["radius"])
-    brightness, spread = fades.brightness_and_spread(nuclei, fading)
+    brightness, spread, span = fades.fit_brightness(nuclei, fading)
 
     reach = 2 * np.median(sigmas, axis=0)
     backgrounds = [Background.of(sample.image, sample.labels, reach) for sample in samples]
@@ -79,17 +74,14 @@ def estimate(survey: Survey) -> Estimate:
     haze, autofluorescence, even = fades.fit_glow(nuclei, backgrounds, views, fading, brightness)
 
     light = {
-        "photons": brightness / camera["gain"],
+        "photons": brightness * np.sqrt(span) / camera["gain"],
         "autofluorescence": autofluorescence / camera["gain"],
         "dark": camera["dark"] + even / camera["gain"],
     }
     library = _library(nuclei, crops, sigmas, line, voxel_size)
-    # Real nuclei make room for each other's length. The model keeps only balls apart, so that
-    # long nuclei need more distance to touch as rarely.
-    sizes["neighbour_distance"] *= np.sqrt(np.median(library.aspects.max(axis=1)))
     settings = sizes | fading.optics | blur | camera
     settings |= {name: min(value, _MOST_PHOTONS) for name, value in light.items()}
-    settings |= {"brightness_spread": spread, "bit_depth": bit_depth}
+    settings |= {"brightness_spread": spread, "dimming": 1 - 1 / span, "bit_depth": bit_depth}
     if settings["attenuation"] == "tissue":
         settings |= {"haze": haze, "least_transmission": np.exp(-fading.loss.max()) / 2}
     settings = {name: _rounded(value) for name, value in settings.items()}
@@ -124,11 +116,11 @@ def _fit_optics(
     size, rows = np.array(views[0].voxel_size), [crop.row for crop in crops]
     sigma = fit_blur(crops)
 
-    def fit_brightness(sigmas: np.ndarray) -> None:
+    def fit_nuclei(sigmas: np.ndarray) -> None:
         pairs = zip(crops, sigmas, strict=True)
         nuclei["brightness"] = pd.Series([NucleusFit(c).solve(s)[0] for c, s in pairs], rows)
 
-    fit_brightness(sigmas := np.tile(sigma, (len(crops), 1)))
+    fit_nuclei(sigmas := np.tile(sigma, (len(crops), 1)))
     blur = {"psf_sigma": optical_sigma(sigma) * size}
     if views[0].planar:
         blur["psf_sigma"][0] = blur["psf_sigma"][2]
@@ -149,7 +141,7 @@ def _fit_optics(
     added = scatter * squares / size**2
     surface = np.maximum(sigma**2 - np.median(added, axis=0), sigma**2 / 4)
     if scatter:
-        fit_brightness(sigmas := np.sqrt(surface + added).round(2))
+        fit_nuclei(sigmas := np.sqrt(surface + added).round(2))
         fading = fades.fit_fading(nuclei, paths)
     blur = {"psf_sigma": optical_sigma(np.sqrt(surface)) * size, "scatter_blur": np.sqrt(scatter)}
     return sigmas, fading, blur

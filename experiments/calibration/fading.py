@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,6 +23,8 @@ _EVIDENCE = 10.0
 _UNUSUAL = 6.0
 """The same, for an objective behind the last slice, or a sheet from high x or from both sides."""
 _FEWEST_NUCLEI, _FEWEST_BRIGHT = 12, 0.7
+_STEADY, _WIDEST_SPAN = 0.1, 10.0
+"""Images count as equally bright below this spread, and at most this many times as bright."""
 _MAD = 1.4826
 
 
@@ -137,19 +139,32 @@ def _robust_slope(x: np.ndarray, y: np.ndarray, images: np.ndarray) -> float:
     return float(slope)
 
 
-def brightness_and_spread(nuclei: pd.DataFrame, fading: Fading) -> tuple[float, float]:
-    """Return a typical nucleus's counts before any loss, and the spread of their logarithm within
-    an image."""
+class Brightness(NamedTuple):
+    typical: float
+    """A nucleus's counts before any loss, in an average image."""
+    spread: float
+    """Of their logarithm within an image."""
+    span: float
+    """The brightest images over the dimmest."""
+
+
+def fit_brightness(nuclei: pd.DataFrame, fading: Fading) -> Brightness:
     known = nuclei[nuclei["brightness"] > 0]
     if len(known) < _FEWEST_BRIGHT * nuclei["brightness"].count():
         raise ValueError(
             "The nuclei are no brighter than their background: check the labels and the channel"
         )
-    logs = (np.log(known["brightness"]) + fading.loss[known.index]).to_numpy()
-    misses = _centred(logs, known["sample"].to_numpy())
-    spread = _MAD * np.median(np.abs(misses[misses != 0])) if misses.any() else 0.0
-    typical = pd.Series(logs).groupby(known["sample"].to_numpy()).median().median()
-    return float(np.exp(typical)), float(min(spread, 2))
+    logs = np.log(known["brightness"]) + fading.loss[known.index]
+    misses = _centred(logs.to_numpy(), known["sample"].to_numpy()).clip(-1, 1)
+    images = logs.groupby(known["sample"]).agg(["median", "size"])
+    variances = pd.Series(misses, known.index).groupby(known["sample"]).var().fillna(0)
+    weights = np.minimum(images["size"] - 1, _FEWEST_NUCLEI)  # crowded images do not speak for all
+    spread = np.sqrt(variances @ weights / max(weights.sum(), 1))
+    between = np.var(images["median"]) - np.mean(np.pi / 2 * spread**2 / images["size"])
+    if between < _STEADY**2:
+        return Brightness(np.exp(logs.median()), spread, 1.0)
+    span = min(np.exp(np.sqrt(12 * between)), _WIDEST_SPAN)  # of a uniform distribution
+    return Brightness(np.exp(images["median"].mean()), spread, span)
 
 
 def fit_glow(

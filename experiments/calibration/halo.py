@@ -32,9 +32,9 @@ def fit_halo(images: list[np.ndarray], labels: list[np.ndarray], radius: float) 
     """Explain the background by a blurred copy of the image. `radius` is in pixels."""
     sums, side = np.zeros((len(_WIDTHS), 3)), int(_SIDE * radius)
     for i in spread_evenly(len(images), _IMAGES):
-        box = (0, *(slice(max(n - side, 0) // 2, (n + side) // 2) for n in images[i].shape[1:]))
-        image, reach = images[i][box], 2 * int(_CLEARANCE * radius + 1) + 1
-        free = ~ndimage.maximum_filter(labels[i][box] > 0, reach)
+        y, x = (slice(max(n - side, 0) // 2, (n + side) // 2) for n in images[i].shape[1:])
+        image, inside = images[i][0, y, x], labels[i][0, y, x] > 0
+        free = ~ndimage.maximum_filter(inside, 2 * int(_CLEARANCE * radius + 1) + 1)
         if not 100 < free.sum() < free.size:
             continue
         free &= image <= np.quantile(image[free], 0.995)  # such as debris
@@ -42,9 +42,7 @@ def fit_halo(images: list[np.ndarray], labels: list[np.ndarray], radius: float) 
         for total, width in zip(sums, _WIDTHS, strict=True):
             spread = _spread(image, width * radius)[free] - seen.mean()
             # Only light from the nuclei counts, or an uneven background would explain itself.
-            source = _spread((image - np.median(seen)) * (labels[i][box] > 0), width * radius)[
-                free
-            ].astype(float)
+            source = _spread((image - np.median(seen)) * inside, width * radius)[free].astype(float)
             source -= source.mean()
             total += source @ seen, source @ spread, source @ source
     best = int(np.argmax(sums[:, 0] ** 2 / np.maximum(sums[:, 2], 1e-9)))

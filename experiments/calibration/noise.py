@@ -43,8 +43,8 @@ def fine_noise(
 ) -> tuple[np.ndarray, np.ndarray, tuple[slice, ...]]:
     """Return the finest detail, which blur leaves to the noise alone, the mean that goes with its
     variance, and the part of the last three axes that they cover."""
-    detail = mean = counts.astype(np.float32)
-    box = []
+    detail: Any = counts.astype(np.float32)
+    mean, box = detail, []
     for axis, order in zip((-3, -2, -1), orders, strict=True):
         order = min(order, (counts.shape[axis] - 1) // 2 * 2)
         taps = np.poly(np.ones(order)) if order else np.ones(1)

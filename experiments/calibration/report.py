@@ -135,6 +135,7 @@ def _plots(found: Estimate, config: Config, pairs: list[tuple[np.ndarray, np.nda
     sizes.set(xlabel="radius (µm)", ylabel="nuclei")
 
     loss, surface = found.fading.loss[nuclei.index], config.specimen.photons * config.camera.gain
+    surface *= np.sqrt(1 - config.specimen.dimming)
     if loss.any():
         fading.plot(loss, nuclei["brightness"], ".", color=_REAL, markersize=2)
         ends = np.array([0, loss.max()])
