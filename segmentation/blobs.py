@@ -17,8 +17,10 @@ def noise_level(grid: Grid) -> float:
     if not steps.size:
         return 0.0
     quiet = np.partition(steps, count := int(_QUIET_SHARE * steps.size))[: count + 1]
+    # With few photons most voxels are alike, and the rest are the noise.
+    spread = quiet.mean() / _QUIET_MEAN or np.sqrt(np.mean(np.square(steps, dtype=float)))
     rounding = np.finfo(np.float32).eps * np.abs(rows[:: max(1, len(rows) // 64)]).max()
-    return float(max(quiet.mean() / (_QUIET_MEAN * 6**0.5), 8 * rounding))
+    return float(max(spread / 6**0.5, 8 * rounding))
 
 
 def blob_response(grid: Grid, radius: float) -> np.ndarray:

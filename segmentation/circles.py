@@ -1,14 +1,16 @@
-"""The candidates of Markowsky et al.: a circle (a ball, in 3D) of each radius on each object pixel.
+"""The candidates of Markowsky et al.: a circle (a ball, in 3D) of each radius on each likely centre.
 
 Weights are kept as logarithms to base 2, so that doubling adds one.
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
 from numba import njit
 from numpy.typing import DTypeLike
+from scipy import ndimage
 from scipy.signal import fftconvolve
 from scipy.spatial import KDTree
 
@@ -24,8 +26,11 @@ RADII = np.arange(7, 16) / 11
 """The paper's radii of 7 to 15 pixels, over their middle."""
 RING = 1.25
 """The outer radius of MBC's ring, over that of its disc."""
-PENALTY = 4.0
-UNION = False
+RESOLUTION = {2: 6, 3: 3}
+"""Centres lie on a grid with at least this many points in a radius."""
+CENTRAL = 0.97
+"""A centre must reach this share of the highest value near it in the smoothed object mask."""
+ROUNDS = 50
 
 
 class Circles:
@@ -37,24 +42,25 @@ class Circles:
         self.image, self.settings = image, settings
         low = settings.min_radius or min(RADII[0] * survey.radius, survey.largest)
         high = settings.max_radius or max(RADII[-1] * survey.radius, low)
+        extent = (image.values.shape * image.spacing).max()
+        low, high = np.clip([low, high], image.pixel, extent)
         self.radii = np.linspace(low, high, len(RADII))
-        self.grid = image.binned(survey.radius / (6 if image.ndim == 2 else 3))
+        side = min(survey.radius, high) / RESOLUTION[image.ndim]
+        self.grid = image.binned(side)
         self.parts = np.zeros(image.values.shape, np.int32)
         if settings.method != "otsu" and survey.contrast:
             self.parts = components(object_mask(image.smoothed(BLUR * survey.radius).values))
-        self.objects = (
-            Grid.binned(
-                Grid((self.parts > 0).astype(np.float32), image.spacing, image.ndim),
-                survey.radius / (6 if image.ndim == 2 else 3),
-            ).values
-            > 0.5
-        )
-        self.sites = np.flatnonzero(self.objects)
+        mask = replace(image, values=(self.parts > 0).astype(np.float32)).binned(side)
+        self.objects = mask.values > 0.5
+        self.points = np.flatnonzero(self.objects)
+        depth = mask.smoothed(low / 2).values
+        deepest = ndimage.maximum_filter(depth, 2 * np.ceil(low / mask.spacing).astype(int) + 1)
+        self.sites = np.flatnonzero(self.objects & (depth > CENTRAL * deepest))
         self.centers = self.grid.positions(self.sites)
         self.site_of = np.full(self.objects.shape, -1, np.int32)
         self.site_of.flat[self.sites] = np.arange(len(self.sites))
         self.expected = max(1, round(settings.nuclei_per_component * int(self.parts.max())))
-        self.rounds = 200 if len(self.sites) else 1
+        self.rounds = ROUNDS if len(self.sites) else 1
         self.log_weights = np.zeros((len(self.sites), len(self.radii)))
         self.contrast_costs = np.zeros_like(self.log_weights)
         self.object_share = np.zeros_like(self.log_weights)
@@ -88,14 +94,10 @@ class Circles:
     def reweight(self, rows: Rows, rng: np.random.Generator) -> float:
         if not len(self.sites):
             return 0.0
-        chosen = select(rows, rows["chosen"])
-        under = covered(self.grid, chosen["center"], chosen["axes"]).flat[self.sites] > 0
-        coverage = float(under.mean())
-        if UNION:
-            under = covered(self.grid, rows["center"], rows["axes"]).flat[self.sites] > 0
         if self.settings.reweight and self.settings.method != "mbc":
             self.weights /= self.weights.sum()
-            points = rng.permutation(self.sites[~under])[: 4 * self.expected]
+            uncovered = self.points[~self._under(rows)]
+            points = rng.permutation(uncovered)[: 4 * self.expected]
             double_weights(
                 np.column_stack(np.unravel_index(points, self.objects.shape)),
                 self.site_of,
@@ -105,7 +107,7 @@ class Circles:
                 self.weights,
                 self.log_weights,
             )
-        return coverage
+        return float(self._under(select(rows, rows["chosen"])).mean())
 
     def weight_map(self) -> np.ndarray:
         logs = np.full(self.objects.shape, -np.inf, np.float32)
@@ -117,15 +119,23 @@ class Circles:
         seeds = np.minimum(seeds, np.array(self.parts.shape) - 1)
         return seeded_watershed(self.parts, seeds, self.image.spacing)
 
+    def _under(self, rows: Rows) -> np.ndarray:
+        return covered(self.grid, rows["center"], rows["axes"]).ravel()[self.points] > 0
+
     def _start_weights(self, smooth: np.ndarray) -> None:
-        """Set the weights to the filtered image, or MBC's data term, times the size penalty."""
+        """Set the weights to the filtered image, or MBC's data term, times the size penalty.
+
+        The penalty is 4^-b, for the background b under a circle, in areas of the middle circle.
+        """
         method = self.settings.method
         for size, radius in enumerate(self.radii):
             disc = self._disc(radius)
             share = self._means(disc, self.objects)[0]
             self.object_share[:, size] = np.clip(share, 0, 1)
             if method != "mbsc":
-                values = (self.grid.values - self.grid.values.mean()) / self.grid.values.std()
+                values = (self.grid.values - self.grid.values.mean()) / (
+                    self.grid.values.std() or 1
+                )
                 outer = self._disc(max(RING * radius, radius + self.grid.pixel))
                 ring = outer & ~self._disc(radius, outer.shape)
                 inside, around = (self._means(part, values, values**2) for part in (disc, ring))
@@ -137,18 +147,14 @@ class Circles:
         if method == "mbc":
             return
         brightness = (smooth.flat[self.sites] - smooth.min())[:, None]
-        fit = brightness / brightness.max() if method == "mbsc" else -self.contrast_costs
+        fit = brightness / (brightness.max() or 1) if method == "mbsc" else -self.contrast_costs
         self.log_weights += np.log2(np.maximum(fit, 1e-3))
-        self.log_weights -= (
-            2
-            * PENALTY
-            * (1 - self.object_share)
-            * (self.radii / self.radii.mean()) ** self.grid.ndim
-        )
+        background = (1 - self.object_share) * (self.radii / self.radii.mean()) ** self.grid.ndim
+        self.log_weights -= background * np.log2(4)
 
     def _disc(self, radius: float, shape: tuple[int, ...] | None = None) -> np.ndarray:
         reach = np.minimum(radius // self.grid.spacing, np.array(self.objects.shape) - 1)
-        reach = reach if shape is None else np.array(shape) // 2
+        reach = reach.astype(int) if shape is None else np.array(shape) // 2
         z, y, x = np.ix_(
             *map(np.multiply, (np.arange(-n, n + 1) for n in reach), self.grid.spacing)
         )
@@ -208,7 +214,7 @@ def double_weights(
     """
     doubled = np.zeros(weights.shape, np.bool_)
     reach = (radii[-1] / spacing).astype(np.int64)
-    over = np.empty((min(weights.size, (2 * reach + 1).prod() * len(radii)), 2), np.int64)
+    over = np.empty((weights.size, 2), np.int64)
     for z, y, x in points:
         count, mass = 0, 0.0
         for k in range(max(z - reach[0], 0), min(z + reach[0] + 1, site_of.shape[0])):

@@ -1,7 +1,7 @@
 """The candidates of the default method: ellipsoids fitted from weighted starts."""
 
 from collections.abc import Mapping
-from typing import ClassVar
+from typing import ClassVar, Final
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -22,8 +22,10 @@ from embryosim.segmentation.survey import SLACK, Survey
 ROUNDS = 8
 START_RADII = 0.4, 1.1
 """The range of the radii that fits start from, over the typical one."""
-CELLS = 3.5
+CELLS: Final = {2: 3.0, 3: 2.0}
 """Starts are weighted on a grid with about this many cells in a radius."""
+SKEW = 0.12
+"""The spread of the random stretch of a start."""
 SURE = 0.8
 """The confidence at which a chosen candidate covers its pixels for good."""
 MAX_ELONGATION = 4.5
@@ -54,7 +56,7 @@ class Ellipsoids:
         low = min(max(low, 2 * image.pixel), high)
         high = max(min(high, (image.values.shape * image.spacing).max()), low)
         self.radii = np.geomspace(low, high, 1 + int(np.ceil(np.log(high / low) / 0.55)))
-        self.cells = image.binned(min(survey.radius, low / START_RADII[0]) / CELLS)
+        self.cells = image.binned(min(survey.radius, low / START_RADII[0]) / CELLS[image.ndim])
         self.sites = self.sizes = np.zeros(0, np.int64)
         self.weights, self.expected = np.zeros(0), 0
         if survey.contrast:
@@ -71,7 +73,7 @@ class Ellipsoids:
         count = int(np.ceil(self.settings.samples_per_nucleus * (self.expected * open_share + 5)))
         start, cells = draw(self.weights, count, rng), self.cells
         jitter = (rng.random((count, 3)) - 0.5) * cells.spacing * cells.spatial
-        axes = np.eye(3) + rng.normal(0, 0.12, (count, 3, 3)) * np.outer(*[cells.spatial] * 2)
+        axes = np.eye(3) + rng.normal(0, SKEW, (count, 3, 3)) * np.outer(*[cells.spatial] * 2)
         axes *= self.radii[self.sizes[start], None, None]
         axes[:, 0] *= self.survey.tallness
         fits = fit_ellipsoids(self.grid, cells.positions(self.sites[start]) + jitter, axes)

@@ -1,7 +1,7 @@
 """How well an image bears out an ellipsoid, by its own contrast and with no threshold.
 
 Gradients are taken in the frame in which the ellipsoid is the unit ball, and measured against the
-median fall across its own rim. So the result is the same at any size, elongation and brightness.
+mean fall across its own rim. So the result is the same at any size, elongation and brightness.
 """
 
 import numpy as np
@@ -24,7 +24,7 @@ from embryosim.segmentation.threads import in_threads
 TOLERANCE = 0.15
 """How far an edge may lie from the rim, in radii."""
 FULL_FALL = 0.7
-"""An edge counts fully from this share of the rim's median fall."""
+"""An edge counts fully from this share of the rim's mean fall."""
 CORE = 0.75
 """The part of the radius in which edges speak against a candidate."""
 INSIDE, OUTSIDE = 0.65, 1.35
@@ -86,7 +86,7 @@ def _weigh(
                 count += 1
         if count < 8:
             continue
-        typical, rim = _median(falls, count) + 1e-30, 0.0
+        typical, rim = falls[:count].mean() + 1e-30, 0.0
         for k in range(count):
             rim += agreement[k] * min(falls[k] / (FULL_FALL * typical), 1.0) / count
         rough, core, seen = 0.0, 0, 0
@@ -101,17 +101,3 @@ def _weigh(
                 core += 1
         scores[row, 0] = rim * (1 - rough / max(core, 1))
         scores[row, 1], scores[row, 2] = seen / len(points), count / len(rays)
-
-
-@njit(cache=True, nogil=True, fastmath=True)
-def _median(values: np.ndarray, count: int) -> float:
-    """Return the median of the first few values by counting; `np.median` is slow to compile."""
-    median = values[0]
-    for a in range(count):
-        below = same = 0
-        for b in range(count):
-            below += values[b] < values[a]
-            same += values[b] == values[a]
-        if below <= count // 2 < below + same:
-            median = values[a]
-    return median

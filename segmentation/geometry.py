@@ -81,7 +81,7 @@ def covered(
 def in_voxels(
     grid: Grid, centers: np.ndarray, axes: np.ndarray, scale: float = 1.0
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return centres, inverse axes and the (n, 2, 3) bounds at `scale` times the size, in voxels."""
+    """Return centres, inverse axes and (n, 2, 3) bounds at `scale` times the size, in voxels."""
     centers, axes = (centers - grid.origin) / grid.spacing, axes / grid.spacing[:, None]
     reach = scale * np.linalg.norm(axes, axis=2)
     bounds = np.stack([np.ceil(centers - reach), np.floor(centers + reach) + 1], axis=1)

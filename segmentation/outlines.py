@@ -20,6 +20,8 @@ TAILS, LEVELS = (0.02, 0.05), (0.43, 0.15)
 """The outline's level falls as the `tail` along z grows: such light has no edge to halve."""
 HEIGHTS, RESTS = (0.7, 1.4), (0.9, 1.05)
 """At the two `LEVELS`: where the outline is expected, over the fit, along z and in all."""
+INTERIOR = {2: 0.9, 3: 0.7}
+"""A nucleus's brightness is the median within this many radii."""
 PULL = 0.4
 """How much the level rises with each radius beyond where the outline is expected."""
 ABOVE_BEYOND = 0.1
@@ -40,7 +42,10 @@ def outline(image: Grid, rows: Rows, survey: Survey, level: float | None) -> np.
     height, rest = (np.interp(level, LEVELS[::-1], ends[::-1]) for ends in (HEIGHTS, RESTS))
     centers, axes = rows["center"], rows["axes"] * np.array([[height], [1], [1]])
     rays = directions(image.ndim, 64)
-    inside = quantiles(values_around(smooth, centers, axes, 0.7 * ball_points(image.ndim, 64)), 0.5)
+    inside = quantiles(
+        values_around(smooth, centers, axes, INTERIOR[image.ndim] * ball_points(image.ndim, 64)),
+        0.5,
+    )
     rings = (values_around(smooth, centers, axes, reach * rays) for reach in (1.2, REACH))
     outside = quantiles(np.fmin(*rings), CLEAR_SHARE)
     contrast = np.nan_to_num(inside - outside)

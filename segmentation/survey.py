@@ -8,20 +8,18 @@ from typing import Final
 
 import numpy as np
 
-from embryosim.segmentation.blobs import blob_floor, blob_response, noise_level
+from embryosim.segmentation.blobs import noise_level
 from embryosim.segmentation.evidence import weigh
-from embryosim.segmentation.filters import peaks
 from embryosim.segmentation.fitting import fit_ellipsoids
-from embryosim.segmentation.geometry import directions, shared_volumes
+from embryosim.segmentation.geometry import directions
 from embryosim.segmentation.grid import Grid
+from embryosim.segmentation.probing import is_noise, probe
 from embryosim.segmentation.rays import quantiles, values_around
-from embryosim.segmentation.scheduler import Rows, draw, joined, select
+from embryosim.segmentation.scheduler import Rows, draw, select
 from embryosim.segmentation.settings import SegmentationSettings
 
-PROBES = 300
-"""Blobs fitted at each size, however large the image."""
-CONVINCING = 0.4
-"""The confidence from which a fit votes."""
+DOUBTFUL = 0.7
+"""Below this confidence, the typical nucleus is checked against noise."""
 SMALLEST: Final = {2: 0.2, 3: 0.5}
 LARGEST = 2.5
 """The range of radii, over the typical one, unless the settings give it."""
@@ -31,6 +29,10 @@ BLUR: Final = {2: 0.08, 3: 0.18}
 """The sigma, in radii, that evens out chromatin."""
 RESOLUTION: Final = {2: 8, 3: 6}
 """Voxels in a radius that are enough to fit on."""
+UP = 0
+WIDE = 0.3
+GROW = 1.15
+BEST = 0.5
 KNEE = 0.25
 """The share of the typical contrast above which intensities are compared by their ratio."""
 
@@ -81,23 +83,25 @@ class Survey:
 def survey_image(image: Grid, settings: SegmentationSettings) -> Survey:
     """Find the typical nucleus of an image."""
     noise = noise_level(image)
-    rows = _probe(image, noise)
+    blank = _with_sizes(Survey(0, 0, 0, noise), 4 * image.pixel, image, settings)
+    rows = probe(image, noise)
     low, high = settings.min_radius or 0, settings.max_radius or np.inf
     rows = select(rows, (rows["radius"] > low / SLACK) & (rows["radius"] < high * SLACK))
-    if not len(rows["radius"]):
-        return _with_sizes(Survey(0, 0, 0, noise), 4 * image.pixel, image, settings)
-    contrast = rows["inside"] - rows["outside"]
     # Neither by number, which specks would win, nor by area, which the whole specimen would.
-    votes = rows["count"] * rows["seen"] * (rows["confidence"] - CONVINCING) ** 2
-    votes *= rows["radius"] ** 0.75 * contrast**0.5
+    votes = rows["support"] * rows["radius"] ** 0.75 * rows["contrast"] ** 0.5
+    if not votes.any():
+        return blank
     sizes = np.log(rows["radius"])
     support = votes * np.exp(-0.5 * ((sizes[:, None] - sizes) / 0.3) ** 2)
-    winners = support[support.sum(axis=1).argmax()]
+    mode = sizes[support.sum(axis=1).argmax()]
+    winners = votes * np.exp(-0.5 * ((sizes - mode - UP) / WIDE) ** 2)
     typical = draw(winners, 100, np.random.default_rng(0))
     rows, radius = select(rows, typical), float(np.median(rows["radius"][typical]))
+    if np.median(rows["confidence"]) < DOUBTFUL and is_noise(image, radius, noise):
+        return blank
     rough = Survey(
         *(0, 0, 0, noise),
-        contrast=float(np.median(contrast[typical])),
+        contrast=float(np.median(rows["contrast"])),
         dark=float(np.quantile(image.binned(radius / 2).values, 0.02)),
         tallness=_tallness(rows, image.ndim),
         votes=float(winners.sum()),
@@ -105,41 +109,11 @@ def survey_image(image: Grid, settings: SegmentationSettings) -> Survey:
     return _refined(_with_sizes(rough, radius, image, settings), rows, image, settings)
 
 
-def _probe(image: Grid, noise: float) -> Rows:
-    """Return convincing fits of all sizes, with the `count` of blobs that each stands for."""
-    grid, side, found = image, image.pixel, []
-    rng = np.random.default_rng(0)
-    width = (image.values.shape * image.spacing)[1:].min()
-    while not found or 6 * side <= width:
-        grid = grid.binned(side)
-        smooth = grid.smoothed(0.8 * side)
-        for radius in (3 * side, 4.5 * side):
-            response = blob_response(grid, radius)
-            sites = peaks(response, blob_floor(image, radius, noise))
-            strength = response.flat[sites].astype(float)
-            chance = np.minimum(PROBES * strength / strength.sum(), 1)
-            drawn = rng.random(len(sites)) < chance
-            balls = np.tile(radius * np.eye(3), (drawn.sum(), 1, 1))
-            rows = weigh(smooth, fit_ellipsoids(smooth, grid.positions(sites[drawn]), balls))
-            rows["count"] = 1 / chance[drawn]
-            signal = (rows["inside"] - rows["outside"]) * np.sqrt(rows["volume"])
-            clear = (signal > 12 * noise * image.voxel_volume**0.5) & (rows["rim_seen"] > 0.1)
-            resolved = (rows["radius"] > 2 * side) & (rows["radius"] < 9 * side)
-            found.append(select(rows, clear & resolved & (rows["confidence"] > CONVINCING)))
-        side *= 2
-    rows = joined(found)
-    smaller, larger, share = shared_volumes(rows["center"], rows["axes"], image.ndim)
-    same = share * (rows["radius"][smaller] / rows["radius"][larger]) ** image.ndim > 0.6
-    copies = np.concatenate([smaller[same], larger[same]])
-    rows["count"] /= 1 + np.bincount(copies, minlength=len(rows["count"]))
-    return rows
-
-
 def _refined(rough: Survey, rows: Rows, image: Grid, settings: SegmentationSettings) -> Survey:
     """Fit the typical nuclei again as candidates will be, so that the two can be compared."""
     grid = rough.working_grid(image)
-    rows = weigh(grid, fit_ellipsoids(grid, rows["center"], 1.15 * rows["axes"]))
-    rows = select(rows, rows["confidence"] >= max(np.median(rows["confidence"]), 1e-3))
+    rows = weigh(grid, fit_ellipsoids(grid, rows["center"], GROW * rows["axes"]))
+    rows = select(rows, rows["confidence"] >= max(np.quantile(rows["confidence"], BEST), 1e-3))
     if not len(rows["radius"]):
         return rough
     survey = replace(

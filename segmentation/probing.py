@@ -1,0 +1,86 @@
+"""Fit ellipsoids to a sample of an image's blobs, at every size."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from embryosim.segmentation.blobs import blob_floor, blob_response
+from embryosim.segmentation.evidence import INSIDE, OUTSIDE, weigh
+from embryosim.segmentation.filters import peaks
+from embryosim.segmentation.fitting import fit_ellipsoids
+from embryosim.segmentation.geometry import directions, shared_volumes
+from embryosim.segmentation.grid import Grid
+from embryosim.segmentation.rays import quantiles, values_around
+from embryosim.segmentation.scheduler import Rows, joined, select
+
+PROBES = 200
+"""Blobs fitted at each size, however large the image."""
+CONVINCING = 0.4
+"""The confidence from which a fit counts."""
+CLEAR = 12
+"""Standard errors by which its contrast must stand out of the noise."""
+SHARP = 0.6
+"""The share of its contrast that a fit as large as the image must have close to its rim."""
+SYMMETRIC = 0.4
+"""Dark blobs with this share of the bright ones' support show that both are noise."""
+
+
+def probe(image: Grid, noise: float) -> Rows:
+    """Return convincing fits, each with its `contrast` and the `support` that it gives its size."""
+    grid, side, found = image, image.pixel, []
+    width = (image.values.shape * image.spacing)[1:].min()
+    while not found or 6 * side <= width:
+        grid = grid.binned(side)
+        found.append(_probe_octave(image, grid, side, noise))
+        side *= 2
+    rows = joined(found)
+    rows = select(
+        rows, (rows["radius"] < max(width / 8, 20 * image.pixel)) | _is_sharp(image, rows)
+    )
+    smaller, larger, share = shared_volumes(rows["center"], rows["axes"], image.ndim)
+    same = share * (rows["radius"][smaller] / rows["radius"][larger]) ** image.ndim > 0.6
+    copies = np.concatenate([smaller[same], larger[same]])
+    rows["support"] /= 1 + np.bincount(copies, minlength=len(rows["support"]))
+    return rows
+
+
+def is_noise(image: Grid, radius: float, noise: float) -> bool:
+    """Tell whether dark blobs of this size are about as convincing as bright ones."""
+    side = max(radius / 3, image.pixel)
+    grid = image.binned(side)
+    bright, dark = (
+        _probe_octave(image, either, side, noise)
+        for either in (grid, replace(grid, values=-grid.values))
+    )
+    return (
+        dark["support"] @ dark["contrast"] > SYMMETRIC * bright["support"] @ bright["contrast"] > 0
+    )
+
+
+def _probe_octave(image: Grid, grid: Grid, side: float, noise: float) -> Rows:
+    rng, centers, radii, counts = np.random.default_rng(0), [], [], []
+    for radius in (3 * side, 4.5 * side):
+        response = blob_response(grid, radius)
+        sites = peaks(response, blob_floor(image, radius, noise))
+        strength = response.ravel()[sites].astype(float)
+        chance = np.minimum(PROBES * strength / strength.sum(), 1)
+        drawn = rng.random(len(sites)) < chance
+        centers.append(grid.positions(sites[drawn]))
+        radii.append(np.full(drawn.sum(), radius))
+        counts.append(1 / chance[drawn])
+    smooth, balls = grid.smoothed(0.8 * side), np.concatenate(radii)[:, None, None] * np.eye(3)
+    rows = weigh(smooth, fit_ellipsoids(smooth, np.concatenate(centers), balls))
+    rows["contrast"] = rows["inside"] - rows["outside"]
+    rows["support"] = np.concatenate(counts) * rows["seen"] * (rows["confidence"] - CONVINCING) ** 2
+    clear = rows["contrast"] * np.sqrt(rows["volume"] / image.voxel_volume) > CLEAR * noise
+    resolved = (rows["radius"] > 2 * side) & (rows["radius"] < 9 * side)
+    return select(rows, clear & resolved & (rows["confidence"] > CONVINCING))
+
+
+def _is_sharp(image: Grid, rows: Rows) -> np.ndarray:
+    """Tell one large nucleus from uneven lighting, which falls off all the way."""
+    inner, before, after, outer = (
+        values_around(image, rows["center"], rows["axes"], reach * directions(2, 64))
+        for reach in (INSIDE, 0.85, 1.15, OUTSIDE)
+    )
+    return quantiles(before - after, 0.5) > SHARP * quantiles(inner - outer, 0.5)

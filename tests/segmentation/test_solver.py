@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+from scipy.optimize import LinearConstraint, milp
+
+from embryosim.segmentation.circles import overlapping_circles
+from embryosim.segmentation.solver import Interactions, energy, minimize, trws
+
+
+def exact_energy(costs, pairs):
+    """Solve the integer program, with a variable y >= x_i + x_j - 1 for each pair."""
+    n, m = len(costs), len(pairs.first)
+    matrix = np.hstack([np.zeros((m, n)), -np.eye(m)])
+    matrix[np.arange(m), pairs.first] = matrix[np.arange(m), pairs.second] = 1
+    objective = np.concatenate([costs, np.minimum(pairs.penalty, 1e3)])
+    constraints = LinearConstraint(matrix, ub=1)
+    return milp(objective, constraints=constraints, integrality=1, bounds=(0, 1)).fun
+
+
+def circles(seed):
+    rng = np.random.default_rng(seed)
+    centers, radii = rng.uniform(0, 120, (40, 2)), rng.uniform(7, 15, 40)
+    return rng.uniform(-1, 0.1, 40), overlapping_circles(centers, radii, 0.75)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_trws_is_exact_on_trees(seed):
+    rng = np.random.default_rng(seed)
+    children = np.arange(1, 25)
+    penalties = np.where(rng.random(24) < 0.5, np.inf, rng.random(24))
+    costs, pairs = (
+        rng.uniform(-1, 0.2, 25),
+        Interactions(rng.integers(children), children, penalties),
+    )
+    found = energy(costs, pairs, trws(costs, pairs, sweeps=100))
+    assert found == pytest.approx(exact_energy(costs, pairs), abs=1e-5)
+
+
+def test_overlapping_circles_come_close_to_the_exact_optimum():
+    shares = []
+    for costs, pairs in map(circles, range(20)):
+        found = [energy(costs, pairs, solve(costs, pairs)) for solve in (trws, minimize)]
+        shares.append(np.array(found) / exact_energy(costs, pairs))
+    alone, with_exchanges = np.transpose(shares)
+    assert alone.min() > 0.85 and alone.mean() > 0.97
+    assert with_exchanges.min() > 0.98 and with_exchanges.max() < 1 + 1e-4
+    assert (with_exchanges > 1 - 1e-6).mean() >= 0.85
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_previous_optimum_is_never_beaten_by_a_worse_one(seed):
+    costs, pairs = circles(seed)
+    first = minimize(costs, pairs)
+    again = minimize(costs, pairs, previous=first)
+    assert energy(costs, pairs, again) <= energy(costs, pairs, first) + 1e-12
+
+
+def test_two_small_candidates_replace_the_large_one_that_excludes_them():
+    pairs = Interactions(np.array([0, 0]), np.array([1, 2]), np.full(2, np.inf))
+    previous = np.array([True, False, False])
+    assert minimize(np.array([-1, -0.6, -0.6]), pairs, previous=previous).tolist() == [0, 1, 1]
+    assert minimize(np.array([-1, -0.4, -0.4]), pairs, previous=previous).tolist() == [1, 0, 0]
