@@ -10,7 +10,7 @@ from embryosim.models import Tracks
 from embryosim.renderers.film import Film
 from embryosim.renderers.scene.field import fit_views
 
-_BUDGET, _BUILT_IN_BUDGET = 8.5e9, 0.85e9
+_BUDGET, _BUILT_IN_BUDGET = 8.5e9, 0.92e9
 _USUAL_FILL = 0.08
 """Share of a fitted field that nuclei take, at most."""
 _TABLE_BYTES = {"napari": 70, "geff": 120, "trackmate": 900}
@@ -61,8 +61,8 @@ def _voxel_bytes(config: Config, fill: float) -> float:
     """The image takes 2 bytes, and the raw scene and labels shrink to where the nuclei are."""
     tiff = bool({"ctc", "bigstitcher"} & set(config.formats))
     copies = tiff + ("ome-zarr" in config.formats)  # compression pays for the pyramid
-    membranes = 2.06 + min(10 * fill, 2) if config.specimen.membrane_photons else 0
-    return copies * (2.06 + 2.5 * fill + membranes) + 2 * ("trackmate" in config.track_formats)
+    membranes = 2.08 + min(10 * fill, 2) if config.specimen.membrane_photons else 0
+    return copies * (2.08 + 2.5 * fill + membranes) + 2 * ("trackmate" in config.track_formats)
 
 
 def _table_bytes(config: Config, rows: int) -> float:

@@ -32,10 +32,11 @@ def stretched(image, top=99.8):
 
 
 def close_up(benchmark, array):
-    """Cut a slice through the cap of frame 4."""
-    nuclei = benchmark.nuclei.query("t == 4")
-    z, y, x = nuclei[["voxel_z", "voxel_y", "voxel_x"]].median().astype(int)
-    return array[4, 0, z, max(y - 140, 0) :][:200, x - 120 : x + 80].compute()
+    """Cut a slice through the most crowded place of the last frame."""
+    nuclei = benchmark.nuclei[benchmark.nuclei["t"] == benchmark.frames[-1]]
+    crowded = nuclei.nlargest(10, "density")[["voxel_z", "voxel_y", "voxel_x"]]
+    z, y, x = crowded.median().astype(int)
+    return array[-1, 0, z, y - 100 : y + 100, x - 100 : x + 100].compute()
 
 
 def life_cycle():

@@ -28,7 +28,7 @@ def browser_app(
 ) -> None:
     """Watch, tune and film an embryo in the browser."""
     if not all(map(find_spec, _EXTRA)):
-        raise ValueError("The browser view needs its extra: pip install 'embryosim[app]'")
+        raise ValueError("The browser view needs its extra. In the source: pip install '.[app]'")
     config = options.build_config(
         config_file, presets, assignments, tracks=tracks, fraction=fraction, seed=seed
     )

@@ -22,12 +22,12 @@ MAX_POINTS = 200_000_000
 
 def zebrafish(
     *,
-    frames: int = 40,
-    first_count: int = 400,
-    last_count: int = 1300,
-    yolk_radius: float = 130.0,
-    epiboly: float = 0.6,
-    convergence: float = 0.6,
+    frames: int = 30,
+    first_count: int = 250,
+    last_count: int = 650,
+    yolk_radius: float = 110.0,
+    epiboly: float = 0.55,
+    convergence: float = 0.55,
     seed: int = 0,
 ) -> Tracks:
     """Return the tracks of a synthetic embryo; by default a small one, quick to film.

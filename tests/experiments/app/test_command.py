@@ -17,7 +17,7 @@ def refusal(*arguments, before=""):
 
 
 def test_without_the_extra():
-    assert "pip install 'embryosim[app]'" in refusal(before="sys.modules['solara'] = None")
+    assert "pip install '.[app]'" in refusal(before="sys.modules['solara'] = None")
 
 
 def test_a_port_that_is_taken():
