@@ -278,7 +278,9 @@ def test_bad_input_gives_one_line(fish, options, cause):
 
 
 def test_the_built_in_zebrafish_spreads_and_converges():
-    tracks = zebrafish(frames=60, first_count=200, last_count=900, epiboly=1, convergence=1)
+    tracks = zebrafish(
+        frames=60, first_count=200, last_count=900, yolk_radius=130, epiboly=1, convergence=1
+    )
     first, last = (tracks.positions[tracks.t == t] / 130 - 1.5 for t in (0, 59))
     assert (len(first), len(last), tracks.divisions) == (200, 900, 700)
     assert first[:, 1].max() < -0.3 and last[:, 1].max() > 0.8
