@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from embryosim.agents.table import POSITION
 from embryosim.models import EmbryoModel, Tracks, density, fidelity, read_tracks
-from embryosim.models.learning import evenly
+from embryosim.models.guidance.learning import evenly
 from embryosim.renderers.plots import plot_density
 
 

@@ -14,19 +14,19 @@ from numpy.typing import ArrayLike
 from embryosim.agents.columns import Columns
 from embryosim.agents.nucleus import Nucleus
 from embryosim.agents.table import POSITION, VERSION_COLUMN
-from embryosim.models.collector import NucleiCollector, TableCollector
-from embryosim.models.division import RULES, DivisionRule
-from embryosim.models.forces import velocities
-from embryosim.models.guide import MAX_ROWS, output_times
-from embryosim.models.learning import Learned
+from embryosim.models.guidance.guide import MAX_ROWS, output_times
+from embryosim.models.guidance.learning import Learned
+from embryosim.models.guidance.reshaping import reshaped
 from embryosim.models.neighbours import neighbour_counts
-from embryosim.models.orientation import turned
-from embryosim.models.overlaps import separate
-from embryosim.models.population import MAX_NUCLEI, Population
 from embryosim.models.replay import replay_table, show_frame
-from embryosim.models.reshaping import reshaped
+from embryosim.models.results.collector import NucleiCollector, TableCollector
+from embryosim.models.rules.division import RULES, DivisionRule
+from embryosim.models.rules.forces import velocities
+from embryosim.models.rules.orientation import turned
+from embryosim.models.rules.overlaps import separate
+from embryosim.models.rules.population import MAX_NUCLEI, Population
+from embryosim.models.rules.shares import Surroundings
 from embryosim.models.settings import embryo_settings
-from embryosim.models.shares import Surroundings
 from embryosim.models.tracks.reading import read_tracks
 from embryosim.models.tracks.tracks import Tracks
 from embryosim.models.tracks.zebrafish import BUILT_IN

@@ -15,12 +15,12 @@ from embryosim.agents.table import (
     VERSION_COLUMN,
     VIDEO_COUNT,
 )
-from embryosim.models.collector import VECTORS
-from embryosim.models.cycles import finished_cycles
-from embryosim.models.learning import Learned
+from embryosim.models.guidance.learning import Learned
+from embryosim.models.guidance.resampling import Resampled, resample
 from embryosim.models.neighbours import close_pairs, lengths, neighbour_counts
-from embryosim.models.orientation import directions, major_axes, oriented, spins, turned
-from embryosim.models.resampling import Resampled, resample
+from embryosim.models.results.collector import VECTORS
+from embryosim.models.results.cycles import finished_cycles
+from embryosim.models.rules.orientation import directions, major_axes, oriented, spins, turned
 
 if TYPE_CHECKING:
     from embryosim.models.embryo import EmbryoModel

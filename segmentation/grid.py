@@ -11,7 +11,7 @@ import tifffile
 from numpy.typing import ArrayLike
 from skimage.io import imread
 
-from embryosim.agents.inputs import reading
+from embryosim.agents.files.guards import reading
 from embryosim.segmentation.filters import gaussian
 
 MAX_ANISOTROPY = 1000

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from embryosim.agents.candidate import CANDIDATE_COLUMNS, Candidate
 from embryosim.agents.columns import Columns
-from embryosim.agents.inputs import check_limit
+from embryosim.agents.files.guards import check_limit
 from embryosim.segmentation.circles import Circles
 from embryosim.segmentation.cover import Ellipsoids
 from embryosim.segmentation.geometry import rims

@@ -8,7 +8,7 @@ from matplotlib import colormaps
 from matplotlib.colors import hsv_to_rgb, to_hex
 
 from embryosim.experiments.app.embryo_run import Moment
-from embryosim.models.learning import Learned
+from embryosim.models.guidance.learning import Learned
 from embryosim.models.neighbours import lengths, neighbour_counts
 from embryosim.renderers.overlays import GOLDEN_RATIO
 

@@ -9,7 +9,7 @@ import pandas as pd
 from embryosim.agents.table import POSITION, ROTATION
 from embryosim.experiments.config import Config
 from embryosim.models import EmbryoModel, Tracks, read_tracks
-from embryosim.models.guide import RealFrame
+from embryosim.models.guidance.guide import RealFrame
 from embryosim.models.neighbours import lengths
 
 _SHOWN = ("track_id", "parent_track_id", "position", "radius", "rotation", "video_id", "density")

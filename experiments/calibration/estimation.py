@@ -20,7 +20,7 @@ from embryosim.experiments.calibration.halo import Halo, fit_halo
 from embryosim.experiments.calibration.noise import NoiseLine, fit_camera, fit_line
 from embryosim.experiments.calibration.nuclei import Crop, crop_nuclei, measure_nuclei, trusted
 from embryosim.experiments.calibration.samples import Sample, Survey
-from embryosim.models.reshaping import neighbour_distances
+from embryosim.models.guidance.reshaping import neighbour_distances
 from embryosim.renderers.scene.views import View
 from embryosim.renderers.videos.library import NucleusLibrary
 from embryosim.renderers.videos.snippets import cut_library, fits_a_cube
@@ -59,7 +59,7 @@ def estimate(survey: Survey) -> Estimate:
         crop_nuclei(each, labels, trusted(nuclei), voxel_size) for each in (clear, images)
     )
     sigmas, fading, blur = _fit_optics(nuclei, crops, views, sizes["radius"])
-    brightness, spread, span = fades.fit_brightness(nuclei, fading)
+    brightness, spread = fades.fit_brightness(nuclei, fading)
 
     reach = 2 * np.median(sigmas, axis=0)
     backgrounds = [Background.of(sample.image, sample.labels, reach) for sample in samples]
@@ -74,14 +74,14 @@ def estimate(survey: Survey) -> Estimate:
     haze, autofluorescence, even = fades.fit_glow(nuclei, backgrounds, views, fading, brightness)
 
     light = {
-        "photons": brightness * np.sqrt(span) / camera["gain"],
+        "photons": brightness / camera["gain"],
         "autofluorescence": autofluorescence / camera["gain"],
         "dark": camera["dark"] + even / camera["gain"],
     }
     library = _library(nuclei, crops, sigmas, line, voxel_size)
     settings = sizes | fading.optics | blur | camera
     settings |= {name: min(value, _MOST_PHOTONS) for name, value in light.items()}
-    settings |= {"brightness_spread": spread, "dimming": 1 - 1 / span, "bit_depth": bit_depth}
+    settings |= {"brightness_spread": spread, "bit_depth": bit_depth}
     if settings["attenuation"] == "tissue":
         settings |= {"haze": haze, "least_transmission": np.exp(-fading.loss.max()) / 2}
     settings = {name: _rounded(value) for name, value in settings.items()}

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from embryosim.agents.inputs import MAX_VOXELS_AT_ONCE, check_limit
+from embryosim.agents.files.guards import MAX_VOXELS_AT_ONCE, check_limit
 from embryosim.renderers.formats.images import image_files, read_image
 
 Spacing = tuple[float, ...] | None

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from embryosim.agents.inputs import reading
+from embryosim.agents.files.guards import reading
 from embryosim.models.tracks.records import numbers
 from embryosim.models.tracks.sheet import Sheet
 from embryosim.models.tracks.tracks import Tracks

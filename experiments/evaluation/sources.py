@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from embryosim.agents.inputs import is_zarr, reading
+from embryosim.agents.files.guards import is_zarr, reading
 from embryosim.experiments.dataset import CONFIG, TABLE, Dataset, sequence_name
 from embryosim.experiments.evaluation.frames import (
     Frame,

@@ -11,7 +11,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from embryosim.agents.inputs import check_limit
+from embryosim.agents.files.guards import check_limit
 from embryosim.experiments.config import Config, full_key
 from embryosim.experiments.config_file import anchored, input_files, read_config, read_toml
 from embryosim.experiments.evaluation.settings import validated

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from embryosim.agents.inputs import MAX_FRAMES, MAX_POINTS, check_limit
+from embryosim.agents.files.guards import MAX_FRAMES, MAX_POINTS, check_limit
 from embryosim.agents.table import COLUMNS, FORMAT_VERSION, POSITION, VERSION_COLUMN
 from embryosim.models.tracks.linking import find_links, track_links
 from embryosim.models.tracks.records import Records, blocks, numbers, place, shown

@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from embryosim.agents.files.units import micrometres, minutes
 from embryosim.agents.table import COLUMNS, POSITION, VERSION_COLUMN
-from embryosim.agents.units import micrometres, minutes
 
 
 def _axis_names(axis: str) -> str:

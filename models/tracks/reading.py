@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 from pydantic import ValidationError
 
-from embryosim.agents.inputs import reading
+from embryosim.agents.files.guards import reading
 from embryosim.models.tracks.assembly import assemble
 from embryosim.models.tracks.formats.table import read_dataframe
 from embryosim.models.tracks.recognition import read_records

@@ -4,7 +4,7 @@ import re
 import zipfile
 from pathlib import Path
 
-from embryosim.agents.inputs import is_zarr, reading, visible_files
+from embryosim.agents.files.guards import is_zarr, reading, visible_files
 from embryosim.agents.table import VERSION_COLUMN
 from embryosim.models.tracks.formats import (
     ctc,

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from embryosim.agents.inputs import MAX_POINTS, check_limit
+from embryosim.agents.files.guards import MAX_POINTS, check_limit
 
 HEAD_BYTES = 2**20
 HEAD_LINES = 200

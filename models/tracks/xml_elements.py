@@ -8,7 +8,7 @@ from xml.parsers import expat
 import pandas as pd
 import pyarrow as pa
 
-from embryosim.agents.inputs import MAX_POINTS, check_limit
+from embryosim.agents.files.guards import MAX_POINTS, check_limit
 from embryosim.models.tracks.sheet import open_bytes
 
 Handler = Callable[[str, dict[str, str]], Any]

@@ -35,7 +35,7 @@ def zebrafish(
     `yolk_radius` is in µm. `epiboly` and `convergence`, from 0 to 1, say how far each gets; both
     are 1 after 14 hours. The animal pole is at low y, and the dorsal side at low z.
     """
-    from embryosim.models.overlaps import separate  # Numba is slow to import
+    from embryosim.models.rules.overlaps import separate  # Numba is slow to import
 
     if not (frames >= 1 and 1 <= first_count <= last_count <= MAX_POINTS / frames):
         raise ValueError(

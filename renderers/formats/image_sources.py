@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from embryosim.agents.inputs import MAX_VOXELS_AT_ONCE, check_limit
-from embryosim.agents.tiff import description, open_tiff
-from embryosim.agents.units import micrometres
+from embryosim.agents.files.guards import MAX_VOXELS_AT_ONCE, check_limit
+from embryosim.agents.files.tiff import description, open_tiff
+from embryosim.agents.files.units import micrometres
 
 IN_MEMORY_BYTES = 2**27
 """Smaller images are read at once."""
@@ -91,7 +91,7 @@ def zarr_source(path: Path) -> Source:
     """Open the finest level of an OME-Zarr image or label image, or a bare Zarr array."""
     import zarr
 
-    from embryosim.agents.zarr_arrays import guarded
+    from embryosim.agents.files.zarr_arrays import guarded
 
     node = zarr.open(path, mode="r")
     if isinstance(node, zarr.Array):

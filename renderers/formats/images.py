@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from embryosim.agents.inputs import (
+from embryosim.agents.files.guards import (
     MAX_FRAMES,
     MAX_VOXELS,
     check_limit,

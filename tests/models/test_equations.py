@@ -7,10 +7,10 @@ from scipy.spatial.transform import Rotation
 
 from embryosim.agents.table import POSITION, ROTATION
 from embryosim.models import EmbryoModel, Tracks, cycle_lengths
-from embryosim.models.division import density_difference, divisions_needed
-from embryosim.models.forces import attraction, flow, pair_repulsion, repulsion
-from embryosim.models.guide import RealFrame
-from embryosim.models.shares import Surroundings
+from embryosim.models.guidance.guide import RealFrame
+from embryosim.models.rules.division import density_difference, divisions_needed
+from embryosim.models.rules.forces import attraction, flow, pair_repulsion, repulsion
+from embryosim.models.rules.shares import Surroundings
 
 
 def on_x(*values):

@@ -7,12 +7,12 @@ from scipy.spatial.distance import pdist, squareform
 from scipy.spatial.transform import Rotation
 from sklearn.neighbors import KDTree
 
-from embryosim.models.counts import taut_string
-from embryosim.models.flow import estimate_steps
-from embryosim.models.forces import bulk_offsets
+from embryosim.models.guidance.counts import taut_string
+from embryosim.models.guidance.flow import estimate_steps
 from embryosim.models.neighbours import close_pairs, neighbour_counts
-from embryosim.models.orientation import turned
-from embryosim.models.overlaps import separate
+from embryosim.models.rules.forces import bulk_offsets
+from embryosim.models.rules.orientation import turned
+from embryosim.models.rules.overlaps import separate
 
 rngs = st.integers(0, 10**6).map(np.random.default_rng)
 

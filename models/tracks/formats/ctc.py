@@ -6,15 +6,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from embryosim.agents.inputs import (
+from embryosim.agents.files.guards import (
     MAX_POINTS,
     MAX_VOXELS_AT_ONCE,
     check_limit,
     reading,
     visible_files,
 )
+from embryosim.agents.files.tiff import open_tiff
 from embryosim.agents.table import POSITION
-from embryosim.agents.tiff import open_tiff
 from embryosim.models.tracks.formats.frame_files import numbered
 from embryosim.models.tracks.records import Records, numbers
 from embryosim.models.tracks.sheet import Sheet

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from embryosim.agents.inputs import visible_files
+from embryosim.agents.files.guards import visible_files
 from embryosim.models.tracks.columns import split_unit
 from embryosim.models.tracks.formats.table import first_data_row
 from embryosim.models.tracks.sheet import Sheet

@@ -9,7 +9,7 @@ from zipfile import Path as ZipPath
 import numpy as np
 import pandas as pd
 
-from embryosim.agents.inputs import MAX_FRAMES, check_limit
+from embryosim.agents.files.guards import MAX_FRAMES, check_limit
 from embryosim.models.tracks.records import Records
 
 File = TypeVar("File", Path, ZipPath)

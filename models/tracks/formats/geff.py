@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import zarr
 
-from embryosim.agents.inputs import MAX_POINTS, check_limit
+from embryosim.agents.files.guards import MAX_POINTS, check_limit
+from embryosim.agents.files.units import micrometres, minutes
+from embryosim.agents.files.zarr_arrays import guarded
 from embryosim.agents.table import POSITION, VERSION_COLUMN
-from embryosim.agents.units import micrometres, minutes
-from embryosim.agents.zarr_arrays import guarded
 from embryosim.models.tracks.assembly import own_links
 from embryosim.models.tracks.columns import check_columns, match_columns
 from embryosim.models.tracks.records import Records

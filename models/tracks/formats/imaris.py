@@ -1,6 +1,6 @@
 """The table of positions among Imaris's statistics."""
 
-from embryosim.agents.units import micrometres
+from embryosim.agents.files.units import micrometres
 from embryosim.models.tracks.columns import split_unit
 from embryosim.models.tracks.formats.table import read_sheet
 from embryosim.models.tracks.records import Records, numbers

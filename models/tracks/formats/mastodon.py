@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from defusedxml import ElementTree
 
-from embryosim.agents.inputs import MAX_POINTS, check_limit
-from embryosim.agents.units import micrometres
+from embryosim.agents.files.guards import MAX_POINTS, check_limit
+from embryosim.agents.files.units import micrometres
 from embryosim.models.tracks.formats.table import read_sheet
 from embryosim.models.tracks.records import Records
 from embryosim.models.tracks.settings import ReadingSettings

@@ -8,7 +8,7 @@ from pathlib import Path, PureWindowsPath
 import numpy as np
 import pandas as pd
 
-from embryosim.agents.inputs import MAX_POINTS, check_limit, reading
+from embryosim.agents.files.guards import MAX_POINTS, check_limit, reading
 from embryosim.models.tracks.formats.frame_files import join_frames
 from embryosim.models.tracks.records import Records
 from embryosim.models.tracks.xml_elements import walk

@@ -13,9 +13,9 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
-from embryosim.agents.inputs import MAX_POINTS, check_limit
+from embryosim.agents.files.guards import MAX_POINTS, check_limit
+from embryosim.agents.files.units import micrometres, minutes
 from embryosim.agents.table import COLUMNS, POSITION, VERSION_COLUMN
-from embryosim.agents.units import micrometres, minutes
 from embryosim.models.tracks.columns import (
     LAST_RESORT_IDS,
     check_columns,

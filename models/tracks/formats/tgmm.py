@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from embryosim.agents.inputs import MAX_POINTS, check_limit, reading
+from embryosim.agents.files.guards import MAX_POINTS, check_limit, reading
 from embryosim.models.tracks.formats.frame_files import join_frames
 from embryosim.models.tracks.records import Records, numbers
 from embryosim.models.tracks.xml_elements import Collector, walk

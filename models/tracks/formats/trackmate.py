@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from embryosim.agents.files.units import micrometres, minutes
 from embryosim.agents.table import VERSION_COLUMN
-from embryosim.agents.units import micrometres, minutes
 from embryosim.models.tracks.records import Records, numbers
 from embryosim.models.tracks.settings import ReadingSettings
 from embryosim.models.tracks.xml_elements import Collector, walk

@@ -5,9 +5,9 @@ Every force is a velocity, (n, 3) in µm per source frame.
 
 import numpy as np
 
-from embryosim.models.learning import Learned, evenly
+from embryosim.models.guidance.learning import Learned, evenly
 from embryosim.models.neighbours import capped, close_pairs, lengths
-from embryosim.models.shares import Surroundings
+from embryosim.models.rules.shares import Surroundings
 
 PULL_LIMITS = 0.3, 0.55  # of a typical real step: a stronger pull turns nuclei from the flow
 BULK_GAIN, QUANTILES = 3.0, 12

@@ -16,7 +16,7 @@ from embryosim.agents.table import (
     ROTATION,
     VERSION_COLUMN,
 )
-from embryosim.models.cycles import finished_cycles
+from embryosim.models.results.cycles import finished_cycles
 
 if TYPE_CHECKING:
     from embryosim.models.embryo import EmbryoModel

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial import KDTree
 
-from embryosim.models.learning import SAMPLED_POINTS, evenly
+from embryosim.models.guidance.learning import SAMPLED_POINTS, evenly
 from embryosim.models.settings import EmbryoSettings
 from embryosim.models.tracks.tracks import Tracks
 

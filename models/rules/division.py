@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from embryosim.models.neighbours import neighbour_counts
-from embryosim.models.shares import Surroundings
+from embryosim.models.rules.shares import Surroundings
 
 if TYPE_CHECKING:
     from embryosim.models.embryo import EmbryoModel

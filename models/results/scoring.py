@@ -8,10 +8,10 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 from embryosim.agents.table import POSITION
-from embryosim.models.analysis import cycle_lengths, track_summary
-from embryosim.models.learning import evenly, median_spacing
+from embryosim.models.guidance.learning import evenly, median_spacing
+from embryosim.models.guidance.resampling import resample
 from embryosim.models.neighbours import close_pairs, lengths
-from embryosim.models.resampling import resample
+from embryosim.models.results.analysis import cycle_lengths, track_summary
 from embryosim.models.tracks.reading import read_tracks
 from embryosim.models.tracks.tracks import Tracks
 

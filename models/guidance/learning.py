@@ -8,8 +8,8 @@ import pandas as pd
 from scipy.ndimage import gaussian_filter1d, median_filter
 from scipy.spatial import KDTree
 
-from embryosim.models.counts import count_noise, steady_counts
-from embryosim.models.guide import Guide
+from embryosim.models.guidance.counts import count_noise, steady_counts
+from embryosim.models.guidance.guide import Guide
 from embryosim.models.neighbours import lengths
 from embryosim.models.settings import EmbryoSettings, embryo_settings
 from embryosim.models.tracks.tracks import Tracks

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from embryosim.agents.table import POSITION
+from embryosim.models.guidance.resampling import resample
 from embryosim.models.neighbours import lengths, neighbour_counts
-from embryosim.models.resampling import resample
 from embryosim.models.tracks.tracks import Tracks
 
 

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from embryosim.agents.inputs import MAX_FRAMES
-from embryosim.models.flow import estimate_steps, fill_steps
+from embryosim.agents.files.guards import MAX_FRAMES
+from embryosim.models.guidance.flow import estimate_steps, fill_steps
 from embryosim.models.neighbours import spatial_order
 from embryosim.models.tracks.tracks import Tracks
 

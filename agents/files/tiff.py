@@ -11,8 +11,8 @@ from typing import Any
 import tifffile
 from defusedxml import ElementTree
 
-from embryosim.agents.inputs import MAX_VOXELS_AT_ONCE, check_limit
-from embryosim.agents.units import micrometres
+from embryosim.agents.files.guards import MAX_VOXELS_AT_ONCE, check_limit
+from embryosim.agents.files.units import micrometres
 
 COARSEST_PIXEL = 15.0
 """In µm. A plain TIFF's resolution that is coarser is a screen's or a printer's."""

@@ -8,7 +8,7 @@ from numba import njit
 from scipy.spatial import KDTree as CoarseTree
 from sklearn.neighbors import KDTree
 
-from embryosim.models.guide import RealFrame
+from embryosim.models.guidance.guide import RealFrame
 from embryosim.models.neighbours import spatial_order
 
 ROUNDS = 10

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.ndimage import median_filter
 
-from embryosim.models.guide import Guide
+from embryosim.models.guidance.guide import Guide
 
 MAX_TOLERANCE = 0.09
 LOST_FOR = 4  # frames for which a nucleus that a tracker loses typically stays lost

@@ -6,12 +6,12 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from embryosim.agents.table import VIDEO_COUNT
-from embryosim.models.collector import NucleiCollector
-from embryosim.models.division import divisions_needed, largest, wanted_count
-from embryosim.models.forces import bulk_offsets
 from embryosim.models.neighbours import lengths
-from embryosim.models.orientation import directions, major_axes, oriented, spins
-from embryosim.models.overlaps import GAP
+from embryosim.models.results.collector import NucleiCollector
+from embryosim.models.rules.division import divisions_needed, largest, wanted_count
+from embryosim.models.rules.forces import bulk_offsets
+from embryosim.models.rules.orientation import directions, major_axes, oriented, spins
+from embryosim.models.rules.overlaps import GAP
 
 if TYPE_CHECKING:
     from embryosim.models.embryo import EmbryoModel

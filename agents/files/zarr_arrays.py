@@ -8,7 +8,7 @@ from typing import Any
 import zarr
 from zarr.storage import LocalStore
 
-from embryosim.agents.inputs import MAX_VOXELS_AT_ONCE, check_limit
+from embryosim.agents.files.guards import MAX_VOXELS_AT_ONCE, check_limit
 
 
 class _BloscStore(LocalStore):

@@ -1,0 +1,1 @@
+"""What the readers of tracks and of images share: limits, guards and units."""

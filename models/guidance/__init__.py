@@ -1,0 +1,1 @@
+"""What is learned from the real tracks, before and between the steps."""

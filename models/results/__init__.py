@@ -1,0 +1,1 @@
+"""What comes after the steps: the nuclei table, its analysis and its likeness to the real one."""
