@@ -3,7 +3,9 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field, NonNegativeFloat, PositiveFloat
+from pydantic import Field, NonNegativeFloat, PositiveFloat
+
+from embryosim.agents.validation import Settings
 
 MAX_SIDE = 32_768
 """Voxels along one axis."""
@@ -14,13 +16,7 @@ Side = Annotated[int, Field(ge=1, le=MAX_SIDE)]
 Count = Annotated[int, Field(ge=0, le=1_000_000)]
 
 
-class Section(
-    BaseModel, extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False
-):
-    pass
-
-
-class FieldSettings(Section):
+class FieldSettings(Settings):
     """What the camera sees."""
 
     voxel_size: tuple[PositiveFloat, PositiveFloat, PositiveFloat] | None = None
@@ -36,7 +32,7 @@ class FieldSettings(Section):
     """Angles in degrees by which the specimen is turned about y, one for each view."""
 
 
-class SpecimenSettings(Section):
+class SpecimenSettings(Settings):
     """What glows."""
 
     library: Path | None = None
@@ -49,8 +45,6 @@ class SpecimenSettings(Section):
     """Correlation of that logarithm between mother and daughter."""
     bleaching: Annotated[float, Field(ge=0, lt=1)] = 0.0
     """Share of the fluorescence that is lost in each frame."""
-    dimming: Annotated[float, Field(ge=0, lt=1)] = 0.0
-    """Share that is lost from the first frame to the last, however many there are."""
     autofluorescence: Photons = 0.0
     """Photons that a voxel of tissue gives without any label."""
     debris: Count = 0
@@ -65,7 +59,7 @@ class SpecimenSettings(Section):
     """Photons in a voxel of cell membrane. Above 0 adds that channel, with whole-cell labels."""
 
 
-class OpticsSettings(Section):
+class OpticsSettings(Settings):
     """The microscope, and light in tissue."""
 
     microscope: Literal["light-sheet", "confocal", "widefield"] = "light-sheet"
@@ -112,7 +106,7 @@ class OpticsSettings(Section):
     """Share of the light scattered on the way out that still arrives, as a diffuse glow."""
 
 
-class CameraSettings(Section):
+class CameraSettings(Settings):
     """The detector."""
 
     detector: Literal["scmos", "emccd", "pmt"] = "scmos"
@@ -142,7 +136,7 @@ class CameraSettings(Section):
     """Counts saturate at 2^bit_depth − 1."""
 
 
-class FilmSettings(Section):
+class FilmSettings(Settings):
     """All that turns a nuclei table into images."""
 
     field: FieldSettings = FieldSettings()

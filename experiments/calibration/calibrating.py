@@ -97,11 +97,6 @@ def _facts(survey: Survey, found: Estimate) -> list[tuple[str, str]]:
     notes = list(survey.notes)
     if len(found.nuclei) < _FEW_NUCLEI:
         notes.append("With so few nuclei, sizes, brightness and fading are rough.")
-    if s["dimming"]:
-        notes.append(
-            f"The images differ in brightness, so a simulation dims by {s['dimming']:.0%} from its "
-            "first frame to its last; see `dimming`."
-        )
     if any(found.fading.mirrored):
         ends = " and ".join(np.array(["z", "x"])[list(found.fading.mirrored)])
         notes.append(f"These images fade towards low {ends}, and simulated ones the other way.")

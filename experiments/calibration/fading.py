@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,8 +23,6 @@ _EVIDENCE = 10.0
 _UNUSUAL = 6.0
 """The same, for an objective behind the last slice, or a sheet from high x or from both sides."""
 _FEWEST_NUCLEI, _FEWEST_BRIGHT = 12, 0.7
-_STEADY, _WIDEST_SPAN = 0.1, 10.0
-"""Images count as equally bright below this spread, and at most this many times as bright."""
 _MAD = 1.4826
 
 
@@ -139,16 +137,9 @@ def _robust_slope(x: np.ndarray, y: np.ndarray, images: np.ndarray) -> float:
     return float(slope)
 
 
-class Brightness(NamedTuple):
-    typical: float
-    """A nucleus's counts before any loss, in an average image."""
-    spread: float
-    """Of their logarithm within an image."""
-    span: float
-    """The brightest images over the dimmest."""
-
-
-def fit_brightness(nuclei: pd.DataFrame, fading: Fading) -> Brightness:
+def fit_brightness(nuclei: pd.DataFrame, fading: Fading) -> tuple[float, float]:
+    """Return a typical nucleus's counts before any loss, and the spread of their logarithm within
+    an image. Crowded images do not speak for all."""
     known = nuclei[nuclei["brightness"] > 0]
     if len(known) < _FEWEST_BRIGHT * nuclei["brightness"].count():
         raise ValueError(
@@ -158,13 +149,9 @@ def fit_brightness(nuclei: pd.DataFrame, fading: Fading) -> Brightness:
     misses = _centred(logs.to_numpy(), known["sample"].to_numpy()).clip(-1, 1)
     images = logs.groupby(known["sample"]).agg(["median", "size"])
     variances = pd.Series(misses, known.index).groupby(known["sample"]).var().fillna(0)
-    weights = np.minimum(images["size"] - 1, _FEWEST_NUCLEI)  # crowded images do not speak for all
-    spread = np.sqrt(variances @ weights / max(weights.sum(), 1))
-    between = np.var(images["median"]) - np.mean(np.pi / 2 * spread**2 / images["size"])
-    if between < _STEADY**2:
-        return Brightness(np.exp(logs.median()), spread, 1.0)
-    span = min(np.exp(np.sqrt(12 * between)), _WIDEST_SPAN)  # of a uniform distribution
-    return Brightness(np.exp(images["median"].mean()), spread, span)
+    weights = np.minimum(images["size"], _FEWEST_NUCLEI)
+    spread = np.sqrt(variances @ (weights - 1) / max((weights - 1).sum(), 1))
+    return float(np.exp(np.average(images["median"], weights=weights))), float(spread)
 
 
 def fit_glow(

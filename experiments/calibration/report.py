@@ -135,7 +135,6 @@ def _plots(found: Estimate, config: Config, pairs: list[tuple[np.ndarray, np.nda
     sizes.set(xlabel="radius (µm)", ylabel="nuclei")
 
     loss, surface = found.fading.loss[nuclei.index], config.specimen.photons * config.camera.gain
-    surface *= np.sqrt(1 - config.specimen.dimming)
     if loss.any():
         fading.plot(loss, nuclei["brightness"], ".", color=_REAL, markersize=2)
         ends = np.array([0, loss.max()])
@@ -154,4 +153,4 @@ def _gallery(library: NucleusLibrary, across: int = 14) -> np.ndarray:
     tiles = library.textures[:, :, middle] * (library.levels[:, :, middle] < 1)
     tiles = np.pad(tiles, ((0, -len(tiles) % across), (0, 0), (0, 0)))
     sheet = np.block([list(row) for row in np.split(tiles, len(tiles) // across)])
-    return np.rint(255 * (sheet / 2).clip(0, 1)).astype(np.uint8)
+    return np.rint(255 * (sheet / np.quantile(sheet, 0.999)).clip(0, 1)).astype(np.uint8)

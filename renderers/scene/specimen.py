@@ -58,9 +58,7 @@ class Specimen:
 
     def unbleached(self, t: int) -> float:
         """Return the share of the fluorescence that is left in frame `t`."""
-        settings, age = self.settings, t - self.frames.start
-        dimmed = (1 - settings.dimming) ** (age / max(len(self.frames) - 1, 1))
-        return dimmed * (1 - settings.bleaching) ** age
+        return (1 - self.settings.bleaching) ** (t - self.frames.start)
 
     def debris(self, t: int) -> Rows:
         """Return the specks of frame `t`, each swaying about its own place."""

@@ -33,7 +33,7 @@ def errors(benchmark, found):
 def recovery():
     rows = []
     for seed, (name, settings) in enumerate(CASES.items()):
-        benchmark = Benchmark(Config(seed=seed, frames="30:31", track_formats=(), **settings))
+        benchmark = Benchmark(Config(seed=seed, frames="20:21", track_formats=(), **settings))
         with tempfile.TemporaryDirectory() as scratch:
             made, output = Path(scratch, "made"), Path(scratch, "calibration")
             generate(benchmark, made)
