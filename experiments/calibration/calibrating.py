@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from embryosim.agents.progress import Progress
 from embryosim.experiments.calibration.estimation import Estimate, estimate
 from embryosim.experiments.calibration.report import write_report
 from embryosim.experiments.calibration.samples import Survey, read_samples
@@ -16,7 +17,6 @@ from embryosim.experiments.config import Config
 from embryosim.experiments.config_file import config_text, read_config, read_toml
 from embryosim.experiments.dataset import CONFIG, REPORT
 from embryosim.experiments.output_folder import refuse_other_data
-from embryosim.experiments.simulation import Progress
 from embryosim.renderers.formats.atomic import atomic
 
 LIBRARY = "library.npz"

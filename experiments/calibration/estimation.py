@@ -20,7 +20,7 @@ from embryosim.experiments.calibration.halo import Halo, fit_halo
 from embryosim.experiments.calibration.noise import NoiseLine, fit_camera, fit_line
 from embryosim.experiments.calibration.nuclei import Crop, crop_nuclei, measure_nuclei, trusted
 from embryosim.experiments.calibration.samples import Sample, Survey
-from embryosim.models.guidance.reshaping import neighbour_distances
+from embryosim.models.guidance.spacing import neighbour_distances
 from embryosim.renderers.scene.views import View
 from embryosim.renderers.videos.library import NucleusLibrary
 from embryosim.renderers.videos.snippets import cut_library, fits_a_cube
@@ -66,7 +66,7 @@ def estimate(survey: Survey) -> Estimate:
     darkness, bit_depth = Darkness.of(backgrounds), _bit_depth(samples)
     floors = np.array([background.floor for background in backgrounds])
     crop_floors = floors[nuclei["sample"].to_numpy()[[crop.row for crop in crops]]]
-    line = fit_line(raw, crop_floors, darkness, ceiling=2**bit_depth - 1, blur=reach[2] / 2)
+    line = fit_line(raw, crop_floors, darkness, ceiling=2**bit_depth - 1, blur=reach / 2)
     camera = fit_camera(line, darkness)
     if halo.share:
         blur |= {"halo": halo.share, "halo_sigma": halo.sigma * voxel_size[2]}

@@ -16,10 +16,8 @@ from embryosim.experiments.calibration.background import Darkness
 from embryosim.experiments.calibration.nuclei import Crop
 from embryosim.renderers.camera.amplification import EXCESS_NOISE
 
-_ORDERS, _ORDERS_IF_SHARP = (2, 4, 4), (6, 8, 8)
-"""Of the differences along z, y and x. Higher ones pass less texture, and less noise to fit."""
 _SHARP = 0.85
-"""Blur in pixels."""
+"""Blur in voxels, below which some texture reaches the finest detail."""
 _MOST_BINS = 400
 _SLOPE_ERROR = 0.005
 _MOST_PHOTONS = 1e5
@@ -39,7 +37,7 @@ class NoiseLine:
 
 
 def fine_noise(
-    counts: np.ndarray, orders: tuple[int, ...] = _ORDERS
+    counts: np.ndarray, orders: tuple[int, ...]
 ) -> tuple[np.ndarray, np.ndarray, tuple[slice, ...]]:
     """Return the finest detail, which blur leaves to the noise alone, the mean that goes with its
     variance, and the part of the last three axes that they cover."""
@@ -65,11 +63,12 @@ def _variance(detail: np.ndarray) -> float:
 
 
 def fit_line(
-    crops: list[Crop], floors: np.ndarray, darkness: Darkness, *, ceiling: int, blur: float
+    crops: list[Crop], floors: np.ndarray, darkness: Darkness, *, ceiling: int, blur: np.ndarray
 ) -> NoiseLine:
-    """`floors` is the level of the background in each crop's image; `blur` is in pixels."""
-    orders = _ORDERS_IF_SHARP if blur < _SHARP else _ORDERS
-    detail = fine_noise(darkness.blocks[:30_000])[0]
+    """`floors` is the level of the background in each crop's image; `blur` is in voxels."""
+    # Differences of a higher order pass less texture, but leave less of the noise to fit.
+    orders = (6, 8, 8) if blur[2] < _SHARP else (2, 4, 4) if blur[0] < _SHARP else (1, 2, 2)
+    detail = fine_noise(darkness.blocks[:30_000], orders)[0]
     dark_variance = float(np.mean(np.minimum(detail**2, 100 * _variance(detail) + 1)))
     rows = []
     for crop, floor in zip(crops, floors, strict=True):
