@@ -2,9 +2,11 @@
 
 from typing import Final
 
+from numpy.typing import DTypeLike
+
 from embryosim.agents.columns import Column, RowAgent
 
-CANDIDATE_COLUMNS: Final = {
+CANDIDATE_COLUMNS: Final[dict[str, DTypeLike]] = {
     "center": (float, 3),
     "axes": (float, (3, 3)),
     "radius": float,

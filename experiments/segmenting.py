@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 import tifffile
 
+from embryosim.agents.progress import Progress
 from embryosim.renderers.formats.atomic import atomic
 from embryosim.renderers.formats.images import Image, image_files, read_image
 from embryosim.renderers.overlays import save_overlay
@@ -42,7 +43,7 @@ class SegmentationJob:
         images: Path,
         *,
         overwrite: bool = False,
-        progress: Callable[[int, int], None] = lambda done, total: None,
+        progress: Progress = lambda done, total: None,
         note: Callable[[str], None] = lambda text: None,
     ) -> tuple[list[int], list[str]]:
         """Return the number of nuclei in each file that worked, and why each other one failed.
@@ -51,7 +52,7 @@ class SegmentationJob:
         """
         paths = self._inputs(images, overwrite=overwrite)
         self.output.mkdir(parents=True, exist_ok=True)
-        nuclei, failures, notes = [], [], set()
+        nuclei, failures, notes = [], [], set[str]()
         for index, path in enumerate(paths):
 
             def report(share: float, index: int = index) -> None:

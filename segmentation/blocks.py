@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from embryosim.agents.progress import Progress
 from embryosim.segmentation.blobs import blob_response
 from embryosim.segmentation.cover import overlapping_ellipsoids
 from embryosim.segmentation.filters import TRUNCATE
@@ -41,7 +42,7 @@ def segment_blocks(
     *,
     random_seed: int,
     allocate: Callable[..., Any],
-    progress: Callable[[int, int], None],
+    progress: Progress,
 ) -> tuple[Any, pd.DataFrame]:
     """Return the labels, in an array from `allocate(shape, dtype=)`, and their measurements."""
     shape = shape_3d(image)

@@ -1,4 +1,4 @@
-"""The candidates of Markowsky et al.: a circle (a ball, in 3D) of each radius on each likely centre.
+"""The candidates of Markowsky et al.: a circle, or a ball, of each radius on each likely centre.
 
 Weights are kept as logarithms to base 2, so that doubling adds one.
 """
@@ -42,8 +42,7 @@ class Circles:
         self.image, self.settings = image, settings
         low = settings.min_radius or min(RADII[0] * survey.radius, survey.largest)
         high = settings.max_radius or max(RADII[-1] * survey.radius, low)
-        extent = (image.values.shape * image.spacing).max()
-        low, high = np.clip([low, high], image.pixel, extent)
+        low, high = np.clip([low, high], image.pixel, image.extent.max())
         self.radii = np.linspace(low, high, len(RADII))
         side = min(survey.radius, high) / RESOLUTION[image.ndim]
         self.grid = image.binned(side)
@@ -60,6 +59,7 @@ class Circles:
         self.site_of = np.full(self.objects.shape, -1, np.int32)
         self.site_of.flat[self.sites] = np.arange(len(self.sites))
         self.expected = max(1, round(settings.nuclei_per_component * int(self.parts.max())))
+        self.drawn = 0
         self.rounds = ROUNDS if len(self.sites) else 1
         self.log_weights = np.zeros((len(self.sites), len(self.radii)))
         self.contrast_costs = np.zeros_like(self.log_weights)
@@ -72,6 +72,7 @@ class Circles:
         if not len(self.sites):
             return {}
         count = int(np.ceil(self.settings.samples_per_nucleus * self.expected))
+        self.drawn += count
         index = np.unique(draw(self.weights.ravel(), count, rng))
         site, size = np.divmod(index, len(self.radii))
         radius = self.radii[size]

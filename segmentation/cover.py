@@ -24,15 +24,17 @@ START_RADII = 0.4, 1.1
 """The range of the radii that fits start from, over the typical one."""
 CELLS: Final = {2: 3.0, 3: 2.0}
 """Starts are weighted on a grid with about this many cells in a radius."""
-SKEW = 0.12
+SKEW = 0.2
 """The spread of the random stretch of a start."""
 SURE = 0.8
 """The confidence at which a chosen candidate covers its pixels for good."""
+SAME = 0.05
+"""Fits whose rims differ by less than about this many radii are one candidate."""
 MAX_ELONGATION = 4.5
 MIN_VOXELS = 12
-USUAL_RADIUS, OVERSIZE = 1.1, 0.7
+USUAL_RADIUS, OVERSIZE = 1.15, 0.75
 """Above this many typical radii, confidence falls with this power of the radius."""
-FAINT = 0.5
+FAINT = 0.6
 """Below this share of the typical contrast, confidence falls with its square root."""
 UNSEEN = 0.2
 """Confidence falls with this power of the share of the rim that lies in the image."""
@@ -51,14 +53,14 @@ class Ellipsoids:
 
     def __init__(self, image: Grid, survey: Survey, settings: SegmentationSettings) -> None:
         self.image, self.survey, self.settings = image, survey, settings
-        low = settings.min_radius or START_RADII[0] * survey.radius
+        low = settings.min_radius or max(START_RADII[0] * survey.radius, survey.smallest)
         high = settings.max_radius or START_RADII[1] * survey.radius
         low = min(max(low, 2 * image.pixel), high)
-        high = max(min(high, (image.values.shape * image.spacing).max()), low)
+        high = max(min(high, image.extent.max()), low)
         self.radii = np.geomspace(low, high, 1 + int(np.ceil(np.log(high / low) / 0.55)))
         self.cells = image.binned(min(survey.radius, low / START_RADII[0]) / CELLS[image.ndim])
         self.sites = self.sizes = np.zeros(0, np.int64)
-        self.weights, self.expected = np.zeros(0), 0
+        self.weights, self.expected, self.drawn = np.zeros(0), 0, 0
         if survey.contrast:
             self.grid = survey.working_grid(image)
             self._start_weights()
@@ -71,12 +73,14 @@ class Ellipsoids:
             return {}
         open_share = self.weights.sum() / self.first_weight
         count = int(np.ceil(self.settings.samples_per_nucleus * (self.expected * open_share + 5)))
+        self.drawn += count
         start, cells = draw(self.weights, count, rng), self.cells
         jitter = (rng.random((count, 3)) - 0.5) * cells.spacing * cells.spatial
         axes = np.eye(3) + rng.normal(0, SKEW, (count, 3, 3)) * np.outer(*[cells.spatial] * 2)
         axes *= self.radii[self.sizes[start], None, None]
         axes[:, 0] *= self.survey.tallness
         fits = fit_ellipsoids(self.grid, cells.positions(self.sites[start]) + jitter, axes)
+        fits = select(fits, _distinct(fits))
         rows = self._judged(weigh(self.grid, select(fits, self._plausible(fits))))
         return select(rows, rows["cost"] < 0)
 
@@ -148,6 +152,13 @@ class Ellipsoids:
         gain = radius ** (ndim * SIZE_POWER) * (confidence - self.settings.min_confidence)
         price = PRICE * min(survey.smallest / survey.radius, 0.5) ** (ndim * SIZE_POWER)
         return rows | {"confidence": confidence, "cost": price - gain}
+
+
+def _distinct(rows: Rows) -> np.ndarray:
+    """Return one of each group of fits that converged to the same place and size."""
+    size = np.rint(np.log(rows["radius"]) / SAME)[:, None]
+    place = np.rint(rows["center"] / (2 * SAME * np.exp(size * SAME)))
+    return np.unique(np.hstack([size, place]), axis=0, return_index=True)[1]
 
 
 def overlapping_ellipsoids(rows: Rows, ndim: int) -> Interactions:

@@ -84,7 +84,7 @@ def _weigh(
                 nearness = np.exp(-0.5 * ((reach - 1) / TOLERANCE) ** 2)
                 agreement[count] = nearness * (falls[count] / (length(g) + 1e-30)) ** 4
                 count += 1
-        if count < 8:
+        if count < len(rays) / 5:
             continue
         typical, rim = falls[:count].mean() + 1e-30, 0.0
         for k in range(count):

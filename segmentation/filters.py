@@ -15,7 +15,7 @@ def gaussian(values: np.ndarray, sigmas: np.ndarray) -> np.ndarray:
         half = np.exp(-0.5 * (offsets / max(sigma, 1e-6)) ** 2)
         kernels.append((half / (2 * half.sum() - 1)).astype(np.float32))
     blurred = np.empty_like(values)
-    _blur(values, *kernels, blurred)
+    _blur(values, kernels[0], kernels[1], kernels[2], blurred)
     return blurred
 
 

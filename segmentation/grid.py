@@ -53,6 +53,11 @@ class Grid:
         """A voxel's volume, or a pixel's area."""
         return float(self.spacing[self.spatial].prod())
 
+    @property
+    def extent(self) -> np.ndarray:
+        """The image's size along z, y, x, in µm."""
+        return self.spacing * self.values.shape
+
     def bin_factors(self, side: float) -> np.ndarray:
         """Return how many voxels along each axis fit into `side` µm."""
         return np.maximum(self.spatial * side / self.spacing + 1e-6, 1).astype(int)

@@ -31,9 +31,9 @@ class Measurements:
         _accumulate(labels, values, np.array(start), self._moments, self._intensity)
         for axis in range(3 - self.ndim, 3):
             if start[axis] == 0:
-                self._on_border[labels[*[slice(None)] * axis, 0]] = True
+                self._on_border[labels.take(0, axis)] = True
             if start[axis] + labels.shape[axis] == self.shape[axis]:
-                self._on_border[labels[*[slice(None)] * axis, -1]] = True
+                self._on_border[labels.take(-1, axis)] = True
 
     def consecutive_labels(self) -> np.ndarray:
         """Return each label's number among those that hold a voxel."""

@@ -1,73 +1,15 @@
-"""Measures of a label image against the truth. Label 0 is the background.
-
-Two objects match when their intersection over union (IoU) is above 0.5, so each has at most one
-partner. Label values need not be consecutive.
-"""
+"""Measures of a 2D or 3D label image against the truth."""
 
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy import ndimage
-from scipy.spatial import KDTree
 
-MATCHING_IOU = 0.5
+from embryosim.segmentation.label_overlaps import MATCHING_IOU, Overlaps, as_labels, find_overlaps
+from embryosim.segmentation.label_passes import rim_distances
+
 PRECISION_IOUS = np.arange(50, 100, 5) / 100
-
-
-def overlaps(truth: ArrayLike, result: ArrayLike) -> pd.DataFrame:
-    """Return a row for each pair of labels that share voxels, the background included.
-
-    Columns: `truth`, `result`, `voxels` (shared), `truth_size`, `result_size` and `iou`.
-    """
-    truth, result = _checked(truth, result)
-    some = (truth > 0) | (result > 0)
-    true_index, true_ids = pd.factorize(truth[some])
-    found_index, found_ids = pd.factorize(result[some])
-    width = max(len(found_ids), 1)
-    index, codes = pd.factorize(true_index * width + found_index)
-    pairs = pd.DataFrame(
-        {
-            "truth": np.append(true_ids[codes // width].astype(np.int64), 0),
-            "result": np.append(found_ids[codes % width].astype(np.int64), 0),
-            "voxels": np.append(np.bincount(index), truth.size - len(index)),
-        }
-    )
-    pairs = pairs[pairs["voxels"] > 0].sort_values(["truth", "result"], ignore_index=True)
-    for side in ("truth", "result"):
-        pairs[f"{side}_size"] = pairs.groupby(side)["voxels"].transform("sum")
-    pairs["iou"] = pairs["voxels"] / (pairs["truth_size"] + pairs["result_size"] - pairs["voxels"])
-    return pairs
-
-
-def match_objects(truth: ArrayLike, result: ArrayLike) -> pd.DataFrame:
-    """Return a row for each true object, then one for each found object without a match.
-
-    `truth` and `result` are labels (0 for none): a true object stands beside the found object
-    that has the highest `iou` with it. `seg` is its term of the SEG measure. `outcome` is
-    `matched`; `merged` (one found object holds most of it and of another); `split` (two found
-    objects lie mostly in it); `misshapen` (any other overlap of a tenth or more); `missed`; or,
-    in the rows of found objects, `false`.
-    """
-    pairs = overlaps(truth, result)
-    both = pairs[(pairs["truth"] > 0) & (pairs["result"] > 0)]
-    holding = both[2 * both["voxels"] > both["truth_size"]]
-    pieces = both[2 * both["voxels"] > both["result_size"]]
-    ids = pd.Index(pairs["truth"][pairs["truth"] > 0].unique(), name="truth")
-    best = both.sort_values("iou", kind="stable").drop_duplicates("truth", keep="last")
-    rows = best.set_index("truth")[["result", "iou"]].reindex(ids, fill_value=0)
-    rows["seg"] = holding.set_index("truth")["iou"].reindex(ids, fill_value=0.0)
-    outcomes = {
-        "matched": rows["iou"] > MATCHING_IOU,
-        "merged": ids.isin(holding["truth"][holding["result"].duplicated(keep=False)]),
-        "split": ids.isin(pieces["truth"][pieces["truth"].duplicated()]),
-        "misshapen": rows["iou"] >= 0.1,
-    }
-    rows["outcome"] = np.select(list(outcomes.values()), list(outcomes), "missed")
-    false = np.setdiff1d(pairs["result"][pairs["result"] > 0], rows["result"][outcomes["matched"]])
-    extra = pd.DataFrame({"truth": 0, "result": false, "iou": 0.0, "seg": 0.0, "outcome": "false"})
-    return pd.concat([rows.reset_index(), extra], ignore_index=True)
 
 
 def score(
@@ -80,85 +22,101 @@ def score(
     and `adjusted_rand_index`. `hausdorff` is the mean modified Hausdorff distance between the
     outlines of matched objects, in the unit of `spacing`; it is NaN without a match.
     """
-    truth, result = _checked(truth, result)
-    pairs = overlaps(truth, result)
-    is_true, is_found = pairs["truth"] > 0, pairs["result"] > 0
-    true, found = pairs["truth"][is_true].nunique(), pairs["result"][is_found].nunique()
-    both = pairs[is_true & is_found]
-    hits = (both["iou"].to_numpy()[:, None] > PRECISION_IOUS).sum(axis=0)
+    first, second = _checked(truth, result)
+    sides = np.atleast_1d(np.asarray(1 if spacing is None else spacing, float))
+    if sides.shape not in ((1,), (np.ndim(truth),)) or not (np.isfinite(sides) & (sides > 0)).all():
+        raise ValueError(f"`spacing` must be a positive size for each axis, got {spacing}")
+    size = np.pad(sides, (3 - len(sides), 0), "edge")
+    return measures(first, second, find_overlaps(first, second), size)
 
-    def share(part: float, whole: float) -> float:
-        return float(part / whole) if whole else float(true == found)
 
-    recall = share(hits[0], true)
-    voxels = pairs["voxels"]
-    return {
-        "f1": share(2 * hits[0], true + found),
-        "recall": recall,
-        "precision": share(hits[0], found),
-        "false_negative_rate": 1 - recall,
-        "average_precision": float(np.mean([share(hit, true + found - hit) for hit in hits])),
-        "seg": share(both["iou"][2 * both["voxels"] > both["truth_size"]].sum(), true),
-        "dice": share(2 * both["voxels"].sum(), voxels[is_true].sum() + voxels[is_found].sum()),
-        "hausdorff": _mean_hausdorff(truth, result, both[both["iou"] > MATCHING_IOU], spacing),
-        "adjusted_rand_index": _adjusted_rand_index(pairs),
+def match_objects(truth: ArrayLike, result: ArrayLike) -> pd.DataFrame:
+    """Return a row for each true object, then one for each found object without a match.
+
+    `truth` and `result` are labels (0 for none): a true object stands beside the found object
+    that has the highest `iou` with it. `seg` is its term of the SEG measure. `outcome` is
+    `matched`, `merged`, `split`, `misshapen` or `missed`, as `Overlaps.outcomes` explains them, or,
+    in the rows of found objects, `false`.
+    """
+    overlaps = find_overlaps(*_checked(truth, result))
+    true, found = overlaps.true["label"], overlaps.found["label"]
+    pairs = pd.DataFrame(overlaps.pairs).assign(result=found[overlaps.pairs["found"]])
+    pairs["seg"] = pairs["iou"] * overlaps.held("true")
+    by_true = pairs.sort_values(["iou", "result"]).groupby("true")
+    rows = by_true.agg({"result": "last", "iou": "last", "seg": "sum"})
+    rows = rows.reindex(range(len(true)), fill_value=0).assign(outcome=overlaps.outcomes())
+    rows.insert(0, "truth", true)
+    false = found[overlaps.best_iou("found") <= MATCHING_IOU]
+    extra = pd.DataFrame({"truth": 0, "result": false, "iou": 0.0, "seg": 0.0, "outcome": "false"})
+    return pd.concat([rows, extra], ignore_index=True)
+
+
+def measures(
+    truth: np.ndarray, result: np.ndarray, overlaps: Overlaps, size: np.ndarray
+) -> dict[str, float]:
+    """Return those of `score`, from the `overlaps` of two arrays whose voxels have that `size`."""
+    true, found, shared = (t["voxels"] for t in (overlaps.true, overlaps.found, overlaps.pairs))
+    ious, total = overlaps.pairs["iou"], true.sum() + found.sum()
+    return object_measures(len(true), len(found), ious) | {
+        "seg": _share(ious[overlaps.held("true")].sum(), len(true), empty=not total),
+        "dice": _share(2 * shared.sum(), total, empty=not total),
+        "hausdorff": _hausdorff(truth, result, overlaps, size),
+        "adjusted_rand_index": _adjusted_rand_index(overlaps, truth.size),
     }
 
 
-def modified_hausdorff(first: np.ndarray, second: np.ndarray) -> float:
-    """Return the larger of the two mean distances from a set of points to the other set."""
-    there, back = KDTree(second).query(first)[0], KDTree(first).query(second)[0]
-    return float(max(there.mean(), back.mean()))
+def object_measures(true: int, found: int, ious: np.ndarray) -> dict[str, float]:
+    """Return the measures that count matches, among so many `true` and `found` objects."""
+    hits, empty = (ious[:, None] > PRECISION_IOUS).sum(axis=0), not true + found
+    precisions = [_share(hit, true + found - hit, empty=empty) for hit in hits]
+    recall = _share(hits[0], true, empty=empty)
+    return {
+        "f1": _share(2 * hits[0], true + found, empty=empty),
+        "recall": recall,
+        "precision": _share(hits[0], found, empty=empty),
+        "false_negative_rate": 1 - recall,
+        "average_precision": float(np.mean(precisions)),
+    }
 
 
-def _mean_hausdorff(
-    truth: np.ndarray, result: np.ndarray, matches: pd.DataFrame, spacing: Sequence[float] | None
+def _share(part: float, whole: float, *, empty: bool) -> float:
+    """A share of nothing is 1 if both images are `empty`, and else 0."""
+    return float(part / whole) if whole else float(empty)
+
+
+def _hausdorff(
+    truth: np.ndarray, result: np.ndarray, overlaps: Overlaps, size: np.ndarray
 ) -> float:
-    if matches.empty:
-        return float("nan")
-    true, found = _outlines(truth, spacing), _outlines(result, spacing)
-    partners = zip(matches["truth"], matches["result"], strict=True)
-    return float(np.mean([modified_hausdorff(true[a], found[b]) for a, b in partners]))
+    """Of each match, the larger of the two mean distances from one outline to the other."""
+    matched = overlaps.pairs["iou"] > MATCHING_IOU
+    if not matched.any():
+        return np.nan
+    true = truth, overlaps.true["label"][overlaps.pairs["true"][matched]]
+    found = result, overlaps.found["label"][overlaps.pairs["found"][matched]]
+    distances = np.empty((2, matched.sum()))
+    for side, ((own, labels), (other, partners)) in enumerate([(true, found), (found, true)]):
+        order = np.argsort(labels)
+        distances[side, order] = rim_distances(own, other, labels[order], partners[order], size)
+    return float(distances.max(axis=0).mean())
 
 
-def _outlines(labels: np.ndarray, spacing: Sequence[float] | None) -> dict[int, np.ndarray]:
-    """Return the positions of each label's voxels that touch another label or the border."""
-    inner = ndimage.generate_binary_structure(labels.ndim, 1)
-    where = np.nonzero(labels)
-    values, padded = labels[where], np.pad(labels, 1)
-    rim = np.zeros(len(values), bool)
-    for offset in np.argwhere(inner):
-        rim |= padded[tuple(at + step for at, step in zip(where, offset, strict=True))] != values
-    points = np.column_stack(where)[rim] * np.asarray(1.0 if spacing is None else spacing)
-    order = np.argsort(values[rim], kind="stable")
-    ids, starts = np.unique(values[rim][order], return_index=True)
-    return dict(zip(ids.tolist(), np.split(points[order], starts[1:]), strict=True))
+def _adjusted_rand_index(overlaps: Overlaps, voxels: int) -> float:
+    """The background counts as one more object on each side."""
 
+    def couples(*parts: np.ndarray) -> float:
+        sizes = np.concatenate(parts)
+        sizes = np.append(sizes, voxels - sizes.sum()).astype(float)
+        return float((sizes * (sizes - 1) / 2).sum())
 
-def _adjusted_rand_index(pairs: pd.DataFrame) -> float:
-    def couples(sizes: ArrayLike) -> float:
-        counts = np.asarray(sizes, float)
-        return float((counts * (counts - 1) / 2).sum())
-
-    true, found = (couples(pairs.groupby(side)["voxels"].sum()) for side in ("truth", "result"))
-    expected = true * found / max(couples(pairs["voxels"].sum()), 1)
-    most = (true + found) / 2
-    return (couples(pairs["voxels"]) - expected) / (most - expected) if most != expected else 1.0
+    shared = overlaps.pairs["voxels"]
+    sizes = {"true": overlaps.true["voxels"], "found": overlaps.found["voxels"]}
+    alone = [s - np.bincount(overlaps.pairs[side], shared, len(s)) for side, s in sizes.items()]
+    true, found, both = couples(sizes["true"]), couples(sizes["found"]), couples(shared, *alone)
+    expected, most = true * found / max(voxels * (voxels - 1) / 2, 1), (true + found) / 2
+    return (both - expected) / (most - expected) if most != expected else 1.0
 
 
 def _checked(truth: ArrayLike, result: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-    truth, result = _whole_numbers(truth, "truth"), _whole_numbers(result, "result")
-    if truth.shape != result.shape:
-        raise ValueError(f"the truth has shape {truth.shape} but the result {result.shape}")
-    return truth, result
-
-
-def _whole_numbers(labels: ArrayLike, name: str) -> np.ndarray:
-    labels = np.asarray(labels)
-    if labels.dtype.kind not in "iu":
-        if not (np.isfinite(labels).all() and (labels == np.trunc(labels)).all()):
-            raise ValueError(f"the {name} holds labels that are not whole numbers")
-        labels = labels.astype(np.int64)
-    if labels.dtype.kind == "i" and labels.min(initial=0) < 0:
-        raise ValueError(f"the {name} holds negative labels")
-    return labels.astype(labels.dtype.newbyteorder("="), copy=False)
+    if np.shape(truth) != np.shape(result):
+        raise ValueError(f"the truth has shape {np.shape(truth)} but the result {np.shape(result)}")
+    return as_labels(truth, "the truth"), as_labels(result, "the result")

@@ -46,7 +46,7 @@ class SetCoverModel(mesa.Model):
         self.settings = checked_settings(**settings)
         if random_seed is None:
             is_seed = isinstance(rng, int | np.integer)
-            random_seed = rng if is_seed else np.random.default_rng(rng).integers(2**31)
+            random_seed = rng if is_seed else int(np.random.default_rng(rng).integers(2**31))
         if not isinstance(random_seed, int | np.integer) or random_seed < 0:
             raise ValueError(f"`random_seed` must be a whole number from 0, got {random_seed!r}")
         self.random_seed = int(random_seed)
@@ -62,6 +62,7 @@ class SetCoverModel(mesa.Model):
         self.rounds = self.settings.rounds or self.family.rounds
         self.candidates = Columns(self, Candidate, {**CANDIDATE_COLUMNS, **self.family.columns})
         self.scheduler = SetCoverScheduler(self.family, self.candidates, self.rng)
+        self._own_counter: dict[mesa.Model, Any] = {}
         self.datacollector = mesa.DataCollector(
             {name: name for name in ("energy", "coverage", "count", "sampled")}
         )
@@ -71,11 +72,10 @@ class SetCoverModel(mesa.Model):
         """Run one round of Algorithm 1."""
         # Mesa before 3.4.2 keeps a counter for each model for ever, and with it the model.
         counters = getattr(mesa.Agent, "_ids", {})
-        if hasattr(self, "_counter"):
-            counters[self] = self._counter
+        counters.update(self._own_counter)
         self.scheduler.step()
         if self in counters:
-            self._counter = counters.pop(self)
+            self._own_counter = {self: counters.pop(self)}
         self.datacollector.collect(self)
         self.running = self.steps < self.rounds
 

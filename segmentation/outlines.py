@@ -4,6 +4,8 @@ A voxel belongs to the nearest rim, and stays if it is bright enough for that nu
 at a voxel depends only on the nuclei and the image around it, so blocks have no seams.
 """
 
+from typing import Final
+
 import numpy as np
 from numba import njit
 
@@ -16,18 +18,20 @@ from embryosim.segmentation.survey import Survey
 
 REACH, CORE = 1.6, 0.55
 """In radii: the farthest that a nucleus reaches, and the part that it always holds."""
-TAILS, LEVELS = (0.02, 0.05), (0.43, 0.15)
-"""The outline's level falls as the `tail` along z grows: such light has no edge to halve."""
-HEIGHTS, RESTS = (0.7, 1.4), (0.9, 1.05)
-"""At the two `LEVELS`: where the outline is expected, over the fit, along z and in all."""
-INTERIOR = {2: 0.9, 3: 0.7}
+TAILS, LEVELS = (0.02, 0.05), (0.43, 0.2)
+"""Outlines go from tight to wide as the `tail` along z grows, as people draw such nuclei."""
+HEIGHTS, RESTS = (0.7, 1.5), (0.95, 1.03)
+"""For tight and wide outlines: where they are expected, over the fit, along z and in all."""
+POOLING = (0.0, 0.5)
+"""For tight and wide outlines: the weight of the typical contrast against a nucleus's own."""
+INTERIOR: Final = {2: 0.9, 3: 0.7}
 """A nucleus's brightness is the median within this many radii."""
-PULL = 0.4
+PULL = 0.45
 """How much the level rises with each radius beyond where the outline is expected."""
 ABOVE_BEYOND = 0.1
 """Outside the ellipsoid, a voxel must also exceed what lies beyond it by this share."""
-NOISE_LEFT = 0.01
-BLUR = 0.03
+NOISE_LEFT, BLUR = 0.01, 0.03
+"""Smoothing leaves this share of the contrast as noise, and is at least this many radii."""
 
 _OTHER, _DIM, _BRIGHT, _BODY = range(4)
 
@@ -39,7 +43,9 @@ def outline(image: Grid, rows: Rows, survey: Survey, level: float | None) -> np.
         return labels
     smooth = image.smoothed(outline_blur(image, survey))
     level = float(np.interp(survey.tail, TAILS, LEVELS)) if level is None else level
-    height, rest = (np.interp(level, LEVELS[::-1], ends[::-1]) for ends in (HEIGHTS, RESTS))
+    height, rest, pooling = (
+        np.interp(level, LEVELS[::-1], ends[::-1]) for ends in (HEIGHTS, RESTS, POOLING)
+    )
     centers, axes = rows["center"], rows["axes"] * np.array([[height], [1], [1]])
     rays = directions(image.ndim, 64)
     inside = quantiles(
@@ -49,7 +55,8 @@ def outline(image: Grid, rows: Rows, survey: Survey, level: float | None) -> np.
     rings = (values_around(smooth, centers, axes, reach * rays) for reach in (1.2, REACH))
     outside = quantiles(np.fmin(*rings), CLEAR_SHARE)
     contrast = np.nan_to_num(inside - outside)
-    at_center = np.nan_to_num(outside) + (level - PULL * rest) * contrast
+    shares = level * np.clip(contrast / survey.contrast, 0.1, 10) ** -pooling
+    at_center = np.nan_to_num(outside) + (shares - PULL * rest) * contrast
     shapes = in_voxels(image, centers, axes, REACH)
     _share_out(labels, np.full(labels.shape, np.inf, np.float32), *shapes, rows["radius"])
     _trim(labels, smooth.values, *shapes, np.nan_to_num(inside), at_center, PULL * contrast)

@@ -27,8 +27,9 @@ SYMMETRIC = 0.4
 
 def probe(image: Grid, noise: float) -> Rows:
     """Return convincing fits, each with its `contrast` and the `support` that it gives its size."""
-    grid, side, found = image, image.pixel, []
-    width = (image.values.shape * image.spacing)[1:].min()
+    found: list[Rows] = []
+    grid, side = image, image.pixel
+    width = image.extent[1:].min()
     while not found or 6 * side <= width:
         grid = grid.binned(side)
         found.append(_probe_octave(image, grid, side, noise))
@@ -48,13 +49,10 @@ def is_noise(image: Grid, radius: float, noise: float) -> bool:
     """Tell whether dark blobs of this size are about as convincing as bright ones."""
     side = max(radius / 3, image.pixel)
     grid = image.binned(side)
-    bright, dark = (
-        _probe_octave(image, either, side, noise)
-        for either in (grid, replace(grid, values=-grid.values))
-    )
-    return (
-        dark["support"] @ dark["contrast"] > SYMMETRIC * bright["support"] @ bright["contrast"] > 0
-    )
+    signs = (replace(grid, values=values) for values in (grid.values, -grid.values))
+    fits = (_probe_octave(image, signed, side, noise) for signed in signs)
+    bright, dark = (float(rows["support"] @ rows["contrast"]) for rows in fits)
+    return dark > SYMMETRIC * bright > 0
 
 
 def _probe_octave(image: Grid, grid: Grid, side: float, noise: float) -> Rows:

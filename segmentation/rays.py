@@ -8,7 +8,7 @@ from numba import njit
 from embryosim.segmentation.geometry import Vector
 from embryosim.segmentation.grid import Grid
 
-RAYS: Final = {2: 32, 3: 56}
+RAYS: Final = {2: 32, 3: 40}
 """Rays from the centre of an ellipse, and of an ellipsoid."""
 NEAREST, STEP, STEPS = 0.5, 0.1, 11
 """The samples along a ray, in units of the distance from the centre to the rim."""
@@ -38,20 +38,23 @@ def quantiles(samples: np.ndarray, share: float) -> np.ndarray:
 def value_at(values: np.ndarray, z: float, y: float, x: float) -> float:
     """Interpolate linearly. Beyond the border, the border repeats."""
     depth, height, width = values.shape
-    y, x = min(max(y, 0.0), height - 1.0), min(max(x, 0.0), width - 1.0)
-    j, i = np.uint32(y), np.uint32(x)
-    j1, i1 = np.uint32(min(j + 1, height - 1)), np.uint32(min(i + 1, width - 1))
-    y, x = y - j, x - i
-    z = min(max(z, 0.0), depth - 1.0)
-    k = np.uint32(z)
-    top = values[k, j, i] + x * (values[k, j, i1] - values[k, j, i])
-    near = top + y * (values[k, j1, i] + x * (values[k, j1, i1] - values[k, j1, i]) - top)
-    if k == depth - 1:
+    j, j1, dy = _neighbors(y, height)
+    i, i1, dx = _neighbors(x, width)
+    k, k1, dz = (np.uint32(0), np.uint32(0), np.float32(0)) if depth == 1 else _neighbors(z, depth)
+    top = values[k, j, i] + dx * (values[k, j, i1] - values[k, j, i])
+    near = top + dy * (values[k, j1, i] + dx * (values[k, j1, i1] - values[k, j1, i]) - top)
+    if depth == 1:
         return near
-    k1 = np.uint32(k + 1)
-    top = values[k1, j, i] + x * (values[k1, j, i1] - values[k1, j, i])
-    far = top + y * (values[k1, j1, i] + x * (values[k1, j1, i1] - values[k1, j1, i]) - top)
-    return near + (z - k) * (far - near)
+    top = values[k1, j, i] + dx * (values[k1, j, i1] - values[k1, j, i])
+    far = top + dy * (values[k1, j1, i] + dx * (values[k1, j1, i1] - values[k1, j1, i]) - top)
+    return near + dz * (far - near)
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy", forceinline=True)
+def _neighbors(at: float, size: int) -> tuple[np.uint32, np.uint32, np.float32]:
+    at = min(max(at, 0.0), size - 1.0)
+    low = int(at)
+    return np.uint32(low), np.uint32(min(low + 1, size - 1)), np.float32(at - low)
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy", forceinline=True)

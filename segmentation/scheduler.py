@@ -20,6 +20,8 @@ class Family(Protocol):
     """What a sampled candidate holds besides the columns of every `Candidate`."""
     rounds: int
     """How many rounds the method takes by default."""
+    drawn: int
+    """How many candidates have been drawn so far."""
 
     def sample(self, rng: np.random.Generator) -> Rows:
         """Draw new candidates in proportion to their weights."""

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from embryosim.agents.progress import Progress
 from embryosim.segmentation.blocks import segment_blocks
 from embryosim.segmentation.grid import checked_image, checked_spacing
 from embryosim.segmentation.model import SetCoverModel
@@ -37,7 +38,7 @@ def segment_and_measure(
     spacing: ArrayLike | None = None,
     random_seed: int = 0,
     allocate: Callable[..., Any] = np.zeros,
-    progress: Callable[[int, int], None] = lambda done, total: None,
+    progress: Progress = lambda done, total: None,
     **settings: Any,
 ) -> Segmentation:
     """Like `segment`, with measurements. `progress` is told the work done and the total.

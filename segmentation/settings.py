@@ -2,17 +2,15 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, ValidationError, model_validator
+from pydantic import Field, PositiveFloat, model_validator
+
+from embryosim.agents.validation import Settings, validated
 
 Method = Literal["cover", "mbsc", "mbc", "mbsc-mbc", "otsu"]
 
 
-class SegmentationSettings(BaseModel):
+class SegmentationSettings(Settings):
     """How nuclei are found in an image."""
-
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False
-    )
 
     method: Method = "cover"
     """`cover` fits ellipsoids; the others are those of Markowsky et al."""
@@ -26,7 +24,7 @@ class SegmentationSettings(BaseModel):
     """Candidates drawn in each round, for each nucleus that is expected."""
     reweight: bool = True
     """Double the weights of candidates over uncovered pixels; `mbc` never does."""
-    min_confidence: Annotated[float, Field(ge=0, lt=1)] = 0.35
+    min_confidence: Annotated[float, Field(ge=0, lt=1)] = 0.32
     """`cover`: the confidence, from 0 to 1, below which a candidate is no nucleus."""
     outline_level: Annotated[float, Field(gt=0, lt=1)] | None = None
     """`cover`: where an outline lies, from 0 at a nucleus's background to 1 at its brightness."""
@@ -50,10 +48,4 @@ class SegmentationSettings(BaseModel):
 
 def checked_settings(**settings: object) -> SegmentationSettings:
     """Build the settings, and name the first wrong one in one line."""
-    try:
-        return SegmentationSettings.model_validate(settings)
-    except ValidationError as error:
-        first = error.errors()[0]
-        cause = first["msg"].removeprefix("Value error, ")
-        where = "".join(f"`{name}` = {first['input']!r}: " for name in first["loc"])
-        raise ValueError(where + cause) from None
+    return validated(SegmentationSettings, settings)

@@ -13,6 +13,8 @@ from scipy.sparse.csgraph import connected_components
 SWEEPS = 10
 """Forward and backward passes of TRW-S."""
 
+Graph = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+
 
 class Interactions(NamedTuple):
     """Pairs of candidates, each listed once, and what choosing both adds to the energy."""
@@ -57,7 +59,7 @@ def minimize(
     return np.where((energies[0] < energies[1])[group], *answers)
 
 
-def _adjacency(costs: np.ndarray, pairs: Interactions) -> tuple[np.ndarray, ...]:
+def _adjacency(costs: np.ndarray, pairs: Interactions) -> Graph:
     """Return the nodes best first, and each one's edges: neighbours, penalties, reverse edges."""
     count = len(pairs.first)
     # Any penalty above what the two could gain forbids the pair, and keeps sums finite.

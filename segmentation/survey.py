@@ -25,15 +25,11 @@ LARGEST = 2.5
 """The range of radii, over the typical one, unless the settings give it."""
 SLACK = 1.35
 """The factor by which a fitted radius may pass a limit that the settings give."""
-BLUR: Final = {2: 0.08, 3: 0.18}
+BLUR: Final = {2: 0.07, 3: 0.14}
 """The sigma, in radii, that evens out chromatin."""
-RESOLUTION: Final = {2: 8, 3: 6}
+RESOLUTION: Final = {2: 8, 3: 5}
 """Voxels in a radius that are enough to fit on."""
-UP = 0
-WIDE = 0.3
-GROW = 1.15
-BEST = 0.5
-KNEE = 0.25
+KNEE = 0.3
 """The share of the typical contrast above which intensities are compared by their ratio."""
 
 
@@ -93,8 +89,7 @@ def survey_image(image: Grid, settings: SegmentationSettings) -> Survey:
         return blank
     sizes = np.log(rows["radius"])
     support = votes * np.exp(-0.5 * ((sizes[:, None] - sizes) / 0.3) ** 2)
-    mode = sizes[support.sum(axis=1).argmax()]
-    winners = votes * np.exp(-0.5 * ((sizes - mode - UP) / WIDE) ** 2)
+    winners = support[support.sum(axis=1).argmax()]
     typical = draw(winners, 100, np.random.default_rng(0))
     rows, radius = select(rows, typical), float(np.median(rows["radius"][typical]))
     if np.median(rows["confidence"]) < DOUBTFUL and is_noise(image, radius, noise):
@@ -112,8 +107,8 @@ def survey_image(image: Grid, settings: SegmentationSettings) -> Survey:
 def _refined(rough: Survey, rows: Rows, image: Grid, settings: SegmentationSettings) -> Survey:
     """Fit the typical nuclei again as candidates will be, so that the two can be compared."""
     grid = rough.working_grid(image)
-    rows = weigh(grid, fit_ellipsoids(grid, rows["center"], GROW * rows["axes"]))
-    rows = select(rows, rows["confidence"] >= max(np.quantile(rows["confidence"], BEST), 1e-3))
+    rows = weigh(grid, fit_ellipsoids(grid, rows["center"], 1.35 * rows["axes"]))
+    rows = select(rows, rows["confidence"] >= max(np.median(rows["confidence"]), 1e-3))
     if not len(rows["radius"]):
         return rough
     survey = replace(

@@ -1,0 +1,109 @@
+"""Every method's accuracy on the public images, and what reweighting gains."""
+
+from functools import cache
+
+import numpy as np
+import pandas as pd
+from harness import SHARED, print_table
+
+from embryosim.renderers.formats.images import image_files, read_image
+from embryosim.segmentation import SetCoverModel, score, segment
+
+NUCLEI = SHARED / "data/nuclei"
+SETS = ["dsb-u2os", "dsb-mixed", "dsb-dense", "coelho", "mouse-3d"]
+METHODS = ["otsu", "mbc", "mbsc-mbc", "mbsc", "cover"]
+MEASURES = {
+    "recall": "Recall",
+    "precision": "Precision",
+    "false_negative_rate": "FNR",
+    "f1": "F1",
+    "dice": "Dice",
+    "hausdorff": "Hausdorff",
+    "adjusted_rand_index": "ARI",
+}
+
+
+@cache
+def cases(name):
+    """Return (image, spacing, truth) in the plain order of the file names."""
+    found = []
+    for path in sorted(image_files(NUCLEI / name / "images")):
+        image, truth = read_image(path), read_image(NUCLEI / name / "labels" / path.name)
+        found.append((image.frames[0], image.spacing, truth.frames[0]))
+    return found
+
+
+@cache
+def scores(name, method):
+    return pd.DataFrame(
+        score(truth, segment(image, spacing=spacing, method=method), spacing=spacing)
+        for image, spacing, truth in cases(name)
+    )
+
+
+def against_peers(name):
+    ours, peers = scores(name, "cover"), pd.read_csv(NUCLEI / "peers.csv").query("set == @name")
+    figures = {
+        "F1": ours["f1"].mean(),
+        "Best peer's F1": peers["f1"].max(),
+        "SEG": ours["seg"].mean(),
+        "Best peer's SEG": peers["seg"].max(),
+        "F1, first half": ours["f1"][::2].mean(),
+        "F1, second half": ours["f1"][1::2].mean(),
+    }
+    return {"Set": name} | {key: f"{value:.3f}" for key, value in figures.items()}
+
+
+def by_method(name, method):
+    means = scores(name, method).mean()
+    return {"Set": name, "Method": method} | {
+        title: f"{means[key]:.3f}" for key, title in MEASURES.items()
+    }
+
+
+def history(image, spacing, method, *, reweight):
+    """Return the energy and coverage after each round, and the draws up to it.
+
+    The data term of `mbsc` is its weights, so two runs cannot be compared by their own energies.
+    Both are measured by the data term of `mbc`, which is fixed.
+    """
+    model = SetCoverModel(image, spacing=spacing, method=method, reweight=reweight, random_seed=0)
+    rounds = []
+    while model.running:
+        model.step()
+        energy = model.energy
+        if method != "cover":
+            energy = model.family.contrast_costs.flat[model.scheduler.optimum()["index"]].sum()
+        rounds.append((energy, model.coverage, model.family.drawn))
+    return np.array(rounds)
+
+
+def reweighting(name, method):
+    """Count the rounds and draws that reach 98% of what both runs reach, as medians of 4 images."""
+    rows = []
+    for image, spacing, _ in cases(name)[:4]:
+        runs = [history(image, spacing, method, reweight=flag) for flag in (True, False)]
+        low = 0.98 * max(run[:, 0].min() for run in runs)
+        first = [np.argmax(run[:, 0] <= low) for run in runs]
+        rows.append(
+            [
+                (at + 1, run[at, 2], run[-1, 0] / runs[1][-1, 0], run[-1, 1])
+                for at, run in zip(first, runs, strict=True)
+            ]
+        )
+    titles = {"Rounds": "g", "Draws": ".0f", "Last energy": ".3f", "Coverage": ".3f"}
+    return {"Set": name, "Method": method} | {
+        title: f"{ours:{style}} / {fixed:{style}}"
+        for (title, style), (ours, fixed) in zip(titles.items(), np.median(rows, 0).T, strict=True)
+    }
+
+
+def main():
+    print_table("cover against its peers", [against_peers(name) for name in SETS])
+    print_table("The paper's measures", [by_method(s, m) for s in SETS for m in METHODS])
+    rows = [reweighting(name, method) for method in ("mbsc-mbc", "cover") for name in SETS]
+    print_table("With reweighting / without", rows)
+
+
+if __name__ == "__main__":
+    main()
