@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from embryosim.agents.progress import Progress
 from embryosim.experiments.config import Config
-from embryosim.experiments.simulation import Progress, simulate
+from embryosim.experiments.simulation import simulate
 from embryosim.experiments.sizes import voxel_budget
 from embryosim.models import EmbryoModel
 from embryosim.renderers.film import Film

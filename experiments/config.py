@@ -2,11 +2,13 @@
 
 import difflib
 import os
+import re
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field, ValidationError, field_validator, model_validator
 
+from embryosim.agents.validation import one_line
 from embryosim.experiments.presets import PRESETS
 from embryosim.models.settings import EmbryoSettings
 from embryosim.models.tracks.settings import ReadingSettings
@@ -25,7 +27,7 @@ class Config(FilmSettings):
     small built-in embryo."""
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     """Decides the lineage and the noise."""
-    frames: Annotated[str, Field(pattern=r"^(-?\d+)?:(-?\d+)?$")] | None = None
+    frames: str | None = None
     """"A:B" keeps the frames from t = A up to but without B. Unset: all."""
     formats: Annotated[tuple[ImageFormat, ...], Field(min_length=1)] = ("ctc",)
     """Of the images: "ctc", "ome-zarr", "bigstitcher"."""
@@ -39,7 +41,7 @@ class Config(FilmSettings):
         try:
             super().__init__(**settings)
         except ValidationError as error:
-            raise ValueError(_one_line(error)) from None
+            raise ValueError(one_line(error, type(self))) from None
 
     @model_validator(mode="before")
     @classmethod
@@ -50,6 +52,13 @@ class Config(FilmSettings):
     @classmethod
     def _path_as_text(cls, tracks: Any) -> Any:
         return os.fspath(tracks) if isinstance(tracks, os.PathLike) else tracks
+
+    @field_validator("frames", mode="before")
+    @classmethod
+    def _check_frames(cls, frames: Any) -> Any:
+        if frames is not None and not re.fullmatch(r"(-?\d+)?:(-?\d+)?", str(frames)):
+            raise ValueError('it must be "A:B", such as "10:20"')
+        return frames
 
     def updated(self, *changes: Mapping[str, Any], **settings: Any) -> Self:
         """Return a copy with other settings; later `changes` win."""
@@ -135,19 +144,3 @@ def _nested(values: Mapping[str, Any]) -> dict[str, Any]:
         section, _, name = key.rpartition(".")
         (nested.setdefault(section, {}) if section else nested)[name] = value
     return nested
-
-
-def _one_line(error: ValidationError) -> str:
-    first = error.errors()[0]
-    cause = first["msg"].removeprefix("Value error, ")
-    key = ".".join(str(part) for part in first["loc"][:2])
-    key = key if key in _FIELDS else key.partition(".")[0]
-    if first["type"] in ("missing", "tuple_type", "too_long") and key in _FIELDS:
-        cause = f"{cause} ({' '.join(_FIELDS[key].description.split())})".replace(
-            "Field required", "too few values"
-        )
-    if key == "frames":
-        cause = 'it must be "A:B", such as "10:20"'
-    if key in _FIELDS:
-        return f"The setting {key} cannot be {first['input']!r}: {cause[0].lower()}{cause[1:]}"
-    return cause

@@ -1,11 +1,12 @@
 """Render every unfinished frame, block by block, into the writers of a dataset."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from pathlib import Path
 from typing import Any
 
+from embryosim.agents.progress import Progress
 from embryosim.experiments.config import ImageFormat
 from embryosim.experiments.dataset import sequence_name
 from embryosim.experiments.workers import Workers
@@ -64,7 +65,7 @@ class Filming:
         for number in writers:
             self.writers[shot[1:]][number].finish(shot[0])
 
-    def run(self, workers: Workers, progress: Callable[[int, int], None]) -> None:
+    def run(self, workers: Workers, progress: Progress) -> None:
         """Write what is missing. Only a few blocks are under way at once, which bounds memory."""
         every_writer = [writer for writers in self.writers.values() for writer in writers]
         for writer in every_writer:
@@ -80,9 +81,7 @@ class Filming:
         for writer in every_writer:
             writer.close()
 
-    def _write(
-        self, missing: dict[Shot, list[int]], workers: Workers, progress: Callable[[int, int], None]
-    ) -> None:
+    def _write(self, missing: dict[Shot, list[int]], workers: Workers, progress: Progress) -> None:
         per_shot = math.prod(
             -(-side // size) for side, size in zip(self.film.shape, self.block, strict=True)
         )

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from embryosim.agents.progress import Progress
 from embryosim.agents.table import COLUMNS
 from embryosim.experiments import output_folder
 from embryosim.experiments.benchmark import Benchmark
@@ -25,7 +26,6 @@ from embryosim.experiments.dataset import (
 from embryosim.experiments.exports import export_tracks
 from embryosim.experiments.filming import Filming
 from embryosim.experiments.report import write_report
-from embryosim.experiments.simulation import Progress
 from embryosim.experiments.sizes import dataset_bytes, readable
 from embryosim.experiments.workers import Workers
 from embryosim.models import write_tracks

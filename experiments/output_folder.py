@@ -67,12 +67,7 @@ def claimed(
     That stays if anything fails, and so marks the dataset as unfinished.
     """
     folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / _LOCK, blocking=False)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise ValueError(f"Another process is writing into {folder}") from None
-    try:
+    with locked(folder, folder / _LOCK):
         staging = folder / STAGING
         resumed = check_fingerprint(folder, fingerprint, overwrite=overwrite)
         staging.mkdir(exist_ok=True)
@@ -85,8 +80,17 @@ def claimed(
         shutil.rmtree(staging)
         with suppress(OSError):  # Windows keeps an open file
             (folder / _LOCK).unlink()
-    finally:
-        lock.release()
+
+
+@contextmanager
+def locked(folder: Path, file: Path) -> Iterator[None]:
+    """Hold the lock `file`, or refuse at once if another process has it."""
+    try:
+        held = FileLock(file, blocking=False).acquire()
+    except Timeout:
+        raise ValueError(f"Another process is writing into {folder}") from None
+    with held:
+        yield
 
 
 def _clear(folder: Path, staging: Path) -> None:

@@ -1,24 +1,29 @@
 """Run the embryo that a config describes."""
 
-from collections.abc import Callable
-
 import pandas as pd
 
+from embryosim.agents.progress import Progress
 from embryosim.experiments.config import Config
 from embryosim.models import EmbryoModel, Tracks, read_tracks
 
-Progress = Callable[[int, int], None]
-"""Takes the work done and the total."""
+
+def tracks_of(config: Config) -> Tracks:
+    return read_tracks(config.tracks or "zebrafish", **dict(config.reading))
+
+
+def new_model(config: Config, tracks: Tracks) -> EmbryoModel:
+    """Return the model of `config` at its first frame, unless it has none of the wanted frames."""
+    model = EmbryoModel(tracks, random_seed=config.seed, **dict(config.embryo))
+    config.kept_frames(model.frames)
+    return model
 
 
 def simulate(
     config: Config, *, tracks: pd.DataFrame | Tracks | None = None, progress: Progress | None = None
 ) -> EmbryoModel:
     """Run the embryo of `config` to its end. `tracks` stand in for those that it names."""
-    source = (config.tracks or "zebrafish") if tracks is None else tracks
-    read = read_tracks(source, **dict(config.reading))
-    model = EmbryoModel(read, random_seed=config.seed, **dict(config.embryo))
-    config.kept_frames(model.frames)
+    read = tracks_of(config) if tracks is None else read_tracks(tracks, **dict(config.reading))
+    model = new_model(config, read)
     while model.running:
         model.step()
         if progress:

@@ -3,15 +3,13 @@
 from collections.abc import Mapping
 from typing import Any, Final, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import Field, model_validator
+
+from embryosim.agents.validation import Settings, validated
 
 
-class EmbryoSettings(BaseModel):
+class EmbryoSettings(Settings):
     """How the embryo is grown. What is left unset is learned from the tracks."""
-
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False
-    )
 
     mode: Literal["auto", "simulate", "replay"] = "auto"
     """Grow a new embryo, or replay the given tracks; auto replays embryosim's own tables."""
@@ -102,11 +100,4 @@ def embryo_settings(preset: str | None, chosen: Mapping[str, Any]) -> EmbryoSett
     """Return the settings of a preset with `chosen` on top, or raise a one-line ValueError."""
     if preset not in (None, "default", "paper"):
         raise ValueError(f"unknown preset {preset!r}; choose 'default' or 'paper'")
-    try:
-        return EmbryoSettings(**{**(PAPER if preset == "paper" else {}), **chosen})
-    except ValidationError as error:
-        first = error.errors()[0]
-        if first["type"] == "extra_forbidden":
-            raise ValueError(f"unknown setting `{first['loc'][0]}`") from None
-        where = f"`{first['loc'][0]}` = {first['input']!r}: " if first["loc"] else ""
-        raise ValueError(where + first["msg"].removeprefix("Value error, ")) from None
+    return validated(EmbryoSettings, {**(PAPER if preset == "paper" else {}), **chosen})

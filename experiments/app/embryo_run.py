@@ -8,23 +8,13 @@ import pandas as pd
 
 from embryosim.agents.table import POSITION, ROTATION
 from embryosim.experiments.config import Config
-from embryosim.models import EmbryoModel, Tracks, read_tracks
+from embryosim.experiments.simulation import new_model
+from embryosim.models import Tracks
 from embryosim.models.guidance.guide import RealFrame
 from embryosim.models.neighbours import lengths
 
 _SHOWN = ("track_id", "parent_track_id", "position", "radius", "rotation", "video_id", "density")
 _CYCLE = ("cycle_length", "cycle_state")
-
-
-def tracks_of(config: Config) -> Tracks:
-    return read_tracks(config.tracks or "zebrafish", **dict(config.reading))
-
-
-def new_model(config: Config, tracks: Tracks) -> EmbryoModel:
-    """Return the model that `generate` runs for `config`, at its first frame."""
-    model = EmbryoModel(tracks, random_seed=config.seed, **dict(config.embryo))
-    config.kept_frames(model.frames)
-    return model
 
 
 @dataclass(frozen=True)

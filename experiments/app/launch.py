@@ -5,9 +5,10 @@ from pathlib import Path
 from threading import Event, Thread
 from typing import ClassVar, Self
 
-from embryosim.experiments.app.embryo_run import EmbryoRun, tracks_of
+from embryosim.experiments.app.embryo_run import EmbryoRun
 from embryosim.experiments.config import Config
 from embryosim.experiments.config_file import anchored
+from embryosim.experiments.simulation import tracks_of
 from embryosim.models import Tracks
 from embryosim.renderers.film import Film
 

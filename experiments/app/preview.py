@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from embryosim.experiments.app.displays import State, middle, picture
-from embryosim.experiments.app.embryo_run import EmbryoRun, new_model
+from embryosim.experiments.app.embryo_run import EmbryoRun
 from embryosim.experiments.config import Config
+from embryosim.experiments.simulation import new_model
 from embryosim.experiments.sizes import voxel_budget
 from embryosim.renderers.film import Film
 from embryosim.renderers.overlays import grey, outline_overlay

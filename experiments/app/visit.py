@@ -11,12 +11,13 @@ from embryosim.experiments.app import displays, forms, widgets
 from embryosim.experiments.app.background import Refresher
 from embryosim.experiments.app.colours import Palette
 from embryosim.experiments.app.cover_run import CoverRun, Sample, sample_of_file, sample_of_slice
-from embryosim.experiments.app.embryo_run import EmbryoRun, tracks_of
+from embryosim.experiments.app.embryo_run import EmbryoRun
 from embryosim.experiments.app.launch import Launch
 from embryosim.experiments.app.preview import Preview, cut
 from embryosim.experiments.app.production import produce
 from embryosim.experiments.config import Config
 from embryosim.experiments.config_file import config_text
+from embryosim.experiments.simulation import tracks_of
 from embryosim.models import Tracks
 from embryosim.models.tracks.zebrafish import BUILT_IN
 from embryosim.segmentation.settings import SegmentationSettings

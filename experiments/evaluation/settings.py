@@ -1,21 +1,17 @@
 """The settings of an evaluation."""
 
-from typing import Any, Literal, TypeVar
+from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveFloat, ValidationError
+from pydantic import NonNegativeInt, PositiveFloat
 
+from embryosim.agents.validation import Settings
 from embryosim.models.tracks.settings import ReadingSettings
 
 Coordinates = Literal["voxels", "image", "table"]
-Model = TypeVar("Model", bound=BaseModel)
 
 
-class EvaluationSettings(BaseModel):
+class EvaluationSettings(Settings):
     """What the truth and the result cannot say for themselves."""
-
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False
-    )
 
     view: NonNegativeInt | None = None
     """Of a generated dataset, counted from 0. Derived: the one that a path names, or the first."""
@@ -33,17 +29,3 @@ class EvaluationSettings(BaseModel):
     """Whether label images without a list of tracks keep a nucleus's label over time."""
     reading: ReadingSettings = ReadingSettings()
     """How the result's tracks are read."""
-
-
-def validated(model: type[Model], values: Any) -> Model:
-    """Build settings, and name the first wrong one in one line."""
-    try:
-        return model.model_validate(values)
-    except ValidationError as error:
-        first = error.errors()[0]
-        name = ".".join(part for part in first["loc"][:2] if isinstance(part, str))
-        cause = first["msg"].removeprefix("Value error, ").replace("Field required", "too few")
-        if first["type"] == "extra_forbidden":
-            raise ValueError(f"There is no setting {name!r} here") from None
-        where = f"The setting {name} cannot be {first['input']!r}: " if name else ""
-        raise ValueError(where + cause) from None

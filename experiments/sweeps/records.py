@@ -8,13 +8,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
+from embryosim.experiments.output_folder import locked, refuse_other_data
 from embryosim.renderers.formats.atomic import atomic
 
 TABLE, PAGE, LOG = "results.csv", "report.html", "log.txt"
 _MARK = ".embryosim-sweep"
-_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
 
 class Records:
@@ -26,25 +24,13 @@ class Records:
     @contextmanager
     def claimed(self) -> Iterator[None]:
         """Lock a folder that is empty or a sweep's."""
-        folder, mark = self.folder, self.folder / _MARK
-        if folder.is_file():
-            raise ValueError(f"{folder} is a file, not a folder")
-        others = sorted({path.name for path in folder.glob("*")} - _LITTER)
-        if others and not mark.is_dir():
-            raise ValueError(
-                f"{folder} holds other data, such as {others[0]}: choose an empty folder"
-            )
+        mark = self.folder / _MARK
+        if not mark.is_dir():
+            refuse_other_data(self.folder)
         mark.mkdir(parents=True, exist_ok=True)
         self.runs.mkdir(exist_ok=True)
-        lock = FileLock(mark / "lock", blocking=False)
-        try:
-            lock.acquire()
-        except Timeout:
-            raise ValueError(f"Another process is writing into {folder}") from None
-        try:
+        with locked(self.folder, mark / "lock"):
             yield
-        finally:
-            lock.release()
 
     def ids(self) -> set[str]:
         return {path.stem for path in self.runs.glob("[0-9a-f]" * 16 + ".json")}

@@ -4,23 +4,20 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, model_validator
+from pydantic import Field, NonNegativeInt, PositiveFloat, model_validator
 
+from embryosim.agents.validation import Settings
 from embryosim.experiments.evaluation.settings import Coordinates
 
 MAX_RUNS = 100_000
 
 
-class SweepSettings(BaseModel):
+class SweepSettings(Settings):
     """A grid of settings, and the method that is scored at each of its points."""
 
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False
-    )
-
-    grid: dict[str, Any] = {}
+    grid: dict[str, Any] = Field({})
     """A list of values for each setting that varies. Every combination is run."""
-    settings: dict[str, Any] = {}
+    settings: dict[str, Any] = Field({})
     """Those that stay the same."""
     config: Path | None = None
     """A config file that `settings` and `grid` are laid over."""

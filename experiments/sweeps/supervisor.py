@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 import cloudpickle
+import numba
 import psutil
 
 from embryosim.experiments.sweeps.plan import Plan
@@ -34,16 +35,19 @@ def complete(plan: Plan, records: Records, processes: int, progress: Callable[[]
             raise OSError(f"The runs could not be started; see {records.folder / LOG}")
 
 
+def environment(processes: int) -> dict[str, str]:
+    """Return a batch's variables, which share out the cores that this process may use."""
+    threads = max(numba.config.NUMBA_NUM_THREADS // processes, 1)  # type: ignore[attr-defined]
+    limits = dict.fromkeys(_THREAD_SETTINGS if processes > 1 else (), str(threads))
+    paths = os.pathsep.join(os.path.abspath(path) for path in sys.path)  # noqa: PTH100
+    return {**limits, **os.environ, "PYTHONPATH": paths}
+
+
 def _batch(plan: Plan, records: Records, processes: int, progress: Callable[[], None]) -> None:
     try:
         (records.work / PLAN).write_bytes(cloudpickle.dumps(plan))
     except (TypeError, cloudpickle.pickle.PicklingError) as error:
         raise ValueError(f"The method cannot be sent to another process: {error}") from error
-    threads = str(max((os.cpu_count() or 1) // processes, 1))
-    environment = dict.fromkeys(_THREAD_SETTINGS if processes > 1 else (), threads) | dict(
-        os.environ
-    )
-    environment["PYTHONPATH"] = os.pathsep.join(os.path.abspath(path) for path in sys.path)  # noqa: PTH100
     command = [sys.executable, "-P", "-u", "-m", f"{__package__}.batch"]
     waiting = {run.id for run in plan.runs}
     with (
@@ -51,7 +55,7 @@ def _batch(plan: Plan, records: Records, processes: int, progress: Callable[[], 
         subprocess.Popen(
             [*command, str(records.folder), str(processes)],
             cwd=plan.folder,
-            env=environment,
+            env=environment(processes),
             stdin=subprocess.PIPE,  # which closes however this process ends
             stdout=log,
             stderr=log,

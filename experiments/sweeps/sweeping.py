@@ -1,20 +1,20 @@
 """Run a sweep into a folder, or carry on with it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from embryosim.agents.progress import Progress
 from embryosim.experiments.sweeps.plan import Plan, read_plan
 from embryosim.experiments.sweeps.records import PAGE, TABLE, Records
 from embryosim.experiments.sweeps.report import write_report
 from embryosim.experiments.sweeps.supervisor import complete
+from embryosim.experiments.workers import MAX_WORKERS
 from embryosim.models.tracks.formats.table import write_csv
 from embryosim.renderers.formats.atomic import atomic
-
-MAX_PROCESSES = 1024
 
 
 def sweep(
@@ -23,16 +23,16 @@ def sweep(
     *,
     processes: int = 1,
     overwrite: bool = False,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Progress | None = None,
 ) -> pd.DataFrame:
     """Run a sweep's file, or its content as a dictionary, and return a row for each run.
 
     Runs that `folder` holds already are kept, and those that failed are tried again. If it holds
     runs that are no part of this sweep, `overwrite` is needed to drop them.
     """
-    if not 1 <= processes <= MAX_PROCESSES:
+    if not 1 <= processes <= MAX_WORKERS:
         raise ValueError(
-            f"The number of processes must be from 1 to {MAX_PROCESSES}, not {processes}"
+            f"The number of processes must be from 1 to {MAX_WORKERS}, not {processes}"
         )
     plan, records = read_plan(source), Records(Path(folder).resolve())
     wanted = {run.id for run in plan.runs}

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from pydantic import ValidationError
 
 from embryosim.agents.files.guards import reading
+from embryosim.agents.validation import validated
 from embryosim.models.tracks.assembly import assemble
 from embryosim.models.tracks.formats.table import read_dataframe
 from embryosim.models.tracks.recognition import read_records
@@ -20,12 +20,7 @@ def read_tracks(source: str | PathLike[str] | pd.DataFrame | Tracks, **settings:
 
     `settings` are those of `ReadingSettings`. `Tracks` are already read, and come back as they are.
     """
-    try:
-        chosen = ReadingSettings(**settings)
-    except ValidationError as error:
-        first = error.errors()[0]
-        name = ".".join(str(part) for part in first["loc"] if part != "[key]")
-        raise ValueError(f"setting {name}: {first['msg']}") from None
+    chosen = validated(ReadingSettings, settings)
     if isinstance(source, Tracks):
         return source
     if isinstance(source, pd.DataFrame):

@@ -2,24 +2,22 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, PositiveFloat, field_validator
+from pydantic import Field, PositiveFloat, field_validator
+
+from embryosim.agents.validation import Settings
 
 Role = Literal[
     "frame", "t", "z", "y", "x", "id", "parent_id", "track_id", "parent_track_id", "radius"
 ]
 
 
-class ReadingSettings(BaseModel):
+class ReadingSettings(Settings):
     """How tracks are read."""
-
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False
-    )
 
     scale: tuple[PositiveFloat, PositiveFloat, PositiveFloat] | None = None
     """µm for each unit of the tracks' coordinates, along z, y, x: the voxel size of tracks that are
     in voxels. One number stands for all three. By default, what the file states, or else 1."""
-    columns: dict[Role, str | int] = {}
+    columns: dict[Role, str | int] = Field({})
     """The names of a table's columns, or their numbers from 1, where they are unusual:
     {x = "east", track_id = "cell"}. The keys are frame, t, z, y, x, id, parent_id, track_id,
     parent_track_id and radius; "" ignores a column."""

@@ -11,13 +11,13 @@ from functools import cache, partial
 
 import numpy as np
 
+from embryosim.agents.files.guards import MAX_POINTS
 from embryosim.models.tracks.tracks import Tracks
 
 VOLUME = 1.2  # of the tissue, in cubed yolk radii
 MARGIN = np.radians([62, 172])  # from the animal pole, before and after epiboly
 NARROWEST = 0.12  # share of its width that the tissue at the dorsal midline keeps
 PACKING = 0.43  # half the distance that nuclei keep, over the cube root of the volume of each
-MAX_POINTS = 200_000_000
 
 
 def zebrafish(

@@ -21,7 +21,7 @@ from embryosim.models.tracks.sheet import Sheet
 
 LIST_NAMES = ("man_track.txt", "res_track.txt", "tracks.txt")
 MASK_NAME = r"(?:[^.].*?)??(\d+)\.tiff?"
-_THREADS = 2
+_FRAMES_AT_ONCE = 2
 
 
 def read_ctc(track_list: Path) -> Records:
@@ -32,7 +32,7 @@ def read_ctc(track_list: Path) -> Records:
     with reading(track_list.name):
         tracks = _track_list(track_list)
     frames, count = {}, 0
-    with ThreadPoolExecutor(_THREADS) as pool:
+    with ThreadPoolExecutor(_FRAMES_AT_ONCE) as pool:
         for frame, labels in zip(masks, pool.map(_labels, masks.values()), strict=True):
             frames[frame], lengths = labels
             check_limit(count := count + len(frames[frame]), MAX_POINTS, "points")

@@ -10,7 +10,8 @@ from embryosim.experiments import Benchmark, Config
 from embryosim.experiments.app import displays, forms, preview
 from embryosim.experiments.app.colours import COLOURINGS, UNKNOWN, Palette
 from embryosim.experiments.app.cover_run import CoverRun, sample_of_file
-from embryosim.experiments.app.embryo_run import EmbryoRun, tracks_of
+from embryosim.experiments.app.embryo_run import EmbryoRun
+from embryosim.experiments.simulation import tracks_of
 from embryosim.models import lineage_tree, read_tracks, write_tracks
 
 

@@ -1,11 +1,11 @@
 """Whole sweeps, in their own processes."""
 
+import numba
 import pandas as pd
 import pytest
-from typer.testing import CliRunner
 
 from embryosim.experiments import sweep
-from embryosim.experiments.cli import app
+from embryosim.experiments.sweeps.supervisor import environment
 
 FILE = """
 segmenter = "mine.py:threshold"
@@ -49,16 +49,22 @@ def test_processes_and_interruptions_change_nothing(project):
         sweep(file, project / "images", overwrite=True)
 
 
-def test_runs_that_fail_take_no_others_with_them(project):
+def test_runs_that_fail_take_no_others_with_them(run, project):
     file = sweep_file(project, 'segmenter.fault = ["raise", "crash", "=$\\\\x$"]')
-    result = CliRunner().invoke(app, ["sweep", str(file), "-o", str(project / "out")])
-    assert result.exit_code == 0, result.exception
+    assert run("sweep", file, "-o", project / "out")[0] == 0
     table = pd.read_csv(project / "out/results.csv")
     assert table["error"][0] == "RuntimeError: <b>on purpose</b>"
     assert "ended abruptly" in table["error"][1]
     assert (table["segmenter.fault"][2], table["f1"][2]) == ("'=$\\x$", 1)
     assert "&lt;b&gt;on purpose" in (project / "out/report.html").read_text()
     assert "Traceback" in (project / "out/log.txt").read_text()
+
+
+def test_processes_share_the_cores_that_the_job_was_given(monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    monkeypatch.setattr("os.cpu_count", lambda: 128)
+    monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", 8)
+    assert environment(4)["OMP_NUM_THREADS"] == "2"
 
 
 def test_a_run_is_stopped_at_its_timeout(project):
