@@ -2,7 +2,6 @@
 
 import itertools
 import json
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
@@ -12,12 +11,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from embryosim.agents.progress import Progress
 from embryosim.agents.table import POSITION
+from embryosim.agents.validation import validated
 from embryosim.experiments.evaluation import breakdown, challenge
 from embryosim.experiments.evaluation.lineages import link_outcomes, mothers
-from embryosim.experiments.evaluation.masks import object_measures
 from embryosim.experiments.evaluation.matching import Matcher, Matching
-from embryosim.experiments.evaluation.settings import EvaluationSettings, validated
+from embryosim.experiments.evaluation.settings import EvaluationSettings
 from embryosim.experiments.evaluation.sources import (
     Source,
     add_images,
@@ -25,6 +25,8 @@ from embryosim.experiments.evaluation.sources import (
     open_source,
     outlines_all,
 )
+from embryosim.segmentation.label_overlaps import TOUCHING_IOU
+from embryosim.segmentation.metrics import object_measures
 
 _FAR_OFF = 0.25
 
@@ -76,7 +78,7 @@ def evaluate(
     *,
     tracks: Any = None,
     images: Any = None,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Progress | None = None,
     **settings: Any,
 ) -> Evaluation:
     """Score label images or tracks against the truth.
@@ -103,9 +105,9 @@ def _scored(matching: Matching, truth: Source, result: Source, notes: list[str])
     tracked = "before" in true and "before" in found
     nuclei = true.filter(["t", "label", "track_id", *POSITION]).join(breakdown.factors(true))
     nuclei["result_label"] = np.append(found["label"].to_numpy(), 0)[cover]
-    if matching.masks:
-        nuclei = nuclei.join(matching.masks.outcomes())
-        false = found[matching.masks.best_iou("found") < 0.1].drop(index=cover, errors="ignore")
+    if masks := matching.masks:
+        nuclei = nuclei.assign(iou=masks.best_iou("true"), outcome=masks.outcomes())
+        false = found[masks.best_iou("found") < TOUCHING_IOU].drop(index=cover, errors="ignore")
     else:
         shared = np.bincount(cover + 1, minlength=1)[cover + 1] > 1
         nuclei = nuclei.join(true.filter(["distance"]))
@@ -115,9 +117,8 @@ def _scored(matching: Matching, truth: Source, result: Source, notes: list[str])
 
     scores: dict[str, float] = {}
     if outlines := matching.outlines:
-        scores["SEG"] = challenge.seg(
-            len(outlines.true), outlines.holding("true")["iou"].to_numpy()
-        )
+        ious = outlines.pairs["iou"].to_numpy()[outlines.held("true")]
+        scores["SEG"] = challenge.seg(len(outlines.true), ious)
     scores |= challenge.graph_scores(true, found, cover, tracked=tracked)
     if tracked:
         divisions, rows = challenge.division_scores(true, found, cover)

@@ -11,6 +11,7 @@ import numpy as np
 
 from embryosim.agents.files.guards import MAX_VOXELS_AT_ONCE, check_limit
 from embryosim.renderers.formats.images import image_files, read_image
+from embryosim.segmentation.label_overlaps import as_labels
 
 Spacing = tuple[float, ...] | None
 
@@ -28,26 +29,8 @@ class Frame:
     def labels(self) -> tuple[np.ndarray, Spacing]:
         """Read it as (z, y, x) labels, of one of the few types that the kernels are made for."""
         array, spacing = self.open()
-        if np.ndim(array) not in (2, 3) or 0 in np.shape(array):
-            raise ValueError(f"{self.name} has the shape {np.shape(array)}, not 2D or 3D labels")
         check_limit(np.prod(np.shape(array), dtype=float), MAX_VOXELS_AT_ONCE, "voxels in a frame")
-        array = np.asarray(array)
-        kind = array.dtype.kind
-        if kind not in "buif" or (kind == "f" and not _is_whole(array)):
-            raise ValueError(f"{self.name} holds labels that are not whole numbers")
-        if kind in "if" and array.min() < 0:
-            raise ValueError(f"{self.name} holds negative labels")
-        size = 8 if kind == "f" else array.dtype.itemsize
-        if size == 8 and array.max() >= 2**63:
-            raise ValueError(f"{self.name} holds labels of 2^63 or more")
-        dtype = {4: np.uint32, 8: np.int64}.get(size, np.uint16)
-        array = array.view(dtype) if array.dtype == np.int32 else array
-        array = np.require(array, dtype, ["C", "W"]).reshape(-1, *array.shape[-2:])
-        return array, spacing and (spacing[-1], *spacing)[-3:]
-
-
-def _is_whole(array: np.ndarray) -> bool:
-    return all((np.isfinite(part) & (part == np.trunc(part))).all() for part in array)
+        return as_labels(array, self.name), spacing and (spacing[-1], *spacing)[-3:]
 
 
 def frames_at(path: Path, *, channel: int | None = None) -> list[Frame]:

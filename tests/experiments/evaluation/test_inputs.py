@@ -9,10 +9,8 @@ import pytest
 import tifffile
 from PIL import Image
 from skimage.measure import regionprops_table
-from typer.testing import CliRunner
 
 from embryosim.experiments import Benchmark, evaluate
-from embryosim.experiments.cli import app
 
 PERFECT = {"DET": 1, "TRA": 1, "BC(0)": 1, "f1": 1}
 
@@ -162,15 +160,15 @@ def test_what_does_not_fit_is_refused_with_both_sides(dataset, labels, write_mas
 
 
 def test_the_command_prints_json_and_keeps_what_is_there(
-    dataset, labels, parents, damage, write_masks, tmp_path
+    run, dataset, labels, parents, damage, write_masks, tmp_path
 ):
     result = write_masks("a&b", *damage(labels, parents, 0))
     command = ["evaluate", str(dataset.folder), str(result), "--json", "-o", str(tmp_path / "out")]
-    printed = json.loads(CliRunner().invoke(app, command).stdout)
+    printed = json.JSONDecoder().raw_decode(run(*command)[1])[0]
     assert printed == json.loads((tmp_path / "out/scores.json").read_text())
     nuclei = pd.read_csv(tmp_path / "out/nuclei.csv")
     assert len(nuclei) == printed["true_objects"]
     page = (tmp_path / "out/evaluation.html").read_text()
     assert "a&amp;b" in page and "a&b" not in page
     assert all(f"<h2>{kind}</h2>" in page for kind in ("Missed", "Merged", "Wrong link"))
-    assert "--overwrite" in str(CliRunner().invoke(app, command).exception)
+    assert "--overwrite" in run(*command)[0]
