@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from embryosim.agents.table import POSITION
 from embryosim.models import EmbryoModel, Tracks, density, fidelity, read_tracks
-from embryosim.models.guidance.learning import evenly
+from embryosim.models.guidance.spacing import evenly
 from embryosim.renderers.plots import plot_density
 
 
@@ -49,7 +49,7 @@ def study_density(
         model.run_model()
         tables[f"{100 * fraction:.3g}%"] = model.nuclei[model.nuclei["t"].isin(shown)]
         figures = fidelity(
-            tracks, model.nuclei, fraction=fraction, frame_rate=model.settings.frame_rate
+            model.tracks, model.nuclei, fraction=fraction, frame_rate=model.settings.frame_rate
         )
         rows.append({"fraction": fraction, **figures})
     return DensityStudy(*_figures(model, tables, shown, along), pd.DataFrame(rows))

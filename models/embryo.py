@@ -88,16 +88,16 @@ class EmbryoModel(mesa.Model):
             self.running = False
             return
         self.t += 1
-        goal = float(self.source_times[self.t - self.frames[0]])
         if self.mode == "replay":
-            self.source_time = goal
-            show_frame(self, self._frame_of_replay(self.t))
+            self._show_replay()
         else:
-            times = self.learned.guide.times
-            first, last = times.searchsorted(self.source_time, "right"), times.searchsorted(goal)
-            for time in times[first:last].tolist():
-                self._advance(time, agents_act=False)
-            self._advance(goal, agents_act=self.agent_class.step is not Nucleus.step)
+            for time in self._stops():
+                duration = time - self.source_time
+                self._move(duration)  # Eq. 3 to 7
+                self._grow_until(time)
+                self._let_agents_act()
+                self._population.renew(time, duration)  # Eq. 1 and 2: divisions, entries, exits
+                self._separate()
         self._record()
 
     @property
@@ -205,33 +205,31 @@ class EmbryoModel(mesa.Model):
         self._replay = replay_table(self.learned, self.rng)
         edges = np.arange(self.frames[0], self.frames[-1] + 2)
         self._replay_starts = self._replay["t"].to_numpy().searchsorted(edges)
-        show_frame(self, self._frame_of_replay(self.t))
+        self._show_replay()
         return TableCollector(self._replay)
+
+    def _show_replay(self) -> None:
+        self.source_time = self._frame_time
+        show_frame(self, self._frame_of_replay(self.t))
 
     def _frame_of_replay(self, t: int) -> pd.DataFrame:
         index = t - self.frames[0]
         return self._replay.iloc[self._replay_starts[index] : self._replay_starts[index + 1]]
 
-    def _advance(self, time: float, *, agents_act: bool) -> None:
-        """Go on to `time`, which lies no further than the source's next frame."""
-        duration, radius = time - self.source_time, self.mean_radius
-        self._surroundings = None
-        if len(self.columns):
-            self._move(duration)
-        self.source_time = time
-        self.columns["radius"] *= self.mean_radius / radius
-        if agents_act:
-            self.agents.shuffle_do("step")
-            if not np.isfinite(self.columns["position"]).all() or (
-                not (self.columns["radius"] > 0).all()
-            ):
-                raise ValueError("an agent's `step` left a position or radius that is not valid")
-        self._population.renew(time, duration)
-        self._separate()
-        self._surroundings = None
+    @property
+    def _frame_time(self) -> float:
+        return float(self.source_times[self.t - self.frames[0]])
+
+    def _stops(self) -> list[float]:
+        """Return the times of the source's frames on the way to frame `t`, and then its own."""
+        times, goal = self.learned.guide.times, self._frame_time
+        first, last = times.searchsorted(self.source_time, "right"), times.searchsorted(goal)
+        return [*times[first:last].tolist(), goal]
 
     def _move(self, duration: float) -> None:
-        columns = self.columns
+        columns, self._surroundings = self.columns, None
+        if not len(columns):
+            return
         total = velocities(self.surroundings, columns["radius"], self.learned)
         for force in self.forces:
             velocity = np.asarray(force(self), float)
@@ -244,12 +242,24 @@ class EmbryoModel(mesa.Model):
         columns["position"] += duration * total
         columns["rotation"] = turned(columns["rotation"], duration * columns["spin"])
 
+    def _grow_until(self, time: float) -> None:
+        radius, self.source_time = self.mean_radius, time
+        self.columns["radius"] *= self.mean_radius / radius
+
+    def _let_agents_act(self) -> None:
+        """Run a subclass's `step`, once for each output frame."""
+        if self.agent_class.step is Nucleus.step or self.source_time != self._frame_time:
+            return
+        self.agents.shuffle_do("step")
+        if not (np.isfinite(self.columns["position"]).all() and (self.columns["radius"] > 0).all()):
+            raise ValueError("an agent's `step` left a position or radius that is not valid")
+
     def _separate(self) -> None:
         if not self.settings.allow_overlap:
             separate(self.columns["position"], self.columns["radius"])
 
     def _record(self) -> None:
-        columns = self.columns
+        columns, self._surroundings = self.columns, None
         if self.mode == "simulate":
             columns["density"] = neighbour_counts(columns["position"], self.learned.density_radius)
         self.datacollector.collect(self)

@@ -19,13 +19,16 @@ def inspect(
 ) -> None:
     """Show what the tracks hold, what was assumed in reading them, and the defaults they give."""
     from embryosim.experiments.sizes import estimated_field
-    from embryosim.models import learned_values, read_tracks
+    from embryosim.models import read_tracks
+    from embryosim.models.guidance.learning import Learned
+    from embryosim.models.guidance.reshaping import reshaped
 
     config = build_config(config_file, None, assignments, tracks=tracks)
     read = read_tracks(tracks, **dict(config.reading))
-    derived = learned_values(read, **dict(config.embryo))
-    facts = describe(read) | {"derived": derived}
-    facts["estimated"] = estimated_field(config, read, derived["radius"])
+    grown = reshaped(read, config.embryo)
+    derived = Learned(grown, config.embryo).summary()
+    facts = describe(read) | {"notes": list(grown.notes), "derived": derived}
+    facts["estimated"] = estimated_field(config, grown, derived["radius"])
     print(json.dumps(facts, indent=2) if as_json else _as_text(facts))
 
 
@@ -58,7 +61,6 @@ def describe(tracks: "Tracks") -> dict[str, Any]:
         "origin": [_short(low) for low in tracks.positions.min(axis=0)],
         "extent": [_short(length) for length in np.ptp(tracks.positions, axis=0)],
         "spacing": spacing,
-        "notes": list(tracks.notes),
     }
 
 

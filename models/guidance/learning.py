@@ -10,6 +10,8 @@ from scipy.spatial import KDTree
 
 from embryosim.models.guidance.counts import count_noise, steady_counts
 from embryosim.models.guidance.guide import Guide
+from embryosim.models.guidance.reshaping import reshaped
+from embryosim.models.guidance.spacing import SAMPLED_POINTS, evenly, median_spacing
 from embryosim.models.neighbours import lengths
 from embryosim.models.settings import EmbryoSettings, embryo_settings
 from embryosim.models.tracks.tracks import Tracks
@@ -20,20 +22,7 @@ ROOMY_FRACTION = 1.5  # above this, nuclei of the real size would no longer fit
 MAX_SWELLING = 1.5  # nuclei do not grow to fill the room that others leave
 DENSITY_SPACINGS = 2.5
 NEIGHBOURHOODS = (2, 3, 4, 6, 8, 10)
-SAMPLED_FRAMES, SAMPLED_POINTS = 96, 1000
-
-
-def evenly(total: int, wanted: int) -> np.ndarray:
-    """Return at most `wanted` indices, spread evenly over `range(total)`."""
-    return np.linspace(0, total - 1, min(wanted, total)).round().astype(int)
-
-
-def median_spacing(points: np.ndarray, *, sample: int = SAMPLED_POINTS) -> float:
-    """Return the median distance to the nearest other point; NaN if there is none."""
-    tree = KDTree(points, balanced_tree=False, compact_nodes=False)
-    distances = tree.query(points[evenly(len(points), sample)], [2])[0]
-    distances = distances[(distances > 0) & np.isfinite(distances)]
-    return float(np.median(distances)) if len(distances) else np.nan
+SAMPLED_FRAMES = 96
 
 
 class Learned:
@@ -242,7 +231,8 @@ def learned_values(tracks: Tracks, **settings: Any) -> dict[str, Any]:
 
     Values that change over time are pairs, for the first and the last frame.
     """
-    return Learned(tracks, embryo_settings(None, settings)).summary()
+    chosen = embryo_settings(None, settings)
+    return Learned(reshaped(tracks, chosen), chosen).summary()
 
 
 def _short(number: float) -> float:

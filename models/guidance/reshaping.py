@@ -3,26 +3,13 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.spatial import KDTree
 
-from embryosim.models.guidance.learning import SAMPLED_POINTS, evenly
+from embryosim.models.guidance.spacing import evenly, neighbour_distances
 from embryosim.models.settings import EmbryoSettings
 from embryosim.models.tracks.tracks import Tracks
 
 CLOSE_ENOUGH = (0.7, 1.15)  # factors for which the tracks keep their own coordinates
 CROWDED = 0.8  # share of the wanted distance that the most crowded frames still have
-
-
-def neighbour_distances(points: np.ndarray) -> np.ndarray:
-    """Return the mean distance to the three nearest others, for a sample of the `points`.
-
-    Unlike the nearest alone, it tells the density of scattered points as well as of packed ones.
-    """
-    if len(points) < 2:
-        return np.empty(0)
-    ranks = list(range(2, min(len(points), 4) + 1))
-    distances = KDTree(points).query(points[evenly(len(points), SAMPLED_POINTS)], ranks)[0]
-    return distances.mean(axis=1)
 
 
 def reshaped(tracks: Tracks, settings: EmbryoSettings) -> Tracks:

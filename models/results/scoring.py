@@ -8,8 +8,8 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 from embryosim.agents.table import POSITION
-from embryosim.models.guidance.learning import evenly, median_spacing
 from embryosim.models.guidance.resampling import resample
+from embryosim.models.guidance.spacing import evenly, median_spacing
 from embryosim.models.neighbours import close_pairs, lengths
 from embryosim.models.results.analysis import cycle_lengths, track_summary
 from embryosim.models.tracks.reading import read_tracks

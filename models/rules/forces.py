@@ -5,7 +5,8 @@ Every force is a velocity, (n, 3) in µm per source frame.
 
 import numpy as np
 
-from embryosim.models.guidance.learning import Learned, evenly
+from embryosim.models.guidance.learning import Learned
+from embryosim.models.guidance.spacing import evenly
 from embryosim.models.neighbours import capped, close_pairs, lengths
 from embryosim.models.rules.shares import Surroundings
 

@@ -49,3 +49,9 @@ def test_the_papers_figure_2():
     assert [axes.get_ylabel() for axes in panels] == ["Real", "25%", "50%", "75%"]
     assert [len(axes.collections[0].get_offsets()) for axes in panels] == [80, 20, 40, 60]
     assert study.fidelity.fraction.tolist() == [0.25, 0.5, 0.75]
+
+
+def test_a_resized_embryo_is_judged_by_its_resized_tracks():
+    tracks = models.zebrafish(frames=8, first_count=40, last_count=80)
+    study = study_density(tracks, fractions=[1], frames=[7], neighbour_distance=200)
+    assert study.fidelity["speed"][0] == pytest.approx(1, abs=0.3)
