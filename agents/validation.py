@@ -2,15 +2,17 @@
 
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 _Model = TypeVar("_Model", bound=BaseModel)
 
 
-class Settings(
-    BaseModel, extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False
-):
+class Settings(BaseModel):
     """Each attribute's docstring gives its meaning and unit."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False
+    )
 
 
 def validated(model: type[_Model], values: Any) -> _Model:

@@ -21,6 +21,7 @@ from embryosim.models.neighbours import close_pairs, lengths, neighbour_counts
 from embryosim.models.results.collector import VECTORS
 from embryosim.models.results.cycles import finished_cycles
 from embryosim.models.rules.orientation import directions, major_axes, oriented, spins, turned
+from embryosim.models.tracks.tracks import roots
 
 if TYPE_CHECKING:
     from embryosim.models.embryo import EmbryoModel
@@ -181,9 +182,7 @@ def _cycles(
     """Return `cycle_length` and `cycle_state`. A cycle runs on through gaps in a track."""
     numbers = np.arange(len(litters))
     continues = (rows.parents >= 0) & (litters[rows.parents] == 1)
-    origin = np.where(continues, rows.parents, numbers)
-    while not np.array_equal(further := origin[origin], origin):
-        origin = further
+    origin = roots(rows.parents, continues)
     begins, ends = rows.t[rows.starts], np.zeros_like(numbers)
     np.maximum.at(ends, origin, begins + rows.frames - begins[origin])
     divides = np.bincount(origin, litters > 1, len(numbers)) > 0

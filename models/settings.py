@@ -13,55 +13,55 @@ class EmbryoSettings(Settings):
 
     mode: Literal["auto", "simulate", "replay"] = "auto"
     """Grow a new embryo, or replay the given tracks; auto replays embryosim's own tables."""
-    fraction: float = Field(1.0, gt=0, le=100)
+    fraction: float = Field(default=1.0, gt=0, le=100)
     """Simulated nuclei for each real one; above 1 the tissue is denser than the real one."""
-    initial_count: int | None = Field(None, ge=1)
+    initial_count: int | None = Field(default=None, ge=1)
     """Nuclei in the first frame, in place of `fraction`."""
-    frame_rate: float = Field(1.0, gt=0, le=1000)
+    frame_rate: float = Field(default=1.0, gt=0, le=1000)
     """Output frames for each frame of the source."""
     start: Literal["even", "random"] = "even"
     """Start from real nuclei that are spread evenly over the embryo, or drawn at random."""
 
     flatten: bool = False
     """Press 3D tracks flat along their thinnest axis, which gives 2D images."""
-    neighbour_distance: float | None = Field(None, gt=0)
+    neighbour_distance: float | None = Field(default=None, gt=0)
     """Enlarge or shrink the tracks until a nucleus lies about this many µm from its three nearest.
     Unset: they keep their size."""
-    spacing: float | None = Field(None, gt=0)
+    spacing: float | None = Field(default=None, gt=0)
     """Distance from a real nucleus to its nearest neighbour, in µm; learned for each frame."""
-    radius: float | None = Field(None, gt=0)
+    radius: float | None = Field(default=None, gt=0)
     """Mean radius of a nucleus, in µm; learned for each frame."""
-    radius_spread: float = Field(0.12, ge=0, lt=1)
+    radius_spread: float = Field(default=0.12, ge=0, lt=1)
     """Radii are uniform within this share of the mean, on either side."""
     allow_overlap: bool = False
     """Leave overlapping nuclei as they are."""
-    density_radius: float | None = Field(None, gt=0)
+    density_radius: float | None = Field(default=None, gt=0)
     """Reach within which neighbours count towards `density` (Eq. 2), in µm."""
 
     division_rule: Literal["share", "density", "oldest", "cycle"] = "share"
     """Who divides: those that stand for most real nuclei, by Eq. 2, the oldest, or all when due."""
-    cycle_min: float | None = Field(None, ge=1)
+    cycle_min: float | None = Field(default=None, ge=1)
     """Shortest division cycle, in source frames; learned for each frame."""
-    cycle_max: float | None = Field(None, ge=1)
+    cycle_max: float | None = Field(default=None, ge=1)
     """Longest cycle that a newborn draws, in source frames; learned for each frame."""
-    count_tolerance: float | None = Field(None, ge=0, lt=1)
+    count_tolerance: float | None = Field(default=None, ge=0, lt=1)
     """Share of the real count that may be detection noise; 0 follows every change."""
     exits: bool = True
     """Nuclei die or leave when the real count falls."""
     entries: bool = True
     """Nuclei appear without a mother where divisions cannot account for the real ones."""
 
-    neighbours: int | None = Field(None, ge=1, le=1000)
+    neighbours: int | None = Field(default=None, ge=1, le=1000)
     """Real nuclei whose steps are averaged into the flow (K in Eq. 3)."""
-    individual_motion: float | None = Field(None, ge=0)
+    individual_motion: float | None = Field(default=None, ge=0)
     """Typical departure of a real step from its neighbours' flow, in µm per source frame."""
-    flow_weight: float = Field(1.0, ge=0)
+    flow_weight: float = Field(default=1.0, ge=0)
     """Weight of the flow (w_dir in Eq. 7)."""
-    repulsion_weight: float = Field(0.0, ge=0)
+    repulsion_weight: float = Field(default=0.0, ge=0)
     """Weight of the repulsion between close nuclei (w_rep in Eq. 7), in µm per source frame."""
-    attraction_weight: float = Field(0.0, ge=0, le=1)
+    attraction_weight: float = Field(default=0.0, ge=0, le=1)
     """Weight of the pull to the nearest real nucleus (w_nn in Eq. 7)."""
-    share_weight: float = Field(0.2, ge=0, le=1)
+    share_weight: float = Field(default=0.2, ge=0, le=1)
     """Weight of the pull to the centre of the real nuclei that a nucleus stands for."""
 
     @model_validator(mode="after")

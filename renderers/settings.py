@@ -64,7 +64,9 @@ class OpticsSettings(Settings):
 
     microscope: Literal["light-sheet", "confocal", "widefield"] = "light-sheet"
     """Decides the PSF and the path of the exciting light: along x for a sheet, else along z."""
-    psf: Literal["gaussian", "diffraction"] | Path | None = Field(None, union_mode="left_to_right")
+    psf: Literal["gaussian", "diffraction"] | Path | None = Field(
+        default=None, union_mode="left_to_right"
+    )
     """"gaussian", "diffraction" or the file of a measured PSF. Derived: "diffraction" for
     widefield, else "gaussian"."""
     psf_sigma: tuple[NonNegativeFloat, NonNegativeFloat, NonNegativeFloat] | None = None

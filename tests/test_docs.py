@@ -27,5 +27,5 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_settings_page_is_current():
-    page = runpy.run_path(ROOT / "docs" / "make_settings.py")["page"]()
+    page = runpy.run_path(str(ROOT / "docs" / "make_settings.py"))["page"]()
     assert (ROOT / "docs" / "settings.md").read_text("utf-8") == page

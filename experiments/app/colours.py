@@ -10,6 +10,7 @@ from matplotlib.colors import hsv_to_rgb, to_hex
 from embryosim.experiments.app.embryo_run import Moment
 from embryosim.models.guidance.learning import Learned
 from embryosim.models.neighbours import lengths, neighbour_counts
+from embryosim.models.tracks.tracks import roots
 from embryosim.renderers.overlays import GOLDEN_RATIO
 
 COLOURINGS = ("density", "cycle phase", "lineage", "origin")
@@ -94,10 +95,7 @@ class Palette:
     @cached_property
     def _roots(self) -> np.ndarray:
         before = self.tracks.predecessors
-        roots = np.where(before >= 0, before, np.arange(len(before)))
-        while not np.array_equal(further := roots[roots], roots):
-            roots = further
-        return roots
+        return roots(before, before >= 0)
 
     @cached_property
     def _cycles(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

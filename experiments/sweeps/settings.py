@@ -15,9 +15,9 @@ MAX_RUNS = 100_000
 class SweepSettings(Settings):
     """A grid of settings, and the method that is scored at each of its points."""
 
-    grid: dict[str, Any] = Field({})
+    grid: dict[str, Any] = Field(default={})
     """A list of values for each setting that varies. Every combination is run."""
-    settings: dict[str, Any] = Field({})
+    settings: dict[str, Any] = Field(default={})
     """Those that stay the same."""
     config: Path | None = None
     """A config file that `settings` and `grid` are laid over."""

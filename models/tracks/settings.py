@@ -17,7 +17,7 @@ class ReadingSettings(Settings):
     scale: tuple[PositiveFloat, PositiveFloat, PositiveFloat] | None = None
     """µm for each unit of the tracks' coordinates, along z, y, x: the voxel size of tracks that are
     in voxels. One number stands for all three. By default, what the file states, or else 1."""
-    columns: dict[Role, str | int] = Field({})
+    columns: dict[Role, str | int] = Field(default={})
     """The names of a table's columns, or their numbers from 1, where they are unusual:
     {x = "east", track_id = "cell"}. The keys are frame, t, z, y, x, id, parent_id, track_id,
     parent_track_id and radius; "" ignores a column."""

@@ -71,11 +71,17 @@ class Tracks:
         linked = before >= 0
         children = np.bincount(before[linked], minlength=len(self))
         continues = linked & (children[before] == 1) & (self.t - self.t[before] == 1)
-        start = np.where(continues, before, np.arange(len(self)))
-        while not np.array_equal(further := start[start], start):
-            start = further
+        start = roots(before, continues)
         starts = np.flatnonzero(~continues)
         ids = np.zeros(len(self), np.int64)
         ids[starts[np.argsort(self.t[starts], kind="stable")]] = np.arange(1, len(starts) + 1)
         track_ids = ids[start]
         return track_ids, np.where(linked[start], track_ids[before[start]], 0)
+
+
+def roots(before: np.ndarray, linked: np.ndarray) -> np.ndarray:
+    """Return the row at which each one ends up, going to `before` as long as it is `linked`."""
+    rows = np.where(linked, before, np.arange(len(before)))
+    while not np.array_equal(further := rows[rows], rows):
+        rows = further
+    return rows

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
+from embryosim.agents.files.guards import check_limit
 from embryosim.agents.table import COLUMNS, POSITION, ROTATION
 from embryosim.renderers.kernels import kernel
 from embryosim.renderers.randomness import key, keyed_draws
@@ -12,7 +13,7 @@ from embryosim.renderers.scene.membranes import CELL_RADIUS
 from embryosim.renderers.settings import SpecimenSettings
 from embryosim.renderers.videos.cycle import cycle_phase
 
-MAX_FRAMES = 100_000
+MAX_FILMED_FRAMES = 100_000
 _BEAD_BRIGHTNESS = 40.0
 
 
@@ -30,8 +31,7 @@ class Specimen:
         self.settings, self.seed = settings, seed
         self.t = self.table["t"].to_numpy()
         self.frames = range(self.t[0], self.t[-1] + 1)
-        if len(self.frames) > MAX_FRAMES:
-            raise ValueError(f"{len(self.frames):,} frames are past the limit of {MAX_FRAMES:,}")
+        check_limit(len(self.frames), MAX_FILMED_FRAMES, "frames to film")
         if "brightness" not in self.table:
             self.table["brightness"] = inherited_brightness(self.table, settings, seed)
         self.drift = np.outer(np.arange(len(self.frames)), settings.drift)
