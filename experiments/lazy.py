@@ -41,7 +41,7 @@ class _Window:
     def chunks(self) -> tuple[tuple[int, ...], ...]:
         """Cut along the grid of FFT tiles, if there is one, so that none is computed twice."""
         convolution = self.film.microscope.convolution if self.part == "image" else None
-        chunks = []
+        chunks: list[tuple[int, ...]] = []
         for axis, side in zip(
             self.axes, (1, 1, *(convolution.tile if convolution else _CHUNK)), strict=True
         ):

@@ -25,6 +25,16 @@ def _fma(context: Any, a: Any, b: Any, c: Any) -> Any:
     return types.float32(types.float32, types.float32, types.float32), build
 
 
+@intrinsic
+def _lowest_bit(context: Any, bits: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(*arguments, context.get_constant(types.boolean, False))
+
+    return types.int64(types.uint64), build
+
+
+lowest_bit: Any = _lowest_bit
+"""The place of the lowest bit that is set."""
 fma: Any = _fma
 """a × b + c in float32, rounded once."""
 

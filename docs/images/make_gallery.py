@@ -61,7 +61,7 @@ def gallery():
     pictures["ground truth"] = outline_overlay(image, labels)
     figure = Figure((9.6, 9.2), layout="constrained")
     grid = figure.add_gridspec(4, 4, height_ratios=[1, 1, 1, 0.58])
-    places = [*grid][:12] + [grid[3, :]]
+    places = [*(grid[n] for n in range(12)), grid[3, :]]
     pictures["one nucleus's video, from birth to metaphase"] = stretched(life_cycle(), 99.5)
     for place, (name, picture) in zip(places, pictures.items(), strict=True):
         axes = figure.add_subplot(place, xticks=[], yticks=[])

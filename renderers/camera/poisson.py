@@ -8,9 +8,8 @@ The few draws that neither settles are worked out one by one in float64.
 import math
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
-from embryosim.renderers.kernels import f32, fma, inlined, kernel, polynomial, u64
+from embryosim.renderers.kernels import f32, fma, inlined, kernel, lowest_bit, polynomial, u64
 from embryosim.renderers.randomness import normal_quantile
 
 RUN = 64
@@ -85,6 +84,6 @@ def poisson_quantiles(means: np.ndarray, u: np.ndarray, counts: np.ndarray, n: i
         for i in range(RUN):
             unsettled |= u64(counts[u64(first + i)] < 0) << u64(i)
         while unsettled:
-            at = u64(first + np.int64(trailing_zeros(unsettled)))
+            at = u64(first + lowest_bit(unsettled))
             counts[at] = _exactly(np.float64(means[at]), np.float64(u[at]))
             unsettled &= unsettled - u64(1)

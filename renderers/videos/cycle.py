@@ -52,7 +52,7 @@ def looks(library: NucleusLibrary, videos: np.ndarray, phase: np.ndarray) -> Loo
 def _rhythms(count: int) -> np.ndarray:
     """Return the rate and start of each video's six slow deformations."""
     rng = np.random.default_rng(7)
-    rhythms = rng.uniform([[0.4], [0]], [[1.6], [1]], (count, 2, 6)).swapaxes(0, 1)
+    rhythms = rng.uniform([[0.4], [0.0]], [[1.6], [1.0]], (count, 2, 6)).swapaxes(0, 1)
     return (2 * np.pi * rhythms).astype(np.float32)
 
 

@@ -120,7 +120,7 @@ def texel_positions(shape: tuple[int, ...]) -> tuple[np.ndarray, ...]:
 
 def _pyramid(cube: np.ndarray) -> list[np.ndarray]:
     """Halve the cube again and again, so that small nuclei show their texture without aliasing."""
-    cubes = [cube.astype(np.float32)]
+    cubes: list[np.ndarray] = [cube.astype(np.float32)]
     while axes := [
         a for a, side in enumerate(cube.shape) if side >= 2 * _COARSEST and side % 2 == 0
     ]:
