@@ -14,13 +14,13 @@ from scipy import ndimage
 from scipy.signal import fftconvolve
 from scipy.spatial import KDTree
 
-from embryosim.segmentation.geometry import covered
+from embryosim.segmentation.geometry import ball_volume, covered
 from embryosim.segmentation.grid import Grid
 from embryosim.segmentation.scheduler import Rows, draw, select
 from embryosim.segmentation.settings import SegmentationSettings
 from embryosim.segmentation.solver import Interactions
 from embryosim.segmentation.survey import Survey
-from embryosim.segmentation.thresholding import BLUR, components, object_mask, seeded_watershed
+from embryosim.segmentation.thresholding import components, filtered, object_mask, seeded_watershed
 
 RADII = np.arange(7, 16) / 11
 """The paper's radii of 7 to 15 pixels, over their middle."""
@@ -30,6 +30,8 @@ RESOLUTION = {2: 6, 3: 3}
 """Centres lie on a grid with at least this many points in a radius."""
 CENTRAL = 0.97
 """A centre must reach this share of the highest value near it in the smoothed object mask."""
+SLIVER = 0.4
+"""A seed that floods less than this share of its circle is dropped."""
 ROUNDS = 50
 
 
@@ -48,7 +50,7 @@ class Circles:
         self.grid = image.binned(side)
         self.parts = np.zeros(image.values.shape, np.int32)
         if settings.method != "otsu" and survey.contrast:
-            self.parts = components(object_mask(image.smoothed(BLUR * survey.radius).values))
+            self.parts = components(object_mask(filtered(image, survey)))
         mask = replace(image, values=(self.parts > 0).astype(np.float32)).binned(side)
         self.objects = mask.values > 0.5
         self.points = np.flatnonzero(self.objects)
@@ -65,7 +67,7 @@ class Circles:
         self.contrast_costs = np.zeros_like(self.log_weights)
         self.object_share = np.zeros_like(self.log_weights)
         if len(self.sites):
-            self._start_weights(self.grid.smoothed(BLUR * survey.radius).values)
+            self._start_weights(filtered(self.grid, survey))
         self.weights = np.exp2(self.log_weights - self.log_weights.max(initial=-1e9))
 
     def sample(self, rng: np.random.Generator) -> Rows:
@@ -118,7 +120,9 @@ class Circles:
     def labels(self, rows: Rows) -> np.ndarray:
         seeds = np.rint(rows["center"] / self.image.spacing).astype(int)
         seeds = np.minimum(seeds, np.array(self.parts.shape) - 1)
-        return seeded_watershed(self.parts, seeds, self.image.spacing)
+        ndim = self.image.ndim
+        least = SLIVER * ball_volume(ndim) * rows["radius"] ** ndim / self.image.voxel_volume
+        return seeded_watershed(self.parts, seeds, self.image.spacing, least=least)
 
     def _under(self, rows: Rows) -> np.ndarray:
         return covered(self.grid, rows["center"], rows["axes"]).ravel()[self.points] > 0

@@ -42,7 +42,7 @@ SIZE_POWER = 0.8
 """A candidate's gain grows with this power of its size."""
 PRICE = 0.25
 """What each nucleus costs, as the confidence margin that the smallest needs."""
-MAX_OVERLAP = 0.3
+MAX_OVERLAP = 0.22
 """The share of a candidate that may lie in a larger one."""
 
 

@@ -112,7 +112,7 @@ class SetCoverModel(mesa.Model):
     def result(self) -> tuple[np.ndarray, pd.DataFrame]:
         """Outline the last optimum, and return its labels and measurements."""
         if self.settings.method == "otsu" and self.survey.contrast:
-            labels = otsu_labels(self.grid, self.survey.radius)
+            labels = otsu_labels(self.grid, self.survey)
             confidence = np.full(labels.max(), np.nan)
         else:
             optimum = self.scheduler.optimum()

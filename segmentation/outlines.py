@@ -24,7 +24,7 @@ HEIGHTS, RESTS = (0.7, 1.5), (0.95, 1.03)
 """For tight and wide outlines: where they are expected, over the fit, along z and in all."""
 POOLING = (0.0, 0.5)
 """For tight and wide outlines: the weight of the typical contrast against a nucleus's own."""
-INTERIOR: Final = {2: 0.9, 3: 0.7}
+INTERIOR: Final = {2: 1.0, 3: 0.7}
 """A nucleus's brightness is the median within this many radii."""
 PULL = 0.45
 """How much the level rises with each radius beyond where the outline is expected."""

@@ -27,6 +27,8 @@ SLACK = 1.35
 """The factor by which a fitted radius may pass a limit that the settings give."""
 BLUR: Final = {2: 0.07, 3: 0.14}
 """The sigma, in radii, that evens out chromatin."""
+LEAST_BLUR = 0.7
+"""The least sigma, in voxels, that gives gradients a direction."""
 RESOLUTION: Final = {2: 8, 3: 5}
 """Voxels in a radius that are enough to fit on."""
 KNEE = 0.3
@@ -63,7 +65,7 @@ class Survey:
         """Return the image that ellipsoids are fitted to: binned, smoothed and logarithmic."""
         finest = min(self.radius, self.smallest / SMALLEST[image.ndim])
         grid = image.binned(finest / RESOLUTION[image.ndim])
-        least = max(BLUR[image.ndim] * finest, 0.7 * grid.pixel)
+        least = max(BLUR[image.ndim] * finest, LEAST_BLUR * grid.pixel)
         grid = grid.smoothed(self.sigmas(image, least=least, noise=0.03))
         values = grid.values
         values -= np.float32(self.dark)

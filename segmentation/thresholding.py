@@ -6,11 +6,17 @@ from skimage.filters import threshold_li, threshold_otsu
 from skimage.segmentation import watershed
 
 from embryosim.segmentation.grid import Grid
+from embryosim.segmentation.survey import Survey
 
-BLUR = 0.1
-"""The Gaussian filter's sigma, in radii."""
+BLUR, NOISE_LEFT = 0.04, 0.02
+"""The Gaussian filter's least sigma, in radii, and the most noise that it leaves, in contrasts."""
 MIN_COMPONENT = 5
 """Components of fewer pixels are ignored."""
+
+
+def filtered(grid: Grid, survey: Survey) -> np.ndarray:
+    """Return the image after the Gaussian filter."""
+    return grid.smoothed(survey.sigmas(grid, least=BLUR * survey.radius, noise=NOISE_LEFT)).values
 
 
 def object_mask(smooth: np.ndarray) -> np.ndarray:
@@ -29,11 +35,13 @@ def components(mask: np.ndarray) -> np.ndarray:
     return (np.cumsum(kept) * kept).astype(np.int32)[labels]
 
 
-def seeded_watershed(parts: np.ndarray, seeds: np.ndarray, spacing: np.ndarray) -> np.ndarray:
+def seeded_watershed(
+    parts: np.ndarray, seeds: np.ndarray, spacing: np.ndarray, *, least: np.ndarray
+) -> np.ndarray:
     """Share each component of `parts` among the seeds in it, along its distance transform.
 
     `seeds` are (n, 3) voxel indices, and seed `i` becomes label `i + 1`. A component without a
-    seed is dropped.
+    seed is dropped, and a seed that gets fewer than its `least` voxels gives them up to the others.
     """
     labels = np.zeros(parts.shape, np.int32)
     labels[tuple(seeds.T)] = np.arange(1, len(seeds) + 1)
@@ -47,13 +55,19 @@ def seeded_watershed(parts: np.ndarray, seeds: np.ndarray, spacing: np.ndarray) 
             continue
         depth = ndimage.distance_transform_edt(np.pad(inside, margins), spacing)
         depth = depth[tuple(slice(side, -side or None) for side, _ in margins)]
-        labels[box][inside] = watershed(-depth, markers, mask=inside)[inside]
+        basins = watershed(-depth, markers, mask=inside)[inside]
+        found, sizes = np.unique(basins, return_counts=True)
+        slivers = found[(sizes < least[found - 1]) & (sizes < sizes.max())]
+        if len(slivers):
+            markers[np.isin(markers, slivers)] = 0
+            basins = watershed(-depth, markers, mask=inside)[inside]
+        labels[box][inside] = basins
     return labels
 
 
-def otsu_labels(grid: Grid, radius: float) -> np.ndarray:
+def otsu_labels(grid: Grid, survey: Survey) -> np.ndarray:
     """Return the baseline: smooth, threshold by Otsu, fill holes and label the components."""
-    smooth = grid.smoothed(BLUR * radius).values
+    smooth = filtered(grid, survey)
     return components(_without_holes(smooth > threshold_otsu(smooth.ravel())))
 
 

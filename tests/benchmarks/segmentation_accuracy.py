@@ -64,17 +64,16 @@ def by_method(name, method):
 def history(image, spacing, method, *, reweight):
     """Return the energy and coverage after each round, and the draws up to it.
 
-    The data term of `mbsc` is its weights, so two runs cannot be compared by their own energies.
-    Both are measured by the data term of `mbc`, which is fixed.
+    Both runs start from equal weights and have one fixed data term, so their energies compare.
     """
     model = SetCoverModel(image, spacing=spacing, method=method, reweight=reweight, random_seed=0)
-    rounds = []
+    family, rounds = model.family, []
+    family.weights[...] = family.weights.mean()
+    if method != "cover":
+        family.costs = lambda rows: family.contrast_costs.flat[rows["index"]]
     while model.running:
         model.step()
-        energy = model.energy
-        if method != "cover":
-            energy = model.family.contrast_costs.flat[model.scheduler.optimum()["index"]].sum()
-        rounds.append((energy, model.coverage, model.family.drawn))
+        rounds.append((model.energy, model.coverage, family.drawn))
     return np.array(rounds)
 
 
@@ -92,7 +91,7 @@ def reweighting(name, method):
             ]
         )
     titles = {"Rounds": "g", "Draws": ".0f", "Last energy": ".3f", "Coverage": ".3f"}
-    return {"Set": name, "Method": method} | {
+    return {"Set": name, "Candidates": "ellipsoids" if method == "cover" else "circles"} | {
         title: f"{ours:{style}} / {fixed:{style}}"
         for (title, style), (ours, fixed) in zip(titles.items(), np.median(rows, 0).T, strict=True)
     }
@@ -102,7 +101,7 @@ def main():
     print_table("cover against its peers", [against_peers(name) for name in SETS])
     print_table("The paper's measures", [by_method(s, m) for s in SETS for m in METHODS])
     rows = [reweighting(name, method) for method in ("mbsc-mbc", "cover") for name in SETS]
-    print_table("With reweighting / without", rows)
+    print_table("Reweighted / uniform sampling", rows)
 
 
 if __name__ == "__main__":

@@ -52,12 +52,13 @@ def test_draws_follow_the_weights():
     assert np.bincount(drawn) == pytest.approx([0, 100, 300, 0, 600], abs=1)
 
 
-def test_the_watershed_splits_at_the_waist_and_drops_what_has_no_seed():
+def test_the_watershed_splits_at_the_waist_and_drops_slivers_and_what_has_no_seed():
     y, x = np.indices((30, 70))
     mask = np.any([np.hypot(y - 15, x - at) < 9 for at in (12, 27, 55)], axis=0)
     mask[1, 1:4] = True
     parts = components(mask[None])
-    labels = seeded_watershed(parts, np.array([[0, 15, 12], [0, 15, 27]]), np.ones(3))[0]
+    seeds = np.array([[0, 15, 12], [0, 15, 27], [0, 15, 5]])
+    labels = seeded_watershed(parts, seeds, np.ones(3), least=np.full(3, 20))[0]
     assert parts.max() == 2
     assert np.array_equal(labels, mask * (y > 2) * np.select([x < 20, x < 40], [1, 2]))
 
