@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from embryosim.agents.progress import Progress
+from embryosim.agents.table import FORMAT_VERSION, VERSION_COLUMN
 from embryosim.experiments.config import Config
 from embryosim.experiments.simulation import simulate
 from embryosim.experiments.sizes import voxel_budget
 from embryosim.models import EmbryoModel
 from embryosim.renderers.film import Film
-from embryosim.renderers.frame import Channel
 from embryosim.renderers.region import Region
+from embryosim.renderers.settings import Channel
 
 if TYPE_CHECKING:
     import dask.array as da
@@ -27,11 +28,22 @@ class Patch(NamedTuple):
     labels: np.ndarray
 
 
+def _as_our_own(table: pd.DataFrame) -> pd.DataFrame:
+    """Mark a table with our columns as a nuclei table, so that its ids, radii and all else stay."""
+    keys = table.reindex(columns=["track_id", "t"])
+    if VERSION_COLUMN in table or not all(map(pd.api.types.is_integer_dtype, keys.dtypes)):
+        return table
+    if "parent_id" in table or not (keys["track_id"] > 0).all():
+        return table
+    mothers = table.get("parent_track_id", pd.Series(0, table.index)).fillna(0)
+    return table.assign(parent_track_id=mothers.clip(lower=0), **{VERSION_COLUMN: FORMAT_VERSION})
+
+
 class Benchmark:
     """The dataset that `config` describes. Its arrays equal the files of `generate` exactly.
 
-    `nuclei` is any table of tracks, to be filmed as it is. A benchmark can be pickled, and so sent
-    to worker processes.
+    `nuclei` is any table of tracks, to be filmed as it is in place of the config's embryo. A
+    benchmark can be pickled, and so sent to worker processes.
     """
 
     def __init__(
@@ -45,6 +57,7 @@ class Benchmark:
         if nuclei is not None:
             config = config.updated(tracks=None, mode="replay", fraction=1, initial_count=None)
             config = config.updated(flatten=False, neighbour_distance=None)
+            nuclei = _as_our_own(nuclei)
         self.config = config
         self._model: EmbryoModel | None = simulate(config, tracks=nuclei, progress=progress)
         table = self._model.nuclei

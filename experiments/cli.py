@@ -1,5 +1,6 @@
 """The command line."""
 
+import io
 import sys
 
 import typer
@@ -36,6 +37,8 @@ app.command()(config)
 
 def main() -> None:
     """Run a command; bad input ends it with one line and a non-zero exit."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # TOML and JSON are, whatever the locale
     try:
         app()
     except (ValueError, OSError) as error:

@@ -67,6 +67,10 @@ class Config(FilmSettings):
             values |= _by_key(change)
         return type(self)(**values)
 
+    @property
+    def has_tiffs(self) -> bool:
+        return bool({"ctc", "bigstitcher"} & set(self.formats))
+
     def value(self, name: str) -> Any:
         section, _, last = full_key(name).rpartition(".")
         return getattr(getattr(self, section) if section else self, last)
@@ -103,7 +107,7 @@ _FIELDS = dict(setting_fields())
 
 def full_key(name: str) -> str:
     """Return the key with its section that `name` stands for."""
-    wanted = name.replace("-", "_")
+    wanted = name.replace("-", "_").lower()
     matches = (
         [wanted] if wanted in _FIELDS else [key for key in _FIELDS if key.endswith(f".{wanted}")]
     )
@@ -125,12 +129,15 @@ def _by_key(settings: Mapping[str, Any]) -> dict[str, Any]:
         if not isinstance(preset, str) or preset not in PRESETS:
             raise ValueError(f"There is no preset {preset!r}; choose from {', '.join(PRESETS)}")
         values |= _by_key(PRESETS[preset])
+    chosen: dict[str, Any] = {}
     for name, value in settings.items():
-        if name in sections() and isinstance(value, Mapping | BaseModel):
-            values |= {full_key(f"{name}.{key}"): item for key, item in dict(value).items()}
-        elif name != "preset":
-            values[full_key(name)] = value
-    return values
+        items = {} if name == "preset" else {name: value}
+        if name.lower() in sections() and isinstance(value, Mapping | BaseModel):
+            items = {f"{name}.{key}": item for key, item in dict(value).items()}
+        for key, item in zip(map(full_key, items), items.values(), strict=True):
+            if chosen.setdefault(key, item) is not item and chosen[key] != item:
+                raise ValueError(f"The setting {key} is given twice: {chosen[key]!r} and {item!r}")
+    return values | chosen
 
 
 def _nested(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -139,6 +146,8 @@ def _nested(values: Mapping[str, Any]) -> dict[str, Any]:
         default = _FIELDS[key].default
         if default is None and isinstance(value, str) and value == "auto":
             value = None
+        if isinstance(value, bool) and not isinstance(default, bool):
+            raise ValueError(f"The setting {key} cannot be {str(value).lower()}")
         if isinstance(default, tuple) and isinstance(value, str | int | float):
             value = (value,)
         section, _, name = key.rpartition(".")

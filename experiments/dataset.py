@@ -1,6 +1,5 @@
 """A dataset on disk: its names, and a way to open it wherever it has been moved."""
 
-import re
 from collections.abc import Sequence
 from functools import cached_property
 from os import PathLike
@@ -10,20 +9,41 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from embryosim.experiments.config import Config
 from embryosim.experiments.config_file import read_config, read_toml
+from embryosim.renderers.formats.ctc import frame_paths, lineage_path
 from embryosim.renderers.formats.images import image_files, read_image
+from embryosim.renderers.formats.ome_zarr import store_names
 
 CONFIG, TABLE, REPORT, BIGSTITCHER = "config.toml", "nuclei.parquet", "report.html", "dataset.xml"
 INPUTS, STAGING = "inputs", ".unfinished"
-OWN_ENTRY = re.compile(
-    r"\d\d(_MEM)?(_RAW|_GT)?(\.ome\.zarr)?|\d\d_tracks(\.csv|\.geff|\.xml|_graph\.txt|_images\.tif)"
-    r"|nuclei\.parquet|report\.html|dataset\.xml"
-)
-"""The names in a dataset's folder that hold what was generated."""
+TRACK_FILES = {
+    "napari": (".csv", "_graph.txt"),
+    "geff": (".geff",),
+    "trackmate": (".xml", "_images.tif"),
+}
+"""What follows `01_tracks` in the names of each export."""
 
 
 def sequence_name(view: int, channel: str = "nuclei") -> str:
     return f"{view + 1:02d}" + ("" if channel == "nuclei" else "_MEM")
+
+
+def generated_paths(config: Config, frame_count: int) -> list[Path]:
+    """Return the files and stores that a run of `config` writes, beside its config and inputs."""
+    names = [TABLE, REPORT, *[BIGSTITCHER] * ("bigstitcher" in config.formats)]
+    paths = []
+    for view in range(len(config.field.views)):
+        endings = (ending for kind in set(config.track_formats) for ending in TRACK_FILES[kind])
+        names += [f"{sequence_name(view)}_tracks{ending}" for ending in endings]
+        for name in (sequence_name(view, channel) for channel in config.specimen.channels):
+            if "ome-zarr" in config.formats:
+                names += store_names(name)
+            if config.has_tiffs:
+                paths.append(lineage_path(name))
+                for index in range(frame_count):
+                    paths += frame_paths(name, index, frame_count).values()
+    return [*map(Path, names), *paths]
 
 
 class _Frames(Sequence[Any]):

@@ -8,11 +8,12 @@ from scipy.spatial.transform import Rotation
 
 from embryosim.agents.table import POSITION, ROTATION
 from embryosim.experiments.config import TrackFormat
-from embryosim.experiments.dataset import sequence_name, stored_images
+from embryosim.experiments.dataset import TRACK_FILES, sequence_name, stored_images
 from embryosim.models import ImageInfo, write_napari, write_tracks
-from embryosim.renderers.film import FILMED_COLUMNS, Film, view_suffix
+from embryosim.renderers.film import VIEW_COLUMNS, Film, view_suffix
 from embryosim.renderers.formats.atomic import atomic
 from embryosim.renderers.formats.hyperstack import write_hyperstack
+from embryosim.renderers.scene.specimen import DRIFT
 
 
 def aligned_table(
@@ -22,7 +23,8 @@ def aligned_table(
     suffix = view_suffix(view)
     seen = nuclei[nuclei[f"label{suffix}"] > 0].reset_index(drop=True)
     labels = seen[f"label{suffix}"].to_numpy()
-    table = seen.drop(columns=seen.filter(regex=FILMED_COLUMNS).columns).assign(
+    filmed = [*seen.filter(regex=VIEW_COLUMNS), *seen.filter(DRIFT)]
+    table = seen.drop(columns=filmed).assign(
         track_id=labels,
         parent_track_id=lineage["parent"].reindex(labels).to_numpy(),
         t=seen["t"] - first_frame,
@@ -40,18 +42,16 @@ def export_tracks(
     table: pd.DataFrame, formats: tuple[TrackFormat, ...], folder: Path, film: Film, view: int
 ) -> None:
     """Write `01_tracks.csv` with its graph, `01_tracks.geff` or `01_tracks.xml`."""
-    name = sequence_name(view)
-    stem = folder / f"{name}_tracks"
-    if "napari" in formats:
-        with atomic(stem.with_suffix(".csv")) as data, atomic(Path(f"{stem}_graph.txt")) as graph:
-            write_napari(table, data, graph)
-    z, y, x = film.shape
-    dz, dy, dx = film.voxel_size
-    hyperstack = Path(f"{stem}_images.tif")
-    if "trackmate" in formats:  # it opens one file, not a folder of frames
-        write_hyperstack(hyperstack, stored_images(folder, view), film.views[view])
-    image = ImageInfo(file=hyperstack.name, shape=(z, y, x), voxel_size=(dz, dy, dx))
-    for kind, suffix in (("geff", ".geff"), ("trackmate", ".xml")):
-        if kind in formats:
-            with atomic(stem.with_suffix(suffix)) as staged:
+    for kind in dict.fromkeys(formats):
+        path, *beside = (folder / f"{sequence_name(view)}_tracks{end}" for end in TRACK_FILES[kind])
+        with atomic(path) as staged:
+            if kind == "napari":
+                with atomic(beside[0]) as graph:
+                    write_napari(table, staged, graph)
+            elif kind == "trackmate":  # it opens one file, not a folder of frames
+                write_hyperstack(beside[0], stored_images(folder, view), film.views[view])
+                (z, y, x), (dz, dy, dx) = film.shape, film.voxel_size
+                image = ImageInfo(file=beside[0].name, shape=(z, y, x), voxel_size=(dz, dy, dx))
                 write_tracks(table, staged, image=image)
+            else:
+                write_tracks(table, staged)

@@ -7,16 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from embryosim.agents.progress import Progress
-from embryosim.experiments.config import ImageFormat
+from embryosim.experiments.config import Config
 from embryosim.experiments.dataset import sequence_name
 from embryosim.experiments.workers import Workers
 from embryosim.renderers.film import Film
 from embryosim.renderers.formats.ctc import TiffWriter
-from embryosim.renderers.formats.ome_zarr import ZarrWriter
+from embryosim.renderers.formats.ome_zarr import LABEL_NAMES, ZarrWriter
 from embryosim.renderers.formats.previews import PreviewWriter
 from embryosim.renderers.formats.sequence import Sequence, SequenceWriter
-from embryosim.renderers.frame import Channel
 from embryosim.renderers.region import Region
+from embryosim.renderers.settings import Channel
 
 Shot = tuple[int, int, Channel]
 """A frame's index, the view and the channel."""
@@ -29,7 +29,7 @@ class Filming:
         self,
         film: Film,
         frames: range,
-        formats: tuple[ImageFormat, ...],
+        config: Config,
         folder: Path,
         staging: Path,
     ) -> None:
@@ -46,13 +46,11 @@ class Filming:
                 )
                 self.previews[number, channel] = PreviewWriter(sequence)
                 writers = self.writers[number, channel] = [self.previews[number, channel]]
-                if {"ctc", "bigstitcher"} & set(formats):
+                if config.has_tiffs:
                     self.tiffs[number, channel] = TiffWriter(sequence)
                     writers.append(self.tiffs[number, channel])
-                if "ome-zarr" in formats:
-                    writers.append(
-                        ZarrWriter(sequence, "nuclei" if channel == "nuclei" else "cells")
-                    )
+                if "ome-zarr" in config.formats:
+                    writers.append(ZarrWriter(sequence, LABEL_NAMES[channel]))
 
     def write_block(self, shot: Shot, writers: list[int], region: Region) -> None:
         index, view, channel = shot

@@ -21,6 +21,7 @@ from embryosim.experiments.dataset import (
     STAGING,
     TABLE,
     Dataset,
+    generated_paths,
     sequence_name,
 )
 from embryosim.experiments.exports import export_tracks
@@ -31,7 +32,7 @@ from embryosim.experiments.workers import Workers
 from embryosim.models import write_tracks
 from embryosim.renderers.formats.atomic import atomic
 from embryosim.renderers.formats.bigstitcher import write_bigstitcher
-from embryosim.renderers.formats.ctc import MAX_LABEL, write_lineage
+from embryosim.renderers.formats.ctc import MAX_LABEL, lineage_path, write_lineage
 
 
 def generate(
@@ -55,16 +56,23 @@ def generate(
     _check_labels(benchmark)
     _check_room(benchmark, folder)
     if not resumed:
-        _check_tracks_survive(config, folder)
+        planned = generated_paths(config, len(benchmark.frames))
+        output_folder.check_replaceable(folder, planned, config.tracks)
+    workers = workers or Workers()
+    workers.check()
     text = config_text(config, _derived(benchmark, fingerprint))
-    with output_folder.claimed(folder, fingerprint, text, inputs, overwrite=overwrite):
-        (folder / REPORT).unlink(missing_ok=True)
-        filming = Filming(
-            benchmark.film, benchmark.frames, config.formats, folder, folder / STAGING
-        )
-        filming.run(workers or Workers(), progress or (lambda done, total: None))
-        _write_ground_truth(benchmark, filming, folder)
-        write_report(folder / REPORT, benchmark, filming.previews)
+    try:
+        with output_folder.claimed(folder, fingerprint, text, inputs, overwrite=overwrite):
+            (folder / REPORT).unlink(missing_ok=True)
+            filming = Filming(benchmark.film, benchmark.frames, config, folder, folder / STAGING)
+            filming.run(workers, progress or (lambda done, total: None))
+            _write_ground_truth(benchmark, filming, folder)
+            write_report(folder / REPORT, benchmark, filming.previews)
+    except OSError as error:
+        raise OSError(
+            f"Writing into {folder} failed ({error}). If the disk is full, make room: "
+            "the same command carries on"
+        ) from error
     return Dataset(folder)
 
 
@@ -73,7 +81,7 @@ def _write_ground_truth(benchmark: Benchmark, filming: Filming, folder: Path) ->
     with atomic(folder / TABLE) as staged:
         write_tracks(benchmark.nuclei, staged)
     for (view, _), writer in filming.tiffs.items():
-        write_lineage(writer.paths(0)["labels"].with_name("man_track.txt"), benchmark.lineage(view))
+        write_lineage(folder / lineage_path(writer.sequence.name), benchmark.lineage(view))
     for view in range(len(film.views)) if config.track_formats else ():
         export_tracks(benchmark.tracks(view), config.track_formats, folder, film, view)
     if "bigstitcher" in config.formats:
@@ -132,9 +140,3 @@ def _check_room(benchmark: Benchmark, folder: Path) -> None:
             f"The dataset needs about {readable(size)}, and the disk has {readable(room)} free: "
             "choose fewer frames, a smaller shape or a larger voxel size"
         )
-
-
-def _check_tracks_survive(config: Config, folder: Path) -> None:
-    for entry in output_folder.generated_entries(folder):
-        if config.tracks and Path(config.tracks).is_relative_to(entry):
-            raise ValueError(f"Overwriting {folder} would delete the tracks {config.tracks}")

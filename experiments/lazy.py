@@ -9,8 +9,8 @@ import dask.array as da
 import numpy as np
 
 from embryosim.renderers.film import Film
-from embryosim.renderers.frame import Channel
 from embryosim.renderers.region import Region
+from embryosim.renderers.settings import Channel
 
 Part = Literal["image", "raw", "labels"]
 _CHUNK = (128, 256, 512)

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from embryosim.experiments.config_file import read_toml
-from embryosim.experiments.dataset import CONFIG, INPUTS, OWN_ENTRY, STAGING
+from embryosim.experiments.config_file import read_config, read_toml
+from embryosim.experiments.dataset import CONFIG, INPUTS, STAGING, generated_paths
 from embryosim.renderers.formats.atomic import PARTIAL_FOLDER
+from embryosim.renderers.formats.ome_zarr import foreign_groups
 
 _LOCK = ".lock"
 _LITTER = {_LOCK, STAGING, ".DS_Store", "Thumbs.db", "desktop.ini"}
@@ -43,13 +44,29 @@ def check_fingerprint(folder: Path, fingerprint: str, *, overwrite: bool) -> boo
     return stored == fingerprint
 
 
-def generated_entries(folder: Path) -> list[Path]:
-    return [path for path in folder.glob("*") if OWN_ENTRY.fullmatch(path.name)]
+def generated(folder: Path) -> list[Path]:
+    """Return what the dataset in `folder` has written so far. All else there is the user's."""
+    if stored_fingerprint(folder) is None:
+        return []
+    frames = range(*read_toml(folder / CONFIG)["derived"]["frames"])
+    paths = generated_paths(read_config(folder / CONFIG), len(frames))
+    return [folder / path for path in paths if (folder / path).exists()]
+
+
+def check_replaceable(folder: Path, planned: list[Path], tracks: str | None) -> None:
+    """Refuse if making room for the `planned` paths would harm anything of the user's."""
+    old = set(generated(folder))
+    if tracks and old & {Path(tracks), *Path(tracks).parents}:
+        raise ValueError(f"Overwriting {folder} would delete the tracks {tracks}")
+    added = [group for path in old if path.suffix == ".zarr" for group in foreign_groups(path)]
+    taken = [path for name in planned if (path := folder / name) not in old and path.exists()]
+    for path in sorted(added + taken):
+        raise ValueError(f"Overwriting would destroy {path}, which is yours: move it away first")
 
 
 def bytes_held(folder: Path) -> int:
     """Return the size of what was generated in `folder` so far."""
-    entries = [*generated_entries(folder), *(folder / STAGING).glob("*.zarr")]
+    entries = [*generated(folder), *(folder / STAGING).glob("*.zarr")]
     files = (file for entry in entries for file in (entry, *entry.rglob("*")) if file.is_file())
     return sum(file.stat().st_size for file in files)
 
@@ -95,8 +112,13 @@ def locked(folder: Path, file: Path) -> Iterator[None]:
 
 def _clear(folder: Path, staging: Path) -> None:
     """Remove what was generated; what the user added, such as results, stays."""
-    for path in [*generated_entries(folder), *folder.glob(f".*{PARTIAL_FOLDER}")]:
-        path.rename(staging / f"old-{path.name}")  # so that no half-deleted store looks whole
+    old = generated(folder)
+    for number, path in enumerate([*old, *folder.glob(f".*{PARTIAL_FOLDER}")]):
+        path.rename(staging / f"old-{number}")  # so that no half-deleted store looks whole
+    emptied = {above for path in old for above in path.parents if folder in above.parents}
+    for path in sorted(emptied, reverse=True):
+        with suppress(OSError):  # it holds something of the user's
+            path.rmdir()
     for path in sorted(staging.iterdir(), key=lambda path: not path.name.endswith("-zarr")):
         if path.is_dir() and not path.is_symlink():
             shutil.rmtree(path)

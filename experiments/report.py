@@ -13,10 +13,10 @@ from embryosim.experiments.sizes import dataset_bytes, readable
 from embryosim.models import fidelity
 from embryosim.renderers.film import view_suffix
 from embryosim.renderers.formats.previews import PreviewWriter
-from embryosim.renderers.frame import Channel
 from embryosim.renderers.overlays import grey, outline_overlay
 from embryosim.renderers.plots import plot_counts
 from embryosim.renderers.region import Region
+from embryosim.renderers.settings import Channel
 
 _SLICE_RADII, _SLICE_SIDES = 32, (64, 400)
 _FIDELITY = {
@@ -38,6 +38,7 @@ def facts(benchmark: Benchmark) -> dict[str, str]:
     radii = film.specimen.nuclei["radius"][span]
     counts = [np.count_nonzero(film.specimen.t[span] == t) for t in (frames[0], frames[-1])]
     sizes = f", radius {radii.min():.2g} to {radii.max():.2g} µm" if len(radii) else ""
+    count = " to ".join(f"{count:,}" for count in dict.fromkeys(counts))
     chosen = {
         name: " (derived)" * (name in film.derived["field"]) for name in ("voxel_size", "shape")
     }
@@ -47,7 +48,7 @@ def facts(benchmark: Benchmark) -> dict[str, str]:
     return {
         "Tracks": f"{benchmark.model.tracks.name} ({benchmark.model.mode}, seed {config.seed})",
         "Frames": f"{len(frames)} (t = {frames[0]} to {frames[-1]}), seen from {angles}",
-        "Nuclei": f"{counts[0]:,} to {counts[1]:,}{sizes}",
+        "Nuclei": count + sizes,
         "Voxel size": " × ".join(f"{size:g}" for size in film.voxel_size)
         + " µm"
         + chosen["voxel_size"],
@@ -60,7 +61,7 @@ def facts(benchmark: Benchmark) -> dict[str, str]:
 def write_report(
     path: Path, benchmark: Benchmark, previews: Mapping[tuple[int, Channel], PreviewWriter]
 ) -> None:
-    notes = [("Note", note) for note in benchmark.model.tracks.notes]
+    notes = [("Note", note.replace("`", "")) for note in benchmark.model.tracks.notes]
     sections = [Section(table=[*facts(benchmark).items(), *notes])]
     for (view, channel), preview in previews.items():
         sections += [_projections(benchmark, preview, channel), _slice(benchmark, view, channel)]

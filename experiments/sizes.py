@@ -59,8 +59,7 @@ def readable(size: float) -> str:
 
 def _voxel_bytes(config: Config, fill: float) -> float:
     """The image takes 2 bytes, and the raw scene and labels shrink to where the nuclei are."""
-    tiff = bool({"ctc", "bigstitcher"} & set(config.formats))
-    copies = tiff + ("ome-zarr" in config.formats)  # compression pays for the pyramid
+    copies = config.has_tiffs + ("ome-zarr" in config.formats)  # compression pays for the pyramid
     membranes = 2.08 + min(10 * fill, 2) if config.specimen.membrane_photons else 0
     return copies * (2.08 + 2.5 * fill + membranes) + 2 * ("trackmate" in config.track_formats)
 

@@ -14,6 +14,7 @@ Submit = Callable[..., Future[Any]]
 """Takes the name of one of the job's methods, and its arguments."""
 
 MAX_WORKERS = 1024
+_PATIENCE = "10s"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +36,16 @@ class Workers:
                 raise ValueError(
                     f"The number of {name} must be from 1 to {MAX_WORKERS}, not {count}"
                 )
+
+    def check(self) -> None:
+        """Fail now if the scheduler does not answer, and not once a folder has been cleared."""
+        if self.scheduler:
+            from distributed import Client
+
+            try:
+                Client(self.scheduler, timeout=_PATIENCE, set_as_default=False).close()
+            except OSError as error:
+                raise OSError(f"No dask scheduler answers at {self.scheduler}") from error
 
     @contextmanager
     def running(self, job: object) -> Iterator[tuple[Submit, Callable[[], int]]]:

@@ -9,19 +9,19 @@ import pandas as pd
 
 from embryosim.agents.table import POSITION
 from embryosim.renderers.camera.camera import Camera
-from embryosim.renderers.frame import Channel, Frame
+from embryosim.renderers.frame import Frame
 from embryosim.renderers.optics.illumination import illumination
 from embryosim.renderers.optics.microscope import Microscope
 from embryosim.renderers.optics.tissue import Tissue
 from embryosim.renderers.scene.bodies import place
 from embryosim.renderers.scene.field import fit_views
 from embryosim.renderers.scene.labels import number_tracks, seen_rows, set_anchors
-from embryosim.renderers.scene.specimen import Specimen
-from embryosim.renderers.settings import FilmSettings
+from embryosim.renderers.scene.specimen import DRIFT, Specimen
+from embryosim.renderers.settings import Channel, FilmSettings
 from embryosim.renderers.videos.library import NucleusLibrary
 from embryosim.renderers.videos.procedural import procedural_library
 
-FILMED_COLUMNS = r"^(label|voxel_[zyx]|depth|transmission|snr)(_\d\d)?$|^drift_[zyx]$"
+VIEW_COLUMNS = r"^(label|voxel_[zyx]|depth|transmission|snr)(_\d\d)?$"
 
 
 class Film:
@@ -38,7 +38,7 @@ class Film:
     ) -> None:
         self.settings = settings = settings or FilmSettings()
         self.seed = seed
-        table = table.drop(columns=table.filter(regex=FILMED_COLUMNS).columns)
+        table = table.drop(columns=table.filter(regex=VIEW_COLUMNS).columns)
         self.specimen = specimen = Specimen(table, settings.specimen, seed)
         self.frames = specimen.frames
         if settings.specimen.library:
@@ -72,7 +72,7 @@ class Film:
 
     @property
     def channels(self) -> tuple[Channel, ...]:
-        return ("nuclei", "membranes") if self.settings.specimen.membrane_photons else ("nuclei",)
+        return self.settings.specimen.channels
 
     @property
     def derived(self) -> dict[str, Any]:
@@ -140,7 +140,7 @@ class Film:
         columns: dict[str, np.ndarray] = {}
         if specimen.drift.any():
             drift = specimen.drift[specimen.t[span] - self.frames.start]
-            columns |= {f"drift_{axis}": drift[:, i] for i, axis in enumerate(POSITION)}
+            columns |= dict(zip(DRIFT, drift.T, strict=True))
         for number, view in enumerate(self.views):
             voxels = view.to_voxels(specimen.nuclei["position"][span])
             light = np.zeros((3, len(voxels)), np.float32)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,9 +15,8 @@ from embryosim.renderers.region import Region
 from embryosim.renderers.scene.membranes import Cells, paint_cells, surround
 from embryosim.renderers.scene.painting import Canvas, paint_nuclei
 from embryosim.renderers.scene.views import View
+from embryosim.renderers.settings import Channel
 from embryosim.renderers.videos.library import Atlas
-
-Channel = Literal["nuclei", "membranes"]
 
 
 class Rendering(NamedTuple):

@@ -10,6 +10,7 @@ from embryosim.agents.validation import Settings
 MAX_SIDE = 32_768
 """Voxels along one axis."""
 
+Channel = Literal["nuclei", "membranes"]
 Share = Annotated[float, Field(ge=0, le=1)]
 Photons = Annotated[float, Field(ge=0, le=1e6)]
 Side = Annotated[int, Field(ge=1, le=MAX_SIDE)]
@@ -57,6 +58,10 @@ class SpecimenSettings(Settings):
     """Standard deviation, in µm, of the specimen's random offset in each frame."""
     membrane_photons: Photons = 0.0
     """Photons in a voxel of cell membrane. Above 0 adds that channel, with whole-cell labels."""
+
+    @property
+    def channels(self) -> tuple[Channel, ...]:
+        return ("nuclei", "membranes") if self.membrane_photons else ("nuclei",)
 
 
 class OpticsSettings(Settings):

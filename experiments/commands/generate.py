@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 _MISSCORED_LABELS = 2**15
 _FEWEST_PIXELS_IN_A_RADIUS = 2
+_PLAUSIBLE_RADII = (0.2, 200)
 
 
 def generate(
@@ -89,6 +90,13 @@ def _summary(benchmark: "Benchmark") -> list[str]:
     notes = list(benchmark.model.tracks.notes)
     if film.specimen.small_radius < _FEWEST_PIXELS_IN_A_RADIUS * min(film.voxel_size):
         notes.append("Small nuclei are under 4 pixels across; see --voxel-size and --shape.")
+    if not _PLAUSIBLE_RADII[0] < film.specimen.small_radius < _PLAUSIBLE_RADII[1]:
+        notes.append("No nucleus has such a radius. If the tracks are not in µm, set `scale`.")
+    if (radius := benchmark.config.embryo.radius) and radius > _spacing(benchmark):
+        notes.append(
+            f"Nuclei of radius {radius:g} µm do not fit among the real ones, so the embryo swells; "
+            "`--set radius=auto` learns their size."
+        )
     if not all(len(benchmark.lineage(view)) for view in range(len(film.views))):
         notes.append("No nucleus reaches into the field of view; see --shape and --voxel-size.")
     if benchmark.config.field.crop and not film.row_labels[0].all():
@@ -98,3 +106,8 @@ def _summary(benchmark: "Benchmark") -> list[str]:
             "py-ctcmetrics misscores labels from 32,768 up; `embryosim evaluate` does not."
         )
     return lines + [f"Note: {note}" for note in notes]
+
+
+def _spacing(benchmark: "Benchmark") -> float:
+    """Return the distance between real nuclei when it is least."""
+    return float(benchmark.model.learned.spacing.min())

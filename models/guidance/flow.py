@@ -1,11 +1,28 @@
-"""Steps for the real nuclei whose links are missing."""
+"""Steps for the real nuclei whose links are missing or false."""
 
 import numpy as np
 from scipy.spatial import KDTree
 
+from embryosim.models.guidance.spacing import median_spacing
 from embryosim.models.neighbours import lengths
 
 NEIGHBOURS = 8
+LEAP_OVER_USUAL, LEAP_IN_SPACINGS = 8, 3
+
+
+def without_leaps(points: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """Return (n, 3) `steps`, with NaN for those of false links, which would fling nuclei away.
+
+    They depart from the common step by far more than the others do, and by several spacings.
+    """
+    known = steps[~np.isnan(steps[:, 0])]
+    sample = known[:: 1 + len(known) // 1000]
+    common = np.median(sample, axis=0)
+    departures = lengths(steps - common)
+    leaps = departures > LEAP_OVER_USUAL * np.quantile(lengths(sample - common), 0.75)
+    if leaps.any():
+        leaps &= departures > LEAP_IN_SPACINGS * median_spacing(points, sample=200)
+    return np.where(leaps[:, None], np.nan, steps)
 
 
 def fill_steps(points: np.ndarray, steps: np.ndarray) -> np.ndarray:

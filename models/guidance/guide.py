@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from embryosim.agents.files.guards import MAX_FRAMES
-from embryosim.models.guidance.flow import estimate_steps, fill_steps
+from embryosim.models.guidance.flow import estimate_steps, fill_steps, without_leaps
 from embryosim.models.neighbours import spatial_order
 from embryosim.models.tracks.tracks import Tracks
 
@@ -110,7 +110,7 @@ class Guide:
                 rows, following = self.rows(index), self.rows(index + 1)
                 successors = self.successors[rows].astype(float)
                 steps = self._linked_steps(links, rows.searchsorted(links[:, 0]), successors)
-                steps = fill_steps(points, steps)
+                steps = fill_steps(points, without_leaps(points, steps))
                 arrivals = self._positions[following[self.begins[following]]]
         order = spatial_order(points)
         points, steps, successors = (x.take(order, axis=0) for x in (points, steps, successors))

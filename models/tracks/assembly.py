@@ -180,6 +180,9 @@ def _positions(records: Records, scale: np.ndarray) -> np.ndarray:
 
 def _attributes(records: Records) -> pd.DataFrame:
     attributes = pd.DataFrame(index=pd.RangeIndex(len(records.points)))
+    ids = records.points.get("track_id")
+    if ids is not None and pd.api.types.is_integer_dtype(ids) and not ids.hasnans:
+        attributes["track_id"] = ids.to_numpy()
     if "radius" in records.points:
         radius = numbers(records.points["radius"], required=False).astype(float)
         if (valid := (radius > 0) & (radius < MAX_COORDINATE)).any():

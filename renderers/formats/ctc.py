@@ -27,28 +27,37 @@ _CLASSIC_TIFF_BYTES = 2**32 - 2**25
 _deflate: Any = imagecodecs.zlibng_encode
 
 
+def frame_paths(name: str, index: int, frame_count: int) -> dict[str, Path]:
+    """Return where each part of a frame goes. All numbers of a sequence are equally wide."""
+    number = f"{index:0{max(3, len(str(frame_count - 1)))}d}.tif"
+    return {
+        "raw": Path(f"{name}_RAW", f"t{number}"),
+        "segmentation": Path(f"{name}_GT", "SEG", f"man_seg{number}"),
+        "labels": Path(f"{name}_GT", "TRA", f"man_track{number}"),
+        "image": Path(name, f"t{number}"),
+    }
+
+
+def lineage_path(name: str) -> Path:
+    return Path(f"{name}_GT", "TRA", "man_track.txt")
+
+
 class TiffWriter:
-    """Writes `NAME/t000.tif`, `NAME_RAW/t000.tif` and `NAME_GT/{TRA,SEG}/man_*000.tif`."""
+    """Writes the `frame_paths` of one sequence."""
 
     def __init__(self, sequence: Sequence) -> None:
         self.sequence = sequence
 
     def paths(self, index: int) -> dict[str, Path]:
-        folder, name = self.sequence.folder, self.sequence.name
-        number = f"{index:0{self.sequence.digits}d}.tif"
-        return {
-            "raw": folder / f"{name}_RAW" / f"t{number}",
-            "segmentation": folder / f"{name}_GT" / "SEG" / f"man_seg{number}",
-            "labels": folder / f"{name}_GT" / "TRA" / f"man_track{number}",
-            "image": folder / name / f"t{number}",
-        }
+        paths = frame_paths(self.sequence.name, index, self.sequence.frame_count)
+        return {part: self.sequence.folder / path for part, path in paths.items()}
 
     def open(self) -> None:
         for path in self.paths(0).values():
             path.parent.mkdir(parents=True, exist_ok=True)
 
     def has(self, index: int) -> bool:
-        return all(path.is_file() for path in self.paths(index).values())
+        return all(path.is_file() and path.stat().st_size for path in self.paths(index).values())
 
     def begin(self, index: int) -> None:
         parts = self._parts(index)

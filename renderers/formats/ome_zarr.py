@@ -17,6 +17,18 @@ from embryosim.renderers.frame import Rendering
 from embryosim.renderers.region import Region
 
 _CHUNK_DEPTH, _CHUNK_WIDTH = 32, 256
+LABEL_NAMES = {"nuclei": "nuclei", "membranes": "cells"}
+
+
+def store_names(name: str) -> list[str]:
+    return [f"{name}_RAW.ome.zarr", f"{name}.ome.zarr"]
+
+
+def foreign_groups(store: Path) -> list[Path]:
+    """Return what others have added to one of our stores, such as their own labels."""
+    ours = {"zarr.json", "labels", *LABEL_NAMES.values()}
+    entries = [*store.glob("[!.]*"), *store.glob("labels/[!.]*")]
+    return [path for path in entries if not (path.name in ours or path.name.isdigit())]
 
 
 class ZarrWriter:
@@ -25,7 +37,7 @@ class ZarrWriter:
     def __init__(self, sequence: Sequence, label_name: str) -> None:
         self.sequence, self.label_name = sequence, label_name
         self.factors = pyramid_factors(sequence.view.shape, sequence.view.voxel_size)
-        self._stores = [f"{sequence.name}_RAW.ome.zarr", f"{sequence.name}.ome.zarr"]
+        self._stores = store_names(sequence.name)
         self._marks = sequence.staging / f"{sequence.name}-zarr"
         self._dropped = 3 - len(sequence.axes)
 

@@ -29,10 +29,6 @@ class Sequence:
         """A single slice is stored as a 2D image."""
         return "zyx" if self.view.shape[0] > 1 else "yx"
 
-    @property
-    def digits(self) -> int:
-        return max(3, len(str(self.frame_count - 1)))
-
 
 class SequenceWriter(Protocol):
     """Blocks may be written from any thread or process, in any order, and more than once."""

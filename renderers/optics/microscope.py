@@ -60,7 +60,8 @@ class Microscope:
         if (self.psf_sigma / view.voxel_size)[view.planar :].max() > _WIDEST_BLUR:
             raise ValueError(
                 f"A PSF with the sigma {self.psf_sigma.round(2)} µm is past the limit of "
-                f"{_WIDEST_BLUR:g} voxels of {view.voxel_size} µm"
+                f"{_WIDEST_BLUR:g} voxels of {view.voxel_size} µm. "
+                "If the tracks are not in µm, set `scale`"
             )
         self.convolution = self._convolution()
 

@@ -14,6 +14,8 @@ from embryosim.renderers.settings import SpecimenSettings
 from embryosim.renderers.videos.cycle import cycle_phase
 
 MAX_FILMED_FRAMES = 100_000
+DRIFT = [f"drift_{axis}" for axis in POSITION]
+_BRIGHTEST = 1e6
 _BEAD_BRIGHTNESS = 40.0
 
 
@@ -34,8 +36,14 @@ class Specimen:
         check_limit(len(self.frames), MAX_FILMED_FRAMES, "frames to film")
         if "brightness" not in self.table:
             self.table["brightness"] = inherited_brightness(self.table, settings, seed)
+        brightness = pd.to_numeric(self.table["brightness"], errors="coerce")
+        if not brightness.between(0, _BRIGHTEST).all():
+            raise ValueError(f"The column brightness must hold numbers from 0 to {_BRIGHTEST:g}")
         self.drift = np.outer(np.arange(len(self.frames)), settings.drift)
         self.drift += self._rng("jitter").normal(size=self.drift.shape) * settings.jitter
+        if set(DRIFT) <= set(table) and not self.drift.any():  # as when it was filmed before
+            self.drift[self.t - self.t[0]] = np.nan_to_num(self.table[DRIFT].to_numpy(float))
+        self.table = self.table.drop(columns=DRIFT, errors="ignore")
         self.planar = bool(np.ptp(self.table["z"].to_numpy()) == 0)
         self.drift[:, 0] *= not self.planar
         self.nuclei = {

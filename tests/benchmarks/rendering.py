@@ -56,8 +56,9 @@ def frame_seconds(benchmark, workers=None, repeats=3):
             staging = Path(folder) / "staging"
             staging.mkdir()
             start = time.perf_counter()
-            formats = benchmark.config.formats
-            filming = Filming(benchmark.film, benchmark.frames, formats, Path(folder), staging)
+            filming = Filming(
+                benchmark.film, benchmark.frames, benchmark.config, Path(folder), staging
+            )
             filming.run(workers or Workers(), lambda done, total: None)
             times.append(time.perf_counter() - start)
     return min(times) / len(benchmark.frames)

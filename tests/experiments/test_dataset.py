@@ -227,8 +227,7 @@ def test_exported_tracks_lie_on_the_labels(made, name):
     voxels = np.rint(tracks.positions / dataset.voxel_size).astype(int)
     inside = ((voxels >= 0) & (voxels < masks.shape[1:])).all(axis=1)
     assert len(tracks) == (dataset.nuclei["label_02"] > 0).sum() and inside.sum() > 50
-    is_bare = name.endswith("csv")
-    ids = (pd.read_csv(dataset.folder / name) if is_bare else tracks.attributes)["track_id"][inside]
+    ids = tracks.attributes["track_id"][inside]
     np.testing.assert_array_equal(masks[tracks.t[inside], *voxels[inside].T], ids)
     if name.endswith("geff"):
         geff.validate_structure(dataset.folder / name)
@@ -250,6 +249,24 @@ def test_the_config_and_the_table_each_regenerate_the_dataset(small_tracks, tmp_
     assert [name for name in first if first[name] != again[name]] == [] and len(first) == len(again)
     refilmed = Benchmark(moved.config.updated(tracks=moved.folder / "nuclei.parquet"))
     np.testing.assert_array_equal(refilmed.images[:, 0], np.stack(moved.images()))
+
+
+def test_a_table_is_filmed_as_it_is():
+    table = pd.DataFrame(
+        {
+            "track_id": [7, 42] * 2,
+            "t": [0, 0, 1, 1],
+            "z": [0.0, 5] * 2,
+            "y": 0.0,
+            "x": [0.0, 12, 1, 13],
+        }
+    )
+    table = table.assign(radius=8.0, brightness=[1.0, 5] * 2, video_id=3, gene=["a", "b"] * 2)
+    drifting = Benchmark(Config(drift=(0, 1, 2), jitter=1), nuclei=table)
+    assert drifting.nuclei[table.columns].to_numpy().tolist() == table.to_numpy().tolist()
+    np.testing.assert_array_equal(Benchmark(nuclei=drifting.nuclei).images, drifting.images)
+    with pytest.raises(ValueError, match="brightness"):
+        Benchmark(nuclei=table.assign(brightness=-1))
 
 
 def test_2d_tracks_and_membranes(small_tracks, tmp_path):

@@ -2,6 +2,7 @@ import errno
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -13,7 +14,15 @@ import pytest
 from distributed import Client, LocalCluster
 from filelock import FileLock
 
-from embryosim.experiments import Benchmark, Config, Dataset, Workers, generate, output_folder
+from embryosim.experiments import (
+    Benchmark,
+    Config,
+    Dataset,
+    Workers,
+    generate,
+    output_folder,
+    workers,
+)
 from embryosim.experiments.config_file import config_text
 from embryosim.experiments.sizes import dataset_bytes
 
@@ -154,8 +163,10 @@ def test_another_dataset_needs_overwrite_and_leaves_no_stale_frame(
         tracks=tracks, views=(0, 180), frames=":6", formats=("ctc", "ome-zarr"), **SMALL
     )
     generate(config, out)
-    (out / "01_RES").mkdir()
-    (out / "01_RES" / "mine.txt").write_text("mine")
+    mine = ["01/a.roi", "01_GT/ST/a", "01_RES/a", "01_tracks.xml", "42/a", "dataset.xml"]
+    for name in mine:
+        (out / name).parent.mkdir(exist_ok=True)
+        (out / name).write_text("mine")
     before, shorter = contents(out), Config(tracks=tracks, frames=":4", **SMALL)
     with pytest.raises(ValueError, match="other settings or tracks"):
         generate(config.updated(gain=3), out)
@@ -167,7 +178,26 @@ def test_another_dataset_needs_overwrite_and_leaves_no_stale_frame(
     assert contents(out) == before
     generate(shorter, out, overwrite=True)
     generate(shorter, tmp_path / "fresh")
-    assert differences(contents(out), contents(tmp_path / "fresh")) == ["01_RES/mine.txt"]
+    assert differences(contents(out), contents(tmp_path / "fresh")) == mine
+    assert not (out / "02_GT").exists()
+
+
+def test_overwriting_stops_before_it_harms_anything(small_tracks, tmp_path, contents, monkeypatch):
+    config = Config(tracks=small_tracks, frames=":3", formats="ome-zarr", **SMALL)
+    generate(config, tmp_path)
+    (tmp_path / "dataset.xml").write_text("mine")
+    before = contents(tmp_path)
+    with pytest.raises(ValueError, match=r"destroy .*dataset\.xml"):
+        generate(config.updated(formats="bigstitcher"), tmp_path, overwrite=True)
+    monkeypatch.setattr(workers, "_PATIENCE", "0.2s")
+    with socket.socket() as closed, pytest.raises(OSError, match="No dask scheduler"):
+        closed.bind(("127.0.0.1", 0))
+        nowhere = Workers(scheduler=f"tcp://127.0.0.1:{closed.getsockname()[1]}")
+        generate(config.updated(seed=1), tmp_path, overwrite=True, workers=nowhere)
+    (tmp_path / "01.ome.zarr" / "labels" / "mine").mkdir()
+    with pytest.raises(ValueError, match=r"destroy .*mine"):
+        generate(config.updated(seed=1), tmp_path, overwrite=True)
+    assert contents(tmp_path) == before
 
 
 def test_a_second_writer_is_refused(benchmark, tmp_path):

@@ -78,6 +78,8 @@ def test_presets_run_from_easy_to_very_hard(small_tracks):
     [
         (["--set", "fracton=0.5"], "'fracton'; did you mean embryo.fraction"),
         (["--set", "camera.gain=-1"], "camera.gain cannot be -1"),
+        (["--set", "gain=true"], "camera.gain cannot be true"),
+        (["--set", "gain=3", "--set", "Camera.Gain=4"], "given twice"),
         (["--set", "gain"], "KEY=VALUE"),
         (["--fraction", "nan"], "embryo.fraction"),
         (["--preset", "papr"], "'papr'"),

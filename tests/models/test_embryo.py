@@ -287,3 +287,12 @@ def test_the_built_in_zebrafish_spreads_and_converges():
     dorsal = [(abs(np.arctan2(x[:, 2], -x[:, 0])) < np.pi / 6).mean() for x in (first, last)]
     assert dorsal[0] < 0.25 and dorsal[1] > 0.55
     assert EmbryoModel(random_seed=1).tracks is EmbryoModel(random_seed=2).tracks
+
+
+def test_one_mistracked_point_flings_no_nucleus_away(small_tracks):
+    points = pd.read_csv(small_tracks)
+    widest = points["x"].max()
+    points.loc[points.index[points["t"] == 5][5], "x"] = 2000
+    model = EmbryoModel(points, random_seed=0)
+    model.run_model()
+    assert model.nuclei["x"].max() < widest + 12
