@@ -26,8 +26,12 @@ CELLS: Final = {2: 3.0, 3: 2.0}
 """Starts are weighted on a grid with about this many cells in a radius."""
 SKEW = 0.2
 """The spread of the random stretch of a start."""
-SURE = 0.8
+SURE = 0.85
 """The confidence at which a chosen candidate covers its pixels for good."""
+FATIGUE = 0.05
+"""Halvings of every weight in each round, so that hopeless places are given up."""
+SPARE = 10
+"""Nuclei expected in each round besides those of the uncovered pixels."""
 SAME = 0.05
 """Fits whose rims differ by less than about this many radii are one candidate."""
 MAX_ELONGATION = 4.5
@@ -72,7 +76,9 @@ class Ellipsoids:
         if not len(self.sites):
             return {}
         open_share = self.weights.sum() / self.first_weight
-        count = int(np.ceil(self.settings.samples_per_nucleus * (self.expected * open_share + 5)))
+        count = int(
+            np.ceil(self.settings.samples_per_nucleus * (self.expected * open_share + SPARE))
+        )
         self.drawn += count
         start, cells = draw(self.weights, count, rng), self.cells
         jitter = (rng.random((count, 3)) - 0.5) * cells.spacing * cells.spatial
@@ -99,7 +105,7 @@ class Ellipsoids:
         confidence = cover.ravel()[self.sites]
         if self.settings.reweight:
             doublings = np.interp(confidence, [0, self.settings.min_confidence, SURE], [0, 0.3, 2])
-            self.weights = np.maximum(self.weights * np.exp2(-doublings - 0.2), 1e-30)
+            self.weights = np.maximum(self.weights * np.exp2(-doublings - FATIGUE), 1e-30)
         return float((confidence > 0).mean())
 
     def weight_map(self) -> np.ndarray:
@@ -120,7 +126,8 @@ class Ellipsoids:
             sites.append(np.flatnonzero(response > floor))
             highest = ndimage.maximum_filter(response, window).ravel()[sites[-1]]
             weights.append((response.ravel()[sites[-1]] / highest) ** 2)
-            self.expected = max(self.expected, len(peaks(response, floor)))
+            if radius == self.radii[len(self.radii) // 2]:
+                self.expected = len(peaks(response, floor))
         self.sizes = np.repeat(np.arange(len(sites)), list(map(len, sites)))
         self.sites, self.weights = np.concatenate(sites), np.concatenate(weights, dtype=float)
 

@@ -13,7 +13,7 @@ from embryosim.segmentation.grid import Grid
 from embryosim.segmentation.rays import quantiles, values_around
 from embryosim.segmentation.scheduler import Rows, joined, select
 
-PROBES = 200
+PROBES = 150
 """Blobs fitted at each size, however large the image."""
 CONVINCING = 0.4
 """The confidence from which a fit counts."""

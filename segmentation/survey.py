@@ -31,6 +31,8 @@ LEAST_BLUR = 0.7
 """The least sigma, in voxels, that gives gradients a direction."""
 RESOLUTION: Final = {2: 8, 3: 5}
 """Voxels in a radius that are enough to fit on."""
+REFITS, GROWTH = 2, 1.35
+"""Typical fits are enlarged and fitted again, in case they hold only part of a long nucleus."""
 KNEE = 0.3
 """The share of the typical contrast above which intensities are compared by their ratio."""
 
@@ -109,7 +111,9 @@ def survey_image(image: Grid, settings: SegmentationSettings) -> Survey:
 def _refined(rough: Survey, rows: Rows, image: Grid, settings: SegmentationSettings) -> Survey:
     """Fit the typical nuclei again as candidates will be, so that the two can be compared."""
     grid = rough.working_grid(image)
-    rows = weigh(grid, fit_ellipsoids(grid, rows["center"], 1.35 * rows["axes"]))
+    for _ in range(REFITS):
+        rows = fit_ellipsoids(grid, rows["center"], GROWTH * rows["axes"])
+    rows = weigh(grid, rows)
     rows = select(rows, rows["confidence"] >= max(np.median(rows["confidence"]), 1e-3))
     if not len(rows["radius"]):
         return rough
