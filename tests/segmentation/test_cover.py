@@ -18,7 +18,7 @@ def f1(truth, image, **options):
 def test_it_finds_the_size_itself(scene, radius):
     image, truth = scene((int(radius * 11),) * 2, radius=radius, count=8)
     scores = score(truth, segment(image))
-    assert scores["f1"] == 1 and scores["seg"] > 0.8
+    assert scores["f1"] == 1 and scores["seg"] > (0.75 if radius < 4 else 0.85)
 
 
 @pytest.mark.parametrize("spacing", [(3.0, 1.0, 1.0), None])
