@@ -42,7 +42,14 @@ class Filming:
             for channel in film.channels:
                 name = sequence_name(number, channel)
                 sequence = Sequence(
-                    folder, name, staging, view, len(frames), self.block, film.label_type
+                    folder,
+                    name,
+                    staging,
+                    view,
+                    len(frames),
+                    self.block,
+                    film.label_type,
+                    len(film.lineages[number]),
                 )
                 self.previews[number, channel] = PreviewWriter(sequence)
                 writers = self.writers[number, channel] = [self.previews[number, channel]]

@@ -28,7 +28,7 @@ def outline_overlay(
         )
     picture = np.repeat(grey(image)[..., None], 3, axis=2)
     rim = find_boundaries(labels, mode="inner")
-    picture[rim] = _hues(labels[rim]) if color is None else color
+    picture[rim] = hues(labels[rim]) if color is None else color
     return picture
 
 
@@ -47,7 +47,7 @@ def grey(image: np.ndarray) -> np.ndarray:
     return np.rint(255 * np.clip((values - low) / (high - low), 0, 1) ** 0.7).astype(np.uint8)
 
 
-def _hues(labels: np.ndarray) -> np.ndarray:
+def hues(labels: np.ndarray) -> np.ndarray:
     hsv = np.ones((len(labels), 3))
     hsv[:, 0], hsv[:, 1] = labels * GOLDEN_RATIO % 1, 0.8
     return np.rint(255 * hsv2rgb(hsv)).astype(np.uint8)

@@ -14,9 +14,11 @@ from zarr.codecs import BloscCodec
 from embryosim.renderers.formats.pyramid import mean_levels, nearest_levels, pyramid_factors
 from embryosim.renderers.formats.sequence import Sequence
 from embryosim.renderers.frame import Rendering
+from embryosim.renderers.overlays import hues
 from embryosim.renderers.region import Region
 
 _CHUNK_DEPTH, _CHUNK_WIDTH = 32, 256
+_MOST_COLOURS = 200_000
 LABEL_NAMES = {"nuclei": "nuclei", "membranes": "cells"}
 
 
@@ -142,4 +144,11 @@ class ZarrWriter:
         ome: dict[str, Any] = {"version": "0.5", "multiscales": [multiscale]}
         if part == "labels":
             ome["image-label"] = {"source": {"image": "../../"}}
+            # Viewers show only the labels that are listed, if any are: so list all or none.
+            if self.sequence.label_count <= _MOST_COLOURS:
+                colours = hues(np.arange(1, max(self.sequence.label_count, 1) + 1)).tolist()
+                ome["image-label"]["colors"] = [
+                    {"label-value": label, "rgba": [*rgb, 255]}
+                    for label, rgb in enumerate(colours, 1)
+                ]
         return {"ome": ome, "embryosim": {"angle": view.angle, "affine": view.affine.tolist()}}

@@ -23,6 +23,7 @@ class Sequence:
     block: tuple[int, ...]
     """The shape in which it is written: whole rows, and otherwise multiples of 32."""
     label_type: type
+    label_count: int
 
     @property
     def axes(self) -> str:
