@@ -4,6 +4,7 @@ Each block finds its nuclei with a margin around it. One more minimisation over 
 those that two blocks found. Only then are they outlined, each from all the voxels that it needs.
 """
 
+import math
 from collections.abc import Callable
 from itertools import pairwise, product
 from typing import Any
@@ -24,8 +25,8 @@ from embryosim.segmentation.settings import SegmentationSettings
 from embryosim.segmentation.solver import minimize
 from embryosim.segmentation.survey import Survey, survey_image
 
-SURVEYED_BLOCKS = 2
-"""The blocks with the most structure are surveyed, and the more convincing one speaks for all."""
+SURVEYED_SHARE = 1 / 8
+"""Of the blocks, those with the most structure. The most convincing survey speaks for all."""
 MARGIN = 1.3
 """What a block sees beyond itself, in radii of the largest nucleus."""
 SHARED_STRIP = 0.5
@@ -57,7 +58,7 @@ def segment_blocks(
         coarse = grid.binned(4 * grid.pixel)
         structure.append(blob_response(coarse, 2 * coarse.pixel).var(dtype=float))
         progress(len(structure), 6 * len(boxes))
-    richest = np.argsort(structure)[-SURVEYED_BLOCKS:]
+    richest = np.argsort(structure)[-math.ceil(SURVEYED_SHARE * len(boxes)) :]
     surveys = (survey_image(read(boxes[index]), settings) for index in richest)
     survey = max(surveys, key=lambda survey: survey.votes)
     margin = np.ceil(MARGIN * survey.largest * np.array([survey.tallness, 1, 1]) / spacing)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy import ndimage
 
-from embryosim.segmentation.blobs import SIGNIFICANT, blob_floor, blob_response
+from embryosim.segmentation.blobs import blob_floor, blob_response
 from embryosim.segmentation.evidence import weigh
 from embryosim.segmentation.filters import peaks
 from embryosim.segmentation.fitting import fit_ellipsoids
@@ -35,7 +35,8 @@ SPARE = 10
 SAME = 0.05
 """Fits whose rims differ by less than about this many radii are one candidate."""
 MAX_ELONGATION = 4.5
-MIN_VOXELS = 12
+MIN_VOXELS, CLEAR = 12, 10
+"""The fewest voxels of a nucleus, and the standard errors by which its contrast must show."""
 USUAL_RADIUS, OVERSIZE = 1.15, 0.75
 """Above this many typical radii, confidence falls with this power of the radius."""
 FAINT = 0.6
@@ -155,7 +156,7 @@ class Ellipsoids:
         confidence *= rows["rim_seen"] ** UNSEEN * np.maximum(radius / usual, 1) ** -OVERSIZE
         voxels = rows["volume"] / self.image.voxel_volume
         signal = (survey.linear(rows["inside"]) - survey.linear(rows["outside"])) * np.sqrt(voxels)
-        confidence *= (voxels > MIN_VOXELS) & (signal > SIGNIFICANT * survey.noise)
+        confidence *= (voxels > MIN_VOXELS) & (signal > CLEAR * survey.noise)
         gain = radius ** (ndim * SIZE_POWER) * (confidence - self.settings.min_confidence)
         price = PRICE * min(survey.smallest / survey.radius, 0.5) ** (ndim * SIZE_POWER)
         return rows | {"confidence": confidence, "cost": price - gain}

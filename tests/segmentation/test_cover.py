@@ -48,6 +48,11 @@ def test_noise_as_strong_as_the_nuclei(scene):
     assert f1(truth, image) == 1
 
 
+def test_one_small_nucleus_in_a_large_noisy_field():
+    truth = np.hypot(*(np.indices((1500, 1500)) - 700)) < 5
+    assert f1(truth, np.random.default_rng(0).poisson(10 + 30 * truth)) == 1
+
+
 def test_touching_nuclei(scene):
     image, truth = scene((120, 120), count=30, gap=1.8)
     assert f1(truth, image) > 0.95
