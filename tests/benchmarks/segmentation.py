@@ -77,7 +77,7 @@ def measure(name, shape, spacing, count, radius, large):
         "cover's F1": f1[0],
         "watershed's F1": f1[1],
         "cover, MB": megabytes,
-        "time of 10 × the image": best_time(lambda: ours(tenfold), 1) / seconds,
+        "time of 10 × the image": best_time(lambda: ours(tenfold)) / seconds,
         "memory of 10 × the image": peak_megabytes(lambda: ours(tenfold)) / megabytes,
     }
 
