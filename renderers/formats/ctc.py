@@ -5,6 +5,7 @@ scene and the labels are mostly empty: blocks are compressed strip by strip, the
 """
 
 import math
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -24,6 +25,8 @@ from embryosim.renderers.region import Region
 
 MAX_LABEL = 65_535
 _CLASSIC_TIFF_BYTES = 2**32 - 2**25
+_LARGE_FRAME = 2**28
+"""Voxels. Such an image is sent on to the disk as it is written, and leaves the page cache."""
 _deflate: Any = imagecodecs.zlibng_encode
 
 
@@ -73,6 +76,8 @@ class TiffWriter:
             for z, plane in enumerate(rendering.image, start=region.start[0]):
                 file.seek(offset + (z * height + region.start[1]) * width * plane.itemsize)
                 file.write(plane)
+            if math.prod(self.sequence.view.shape) > _LARGE_FRAME and hasattr(os, "posix_fadvise"):
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
         for part, block in (("raw", rendering.raw), ("labels", rendering.labels)):
             with (parts / f"{part}-{region.start[0]}-{region.start[1]}").open("wb") as file:
                 for plane in block:
