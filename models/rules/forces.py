@@ -66,7 +66,8 @@ def bulk_offsets(positions: np.ndarray, real: np.ndarray) -> np.ndarray:
 
     Shares see only their neighbours; this sees that a whole region has too many nuclei.
     """
-    ours, theirs = AXES @ positions.T, AXES @ real.T
+    # Unlike `@`, `einsum` wakes no BLAS threads, which would spin through the rest of the step.
+    ours, theirs = (np.einsum("ak,kn->an", AXES, cloud.T.copy()) for cloud in (positions, real))
     count = min(QUANTILES, len(positions))
     levels, offsets = (np.arange(count) + 0.5) / count, np.empty_like(ours)
     for row, (values, targets) in enumerate(zip(ours, theirs, strict=True)):
@@ -75,7 +76,7 @@ def bulk_offsets(positions: np.ndarray, real: np.ndarray) -> np.ndarray:
             for x in (values, targets)
         )
         offsets[row] = np.interp(values, here, there - here)
-    return offsets.T @ AXES * (3 / len(AXES))
+    return np.einsum("an,ak->kn", offsets, AXES).T * (3 / len(AXES))
 
 
 def share_pull(around: Surroundings, *, weight: float, limit: float) -> np.ndarray:

@@ -182,7 +182,7 @@ def _attributes(records: Records) -> pd.DataFrame:
     attributes = pd.DataFrame(index=pd.RangeIndex(len(records.points)))
     ids = records.points.get("track_id")
     if ids is not None and pd.api.types.is_integer_dtype(ids) and not ids.hasnans:
-        attributes["track_id"] = ids.to_numpy()
+        attributes = pd.DataFrame({"track_id": ids.to_numpy()}, copy=False)
     if "radius" in records.points:
         radius = numbers(records.points["radius"], required=False).astype(float)
         if (valid := (radius > 0) & (radius < MAX_COORDINATE)).any():

@@ -110,7 +110,7 @@ def speed_tables():
     for real_count in (2_000, 20_000, 200_000):
         tracks = crowd(real_count)
         model = EmbryoModel(tracks, fraction=0.75, random_seed=0)
-        step = min(cpu_time(model.step)[1] for _ in range(9))
+        step = np.median([cpu_time(model.step)[1] for _ in range(9)])
         if real_count == 20_000:
             ours, plain = step, min(cpu_time(PlainModel(model).step)[1] for _ in range(2))
         tracemalloc.start()

@@ -43,7 +43,7 @@ def loading(folder):
             part.to_parquet(folder / "points.parquet", index=False)
             for kind, read in (("csv", pd.read_csv), ("parquet", pd.read_parquet)):
                 path = folder / f"points.{kind}"
-                theirs, ours = (best_time(partial(job, path), 2) for job in (read, read_tracks))
+                theirs, ours = (best_time(partial(job, path), 4) for job in (read, read_tracks))
                 row = {"File": kind, "Links": form, "Rows": order}
                 yield row | {"pandas (s)": theirs, "read_tracks (s)": ours, "Ratio": ours / theirs}
 
