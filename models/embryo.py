@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from functools import cached_property
-from numbers import Integral
 from os import PathLike
 from typing import Any
 
@@ -13,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from embryosim.agents.columns import Columns
 from embryosim.agents.nucleus import Nucleus
+from embryosim.agents.seeds import chosen_seed
 from embryosim.agents.table import POSITION, VERSION_COLUMN
 from embryosim.models.guidance.guide import MAX_ROWS, output_times
 from embryosim.models.guidance.learning import Learned
@@ -57,7 +57,7 @@ class EmbryoModel(mesa.Model):
         division_rule: str | DivisionRule | None = None,
         **settings: Any,
     ) -> None:
-        self.random_seed = _seed(random_seed, rng)
+        self.random_seed = chosen_seed(random_seed, rng)
         super().__init__(rng=self.random_seed)
         if not (isinstance(agent_class, type) and issubclass(agent_class, Nucleus)):
             raise ValueError(f"`agent_class` must be a subclass of Nucleus, got {agent_class!r}")
@@ -266,13 +266,3 @@ class EmbryoModel(mesa.Model):
         columns["seen"] = True
         # Before Mesa 3.4.2, this registry of id counters keeps every model alive.
         getattr(mesa.Agent, "_ids", {}).pop(self, None)
-
-
-def _seed(random_seed: int | None, rng: Any) -> int:
-    """Return `random_seed`, or else the seed that `rng` is or gives; without either, a new one."""
-    seed = rng if random_seed is None else random_seed
-    if random_seed is None and not isinstance(rng, Integral):
-        return int(np.random.default_rng(rng).integers(2**53))
-    if not isinstance(seed, Integral) or int(seed) < 0:
-        raise ValueError(f"`random_seed` must be a whole number from 0, got {seed!r}")
-    return int(seed)

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from embryosim.agents.candidate import CANDIDATE_COLUMNS, Candidate
 from embryosim.agents.columns import Columns
 from embryosim.agents.files.guards import check_limit
+from embryosim.agents.seeds import chosen_seed
 from embryosim.segmentation.circles import Circles
 from embryosim.segmentation.cover import Ellipsoids
 from embryosim.segmentation.geometry import rims
@@ -44,12 +45,7 @@ class SetCoverModel(mesa.Model):
         **settings: Any,
     ) -> None:
         self.settings = checked_settings(**settings)
-        if random_seed is None:
-            is_seed = isinstance(rng, int | np.integer)
-            random_seed = rng if is_seed else int(np.random.default_rng(rng).integers(2**31))
-        if not isinstance(random_seed, int | np.integer) or random_seed < 0:
-            raise ValueError(f"`random_seed` must be a whole number from 0, got {random_seed!r}")
-        self.random_seed = int(random_seed)
+        self.random_seed = chosen_seed(random_seed, rng)
         super().__init__(rng=self.random_seed)
         self.image = checked_image(image)
         check_limit(
