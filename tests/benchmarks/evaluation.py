@@ -17,7 +17,7 @@ from embryosim.experiments import Config, generate
 
 CASES = {
     "built-in embryo": {},
-    "large frames": {"frames": "37:40", "voxel_size": (1.5, 0.6, 0.6)},
+    "large frames": {"frames": "27:30", "voxel_size": (1.5, 0.6, 0.6)},
 }
 SCORES = ["SEG", "DET", "TRA", "BC(0)"]
 
