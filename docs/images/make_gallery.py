@@ -77,7 +77,7 @@ def animation():
     palette = np.r_[greys, np.ravel(colormaps["tab20"].colors) * 255].astype(np.uint8)
     for t in range(len(benchmark.frames)):
         volume, labels = (array[t, 0].compute() for array in (benchmark.images, benchmark.labels))
-        views = volume.max(axis=0), volume[len(volume) // 2]
+        views = volume.max(axis=0), volume[len(volume) // 5]
         shades = [
             np.clip((view - 118.0) / step, 0, 31) for view, step in zip(views, (15, 9), strict=True)
         ]
