@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from embryosim.experiments.commands import options
+
 
 def calibrate(
     images: Annotated[
@@ -18,21 +20,14 @@ def calibrate(
             help="Label images, paired by name or frame number. [default: segment IMAGES]",
         ),
     ] = None,
-    voxel_size: Annotated[
-        str | None, typer.Option(metavar="Z,Y,X", help="In µm. [default: what the files state]")
-    ] = None,
-    channel: Annotated[
-        int | None, typer.Option(metavar="N", help="The channel of the nuclei, counted from 0.")
-    ] = None,
+    voxel_size: options.StatedVoxelSizeOption = None,
+    channel: options.ChannelOption = None,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace another calibration in DIR.")
     ] = False,
 ) -> None:
     """Write a config and a library of real nuclei with which `generate` imitates IMAGES."""
-    try:
-        sizes = None if voxel_size is None else list(map(float, voxel_size.split(",")))
-    except ValueError:
-        raise ValueError(f"--voxel-size takes numbers as Z,Y,X, not {voxel_size!r}") from None
+    sizes = options.parse_voxel_size(voxel_size)
     from embryosim.experiments.calibration import calibrating
     from embryosim.experiments.dataset import CONFIG, REPORT
     from embryosim.experiments.terminal import console, progress_bar

@@ -40,6 +40,12 @@ SeedOption = Annotated[
 FramesOption = Annotated[
     str | None, typer.Option(metavar="A:B", help="Keep the frames from A up to but without B.")
 ]
+StatedVoxelSizeOption = Annotated[
+    str | None, typer.Option(metavar="Z,Y,X", help="In µm. [default: what the files state]")
+]
+ChannelOption = Annotated[
+    int | None, typer.Option(metavar="N", help="The channel of the nuclei, counted from 0.")
+]
 
 
 def build_config(
@@ -71,6 +77,13 @@ def parse_assignments(assignments: Sequence[str] | None) -> dict[str, Any]:
         else:
             settings[key] = parse_value(text)
     return settings
+
+
+def parse_voxel_size(text: str | None) -> tuple[float, ...] | None:
+    try:
+        return None if text is None else tuple(map(float, text.split(",")))
+    except ValueError:
+        raise ValueError(f"--voxel-size takes numbers as Z,Y,X, not {text!r}") from None
 
 
 def numbers(text: str | None) -> list[str] | None:

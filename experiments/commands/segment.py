@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from embryosim.experiments.commands.options import parse_assignments
+from embryosim.experiments.commands import options
 
 
 def segment(
@@ -24,12 +24,8 @@ def segment(
         str | None,
         typer.Option(metavar="MIN:MAX", help="Of the nuclei, in µm. [default: from each image]"),
     ] = None,
-    voxel_size: Annotated[
-        str | None, typer.Option(metavar="Z,Y,X", help="In µm. [default: what the files state]")
-    ] = None,
-    channel: Annotated[
-        int | None, typer.Option(metavar="N", help="The channel of the nuclei, counted from 0.")
-    ] = None,
+    voxel_size: options.StatedVoxelSizeOption = None,
+    channel: options.ChannelOption = None,
     overlays: Annotated[
         bool, typer.Option("--overlays", help="Also draw the outlines, in DIR/overlays.")
     ] = False,
@@ -43,13 +39,10 @@ def segment(
     ] = False,
 ) -> None:
     """Write STEM.tif of labels and STEM.csv of nuclei for each image. Run it again to carry on."""
-    given = parse_assignments(assignments).items()
+    given = options.parse_assignments(assignments).items()
     settings = {key.removeprefix("segmentation."): value for key, value in given}
     settings |= _radii(radius) | ({} if method is None else {"method": method})
-    try:
-        sizes = None if voxel_size is None else tuple(map(float, voxel_size.split(",")))
-    except ValueError:
-        raise ValueError(f"--voxel-size takes numbers as Z,Y,X, not {voxel_size!r}") from None
+    sizes = options.parse_voxel_size(voxel_size)
     from embryosim.experiments.segmenting import SegmentationJob
     from embryosim.experiments.terminal import console, progress_bar
     from embryosim.segmentation.settings import checked_settings

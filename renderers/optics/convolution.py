@@ -21,7 +21,6 @@ class TiledConvolution:
 
     def __init__(self, psf: np.ndarray, shape: tuple[int, ...]) -> None:
         self.psf = _trimmed(psf)
-        self.field = Region.of(shape)
         self.halo = np.array(self.psf.shape) // 2
         self.tile = tuple(_tile_side(side) for side in shape)
         sides = np.add(self.tile, 2 * self.halo).tolist()
