@@ -58,6 +58,7 @@ def generate(
     if not resumed:
         planned = generated_paths(config, len(benchmark.frames))
         output_folder.check_replaceable(folder, planned, config.tracks)
+        output_folder.check_inputs_replaceable(folder, inputs)
     workers = workers or Workers()
     workers.check()
     text = config_text(config, _derived(benchmark, fingerprint))

@@ -7,12 +7,13 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from embryosim.experiments.config_file import read_config, read_toml
+from embryosim.experiments.config_file import input_files, read_config, read_toml
 from embryosim.experiments.dataset import CONFIG, INPUTS, STAGING, generated_paths
 from embryosim.renderers.formats.atomic import PARTIAL_FOLDER
 from embryosim.renderers.formats.ome_zarr import foreign_groups
 
 _LOCK = ".lock"
+_IN_THE_WAY = "Overwriting would destroy {}, which is yours: move it away first"
 _LITTER = {_LOCK, STAGING, ".DS_Store", "Thumbs.db", "desktop.ini"}
 
 
@@ -61,7 +62,16 @@ def check_replaceable(folder: Path, planned: list[Path], tracks: str | None) -> 
     added = [group for path in old if path.suffix == ".zarr" for group in foreign_groups(path)]
     taken = [path for name in planned if (path := folder / name) not in old and path.exists()]
     for path in sorted(added + taken):
-        raise ValueError(f"Overwriting would destroy {path}, which is yours: move it away first")
+        raise ValueError(_IN_THE_WAY.format(path))
+
+
+def check_inputs_replaceable(folder: Path, inputs: Mapping[str, bytes]) -> None:
+    """Refuse to put an input's copy over a different file that the dataset does not use."""
+    for name, content in inputs.items():
+        path = folder / INPUTS / name
+        differs = path.is_file() and path.read_bytes() != content
+        if differs and path not in input_files(read_config(folder / CONFIG)).values():
+            raise ValueError(_IN_THE_WAY.format(path))
 
 
 def bytes_held(folder: Path) -> int:

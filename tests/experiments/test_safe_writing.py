@@ -9,8 +9,10 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
+import tifffile
 from distributed import Client, LocalCluster
 from filelock import FileLock
 
@@ -198,6 +200,23 @@ def test_overwriting_stops_before_it_harms_anything(small_tracks, tmp_path, cont
     with pytest.raises(ValueError, match=r"destroy .*mine"):
         generate(config.updated(seed=1), tmp_path, overwrite=True)
     assert contents(tmp_path) == before
+
+
+def test_only_the_datasets_own_input_is_replaced(small_tracks, tmp_path):
+    config, out = Config(tracks=small_tracks, frames=":3", **SMALL), tmp_path / "out"
+    generate(config, out)
+    (out / "inputs").mkdir()
+    (out / "inputs" / "psf.tif").write_text("mine")
+    config = config.updated(psf=tmp_path / "psf.tif")
+    tifffile.imwrite(config.optics.psf, np.ones((5, 5, 5), np.float32))
+    with pytest.raises(ValueError, match=r"destroy .*psf\.tif"):
+        generate(config, out, overwrite=True)
+    assert (out / "inputs" / "psf.tif").read_text() == "mine"
+    (out / "inputs" / "psf.tif").unlink()
+    generate(config, out, overwrite=True)
+    tifffile.imwrite(config.optics.psf, np.ones((7, 5, 5), np.float32))
+    generate(config, out, overwrite=True)
+    assert (out / "inputs" / "psf.tif").read_bytes() == config.optics.psf.read_bytes()
 
 
 def test_a_second_writer_is_refused(benchmark, tmp_path):
