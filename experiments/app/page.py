@@ -68,8 +68,7 @@ def Header(visit: Visit) -> None:
         with solara.v.Tabs(v_model=TABS.index(tab), on_v_model=lambda i: visit.open_tab(TABS[i])):
             for name in TABS:
                 solara.v.Tab(children=[name])
-        with solara.FileDownload(visit.config_file, "config.toml", mime_type="application/toml"):
-            solara.Button("Download config", icon_name="mdi-download", outlined=True)
+        _widgets(visit.download)
 
 
 @solara.component

@@ -58,6 +58,9 @@ class Visit:
         self.embryos, self.embryo_plots = widgets.Embryos(), widgets.Plots()
         self.slices, self.notes = widgets.Pictures(), widgets.Report()
         self.candidates, self.cover_plots = widgets.Pictures(), widgets.Plots()
+        self.download = widgets.Download(
+            "Download config", "config.toml", lambda: config_text(self.scene.config)
+        )
         uploads = self.folder / "uploads"
         self.tracks_picker = widgets.FilePicker(
             "Open tracks", uploads, self.notice, self._use_tracks
@@ -112,9 +115,6 @@ class Visit:
         with self.notice.guard("Filming a slice"):
             self._own_image = None
             self._replace_cover(self._new_cover(self._cover_settings))
-
-    def config_file(self) -> str:
-        return config_text(self.scene.config)
 
     def start_or_stop_generating(self) -> None:
         if self.generating.peek():

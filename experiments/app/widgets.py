@@ -91,6 +91,16 @@ class Form(Display):
         self.send({})
 
 
+class Download(Display):
+    """Saves what `text` returns. Solara's `FileDownload` saves "null" on a quick second click."""
+
+    _esm = _script("download")
+
+    def __init__(self, label: str, name: str, text: Callable[[], str]) -> None:
+        super().__init__(state={"label": label, "name": name})
+        self.on_msg(lambda *_: self.send({"text": text()}))
+
+
 class FilePicker(Display):
     """Stores the chosen files under `parent`, and keeps them if `on_upload` returns true."""
 

@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import tomllib
 from contextlib import closing, contextmanager
 from types import SimpleNamespace
 from urllib.parse import urlsplit
@@ -100,6 +101,13 @@ def upload(page, label, name, content):
     picker.set_input_files({"name": name, "mimeType": "text/plain", "buffer": content})
 
 
+def downloaded_config(page):
+    with page.expect_download() as download:
+        press(page, "Download config")
+    assert download.value.suggested_filename == "config.toml"
+    return download.value.path().read_text("utf-8")
+
+
 def expect_frame(page, t):
     expect(page.locator(".es-frame")).to_contain_text(f"Frame {t} of")
 
@@ -156,11 +164,9 @@ def test_a_session_ends_in_a_config_that_generates_the_embryo_on_screen(visit, s
     expect(alert).to_be_hidden()
     assert [path.name for path in site.folder.glob("out/uploads/**/*.csv")] == ["_b_mine.csv"]
 
-    for seed in ("6", "7"):
-        enter(page, "Seed", seed)
-        with page.expect_download() as download:
-            press(page, "Download config")
-        download.value.save_as(site.folder / "saved" / "config.toml")
+    enter(page, "Seed", "7")
+    (site.folder / "saved").mkdir()
+    (site.folder / "saved" / "config.toml").write_text(downloaded_config(page), "utf-8")
     # Listen in on the positions and radii that the canvases are drawn from.
     page.evaluate("""() => {
         const slice = ArrayBuffer.prototype.slice;
@@ -179,6 +185,21 @@ def test_a_session_ends_in_a_config_that_generates_the_embryo_on_screen(visit, s
     table = pd.read_parquet(site.folder / "again" / "nuclei.parquet")
     made = table[["z", "y", "x", "radius"]].to_numpy()
     np.testing.assert_allclose(drawn - drawn[0], made - made[0], atol=1e-3)
+
+
+def test_each_of_several_quick_clicks_downloads_the_latest_config(visit):
+    page = visit()
+    for seed in range(1, 9):
+        enter(page, "Seed", str(seed))
+        assert tomllib.loads(downloaded_config(page))["seed"] == seed
+    # Changes that are still on their way when the button is pressed belong in the file.
+    with page.expect_download() as download:
+        page.evaluate("""() => {
+            const field = document.querySelector("input[aria-label=Seed]");
+            for (field.value of ["20", "21", "22"]) field.dispatchEvent(new Event("change"));
+            document.querySelector(".es-download").click();
+        }""")
+    assert tomllib.loads(download.value.path().read_text("utf-8"))["seed"] == 22
 
 
 def test_two_visitors_do_not_share_a_model(visit):
