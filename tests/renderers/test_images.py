@@ -168,6 +168,22 @@ def test_a_blosc_chunk_that_is_cut_short_is_refused(tmp_path, zarr_format):
         read_image(path)
 
 
+@pytest.mark.parametrize(("index", "message"), [("start", "cut short"), ("end", "checksum")])
+def test_a_shard_that_is_cut_short_is_refused(tmp_path, index, message):
+    volume, path = VOLUME.copy(), tmp_path / "a.zarr"
+    volume[0] = 0  # a chunk that is not stored
+    layout = {
+        "chunks": (1, *volume.shape[1:]),
+        "shards": {"shape": volume.shape, "index_location": index},
+    }
+    zarr.create_array(path, data=volume, compressors=zarr.codecs.BloscCodec(), **layout)
+    assert np.array_equal(read_image(path).frames[0], volume)
+    (shard,) = (file for file in path.rglob("0") if file.is_file())
+    shard.write_bytes(shard.read_bytes()[:-9])
+    with pytest.raises(ValueError, match=message):
+        np.asarray(read_image(path).frames[0])
+
+
 @pytest.mark.parametrize("kind", KINDS[:3])
 def test_a_tiff_that_is_cut_short_is_refused(tmp_path, kind):
     path = write_movie(tmp_path, kind)
