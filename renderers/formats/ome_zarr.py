@@ -3,10 +3,10 @@
 A store with chunks missing would open and show zeros, so it stays in staging until it is whole.
 """
 
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import imagecodecs
 import numpy as np
 import zarr
 from zarr.codecs import BloscCodec
@@ -18,6 +18,7 @@ from embryosim.renderers.overlays import hues
 from embryosim.renderers.region import Region
 
 _CHUNK_DEPTH, _CHUNK_WIDTH = 32, 256
+_COMPRESSOR, _LEVEL = "lz4", 1
 _MOST_COLOURS = 200_000
 LABEL_NAMES = {"nuclei": "nuclei", "membranes": "cells"}
 
@@ -71,14 +72,16 @@ class ZarrWriter:
         pass
 
     def write(self, index: int, region: Region, rendering: Rendering) -> None:
-        for part, arrays in self._arrays.items():
-            if not getattr(rendering, part).max():
-                continue
+        """Store the chunks as files: Zarr's own arrays take twice as long as compressing does."""
+        for part, group in self._groups.items():
             shrink = nearest_levels if part == "labels" else mean_levels
-            levels = shrink(getattr(rendering, part), self.factors)
-            for array, factor, block in zip(arrays, self.factors, levels, strict=True):
-                place = Region.of(block.shape, region.start // factor).slices()
-                array[index, *place[self._dropped :]] = block[0] if self._dropped else block
+            blocks = shrink(getattr(rendering, part), self.factors)
+            for level, (factor, block) in enumerate(zip(self.factors, blocks, strict=True)):
+                shape = self._chunk_shape(factor)
+                for tile in Region.of(block.shape).tiles(shape):
+                    place = (region.start // factor + tile.start) // shape
+                    key = map(str, [level, "c", index, *place[self._dropped :]])
+                    _write_chunk(group.joinpath(*key), block[tile.slices()], shape)
 
     def finish(self, index: int) -> None:
         (self._marks / str(index)).touch()
@@ -86,32 +89,25 @@ class ZarrWriter:
     def close(self) -> None:
         for store in self._stores:
             if (staged := self.sequence.staging / store).exists():
-                for interrupted in staged.rglob("*.partial"):
-                    interrupted.unlink()
                 staged.rename(self.sequence.folder / store)
 
-    @cached_property
-    def _arrays(self) -> dict[str, list[Any]]:
-        levels = range(len(self.factors))
-        # Zarr's own search for empty chunks takes longer than compressing them.
-        config: Any = {"write_empty_chunks": True}
-        return {
-            part: [zarr.open_array(path / str(n), mode="r+").with_config(config) for n in levels]
-            for part, path in self._groups.items()
-        }
+    def _level_shape(self, factor: np.ndarray) -> np.ndarray:
+        return -(-np.array(self.sequence.view.shape) // factor)
+
+    def _chunk_shape(self, factor: np.ndarray) -> tuple[int, ...]:
+        """Chunks shrink with the level, so that no two blocks ever share one."""
+        depth, height = -(-np.array([_CHUNK_DEPTH, self.sequence.block[1]]) // factor[:2])
+        return tuple(np.minimum([depth, height, _CHUNK_WIDTH], self._level_shape(factor)).tolist())
 
     def _create_level(self, group: zarr.Group, name: str, factor: np.ndarray, part: str) -> None:
-        """Chunks shrink with the level, so that no two blocks ever share one."""
         sequence = self.sequence
-        shape = -(-np.array(sequence.view.shape) // factor)
-        chunks = -(-np.array([_CHUNK_DEPTH, sequence.block[1], 1]) // factor) * [1, 1, _CHUNK_WIDTH]
         group.create_array(
             name,
-            shape=(sequence.frame_count, *shape[self._dropped :].tolist()),
-            chunks=(1, *np.minimum(chunks, shape)[self._dropped :].tolist()),
+            shape=(sequence.frame_count, *self._level_shape(factor)[self._dropped :].tolist()),
+            chunks=(1, *self._chunk_shape(factor)[self._dropped :]),
             dtype=np.dtype(sequence.label_type if part == "labels" else np.uint16),
             fill_value=0,
-            compressors=BloscCodec(cname="lz4", clevel=3, shuffle="shuffle"),
+            compressors=BloscCodec(cname=_COMPRESSOR, clevel=_LEVEL, shuffle="shuffle"),
             dimension_names=("t", *sequence.axes),
         )
 
@@ -152,3 +148,18 @@ class ZarrWriter:
                     for label, rgb in enumerate(colours, 1)
                 ]
         return {"ome": ome, "embryosim": {"angle": view.angle, "affine": view.affine.tolist()}}
+
+
+def _write_chunk(path: Path, voxels: np.ndarray, shape: tuple[int, ...]) -> None:
+    if not voxels.max():
+        return
+    if voxels.shape != shape:
+        voxels = np.pad(voxels, [(0, missing) for missing in np.subtract(shape, voxels.shape)])
+    encoded = imagecodecs.blosc_encode(
+        np.ascontiguousarray(voxels), _LEVEL, compressor=_COMPRESSOR, shuffle=1, numthreads=1
+    )
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.touch()
+    with path.open("r+b") as file:  # a second writer of the same bytes must not empty it
+        file.write(encoded)
+        file.truncate()
