@@ -16,18 +16,20 @@ RUN = 64
 """Means that are treated together; a run of only small or only large ones takes one method."""
 _SMALL = 7.0
 _TERMS = tuple(1 / math.factorial(k) for k in range(1, 17))
+_DIM, _FIRST_TERMS = 2.4, _TERMS[:7]
+"""Most of an image is this dim, and these terms settle most runs of it, with the same counts."""
 _EXPONENTIAL = tuple(1 / math.factorial(k) for k in range(10, -1, -1))
 _UNSETTLED = -1.0
 
 
 @inlined
-def _by_terms(mean: float, u: float) -> float:
+def _by_terms(mean: float, u: float, terms: tuple[float, ...]) -> float:
     root = polynomial(mean * f32(0.125), _EXPONENTIAL)
     root *= root
     root *= root
     target = u * root * root  # u × exp(mean)
     count, power, total = f32(0), f32(1), f32(1)
-    for term in _TERMS:
+    for term in terms:
         count = count + f32(1) if target > total else count
         power *= mean
         total = fma(power, f32(term), total)
@@ -61,6 +63,14 @@ def _exactly(mean: float, u: float) -> float:
     return count
 
 
+@inlined
+def _count_above(values: np.ndarray, first: int, limit: float) -> int:
+    count = np.int32(0)
+    for i in range(RUN):
+        count = np.int32(count + (values[u64(first + i)] > f32(limit)))
+    return int(count)
+
+
 @kernel
 def poisson_quantiles(means: np.ndarray, u: np.ndarray, counts: np.ndarray, n: int) -> None:
     """Fill the first `n` `counts` with the smallest k for which P(K ≤ k) ≥ u.
@@ -68,13 +78,17 @@ def poisson_quantiles(means: np.ndarray, u: np.ndarray, counts: np.ndarray, n: i
     All are float32, and as long as a multiple of `RUN`.
     """
     for first in range(0, n, RUN):
-        large = np.int32(0)
-        for i in range(RUN):
-            large = np.int32(large + (means[u64(first + i)] > f32(_SMALL)))
+        if not _count_above(means, first, _DIM):
+            for i in range(RUN):
+                at = u64(first + i)
+                counts[at] = _by_terms(means[at], u[at], _FIRST_TERMS)
+            if _count_above(counts, first, _UNSETTLED) == RUN:
+                continue
+        large = _count_above(means, first, _SMALL)
         if large < RUN:
             for i in range(RUN):
                 at = u64(first + i)
-                counts[at] = _by_terms(min(means[at], f32(_SMALL)), u[at])
+                counts[at] = _by_terms(min(means[at], f32(_SMALL)), u[at], _TERMS)
         if large > 0:
             for i in range(RUN):
                 at = u64(first + i)

@@ -38,6 +38,17 @@ def test_poisson_draws_are_scipys_quantiles():
     assert (counts != stats.poisson.ppf(u.astype(float), means.astype(float))).sum() <= 1
 
 
+def test_a_poisson_draw_does_not_depend_on_the_means_beside_it():
+    rng, n = np.random.default_rng(0), 64 * 4000
+    means, u = rng.uniform(0, 2.4, n).astype(np.float32), rng.random(n, np.float32)
+    among_dim, among_bright = np.empty((2, n), np.float32)
+    poisson_quantiles(means, u, among_dim, n)
+    means[::64] = 500
+    poisson_quantiles(means, u, among_bright, n)
+    assert among_dim.max() > 8
+    np.testing.assert_array_equal(among_dim[means < 500], among_bright[means < 500])
+
+
 def test_normal_quantiles_reach_the_last_representable_tail():
     tails = np.float32([2.0**-24, 1e-5, 0.001, 0.002, 0.1, 0.4999])
     for u in [*tails, *(1 - tails)]:
