@@ -12,15 +12,23 @@ LOST_FOR = 4  # frames for which a nucleus that a tracker loses typically stays 
 def count_noise(guide: Guide) -> float:
     """Return the share of the real count that is probably noise: about 0 in curated tracks.
 
-    Two things betray noise: tracks that break and begin anew, and a count that zigzags.
+    Two things betray noise: tracks that break and begin anew, and a count that zigzags. Without
+    links, a count that both rises and falls stands in for the first.
     """
     counts, total = guide.counts, guide.counts.sum()
     begun = guide.begins.sum() - counts[0]
     ended = (guide.successors == 0).sum() - counts[-1]
-    broken = min(begun, ended) / total if begun < total / 2 - counts[0] / 2 else 0.0
+    linked = begun < total / 2 - counts[0] / 2
+    lost = LOST_FOR * min(begun, ended) / total if linked else _swing(counts)
     change = np.diff(counts)
     zigzag = np.minimum(abs(change[1:]), abs(change[:-1]))[change[1:] * change[:-1] < 0]
-    return float(min(LOST_FOR * max(broken, 2 * zigzag.sum() / total), MAX_TOLERANCE))
+    return float(min(max(lost, LOST_FOR * 2 * zigzag.sum() / total), MAX_TOLERANCE))
+
+
+def _swing(counts: np.ndarray) -> float:
+    """Return half of the largest fall or of the largest rise, whichever is less, as a share."""
+    level = median_filter(counts, 5, mode="nearest")
+    return min(1 - (x / np.maximum.accumulate(x)).min() for x in (level, level[::-1])) / 2
 
 
 def steady_counts(times: np.ndarray, counts: np.ndarray, tolerance: float) -> np.ndarray:

@@ -23,6 +23,7 @@ MAX_SWELLING = 1.5  # nuclei do not grow to fill the room that others leave
 DENSITY_SPACINGS = 2.5
 NEIGHBOURHOODS = (2, 3, 4, 6, 8, 10)
 SAMPLED_FRAMES = 96
+TURNOVER_FROM = 1.25  # real divisions for each that the count's growth explains
 
 
 class Learned:
@@ -79,6 +80,22 @@ class Learned:
     def counts(self) -> np.ndarray:
         """The real count without its noise."""
         return steady_counts(self.guide.times, self.guide.counts, self.count_tolerance)
+
+    @cached_property
+    def turnover(self) -> np.ndarray:
+        """The real divisions so far that the count hides, since as many nuclei went meanwhile."""
+        none = np.zeros(len(self._times))
+        if not self._cycles_are_regular:
+            return none
+        (ends, cycles), tracks = self.real_cycles, self.tracks
+        false = ends[cycles < np.median(cycles) / 4]
+        divisions = np.sort(tracks.t[tracks.successor_counts > 1]).searchsorted(self._times)
+        divisions -= false.searchsorted(self._times)
+        growth = np.diff(self.counts, prepend=self.counts[0]).clip(0).cumsum()
+        if divisions[-1] < TURNOVER_FROM * growth[-1]:
+            return none
+        # What the count makes up for later was only a lag.
+        return np.minimum.accumulate((divisions - growth)[::-1])[::-1].clip(0)
 
     @cached_property
     def never_divides(self) -> bool:
@@ -164,6 +181,7 @@ class Learned:
             "dimensions": self.dimensions,
             **{name: [_short(curve[0]), _short(curve[-1])] for name, curve in curves.items()},
             "completed_cycles": len(self.real_cycles[1]),
+            "turnover": round(self.turnover[-1]),
             "neighbours": self.neighbours,
             **{name: _short(number) for name, number in numbers.items()},
         }
@@ -202,7 +220,14 @@ class Learned:
     def _divisions_are_real(self) -> bool:
         """Trackers split nuclei falsely; then there are far more divisions than growth."""
         growth = np.diff(self.counts).clip(0).sum()
-        return self.count_tolerance < 0.02 or self.tracks.divisions < 2 * growth
+        explained = self.count_tolerance < 0.02 or self.tracks.divisions < 2 * growth
+        return explained or self._cycles_are_regular
+
+    @property
+    def _cycles_are_regular(self) -> bool:
+        """Cells divide by a clock; random splits have a median of 0.3 of their 90th percentile."""
+        cycles = self.real_cycles[1]
+        return len(cycles) >= 10 and np.median(cycles) > max(0.55 * np.quantile(cycles, 0.9), 4)
 
     @cached_property
     def _motion(self) -> tuple[int, float, float]:

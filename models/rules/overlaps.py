@@ -5,7 +5,7 @@ from numba import njit
 
 from embryosim.models.neighbours import close_pairs, lengths
 
-SKIN = 0.4  # share of the largest radius that a nucleus may move before pairs are listed again
+SKIN = 0.6  # share of the largest radius that a nucleus may move before pairs are listed again
 GAP = 1.02  # nuclei are pushed a little further than contact, so that crowds settle in few sweeps
 
 

@@ -30,6 +30,7 @@ class Population:
         self._next_id = 1
         self._wanted = wanted_count(model.learned.fraction, model.learned.counts[0])
         self._owed = 0  # exits that falls of the real count still call for
+        self._replaced = 0  # divisions that were made up for by exits
 
     def start(self) -> None:
         """Put the first nuclei at the places of real ones, anywhere in their cycles."""
@@ -60,16 +61,22 @@ class Population:
         needed = divisions_needed(learned.fraction, real_count, remaining + int(dividing.sum()))
         admits = model.settings.entries and model.rule_name == "share"
         entrants = self._remote_arrivals(needed, duration) if admits else np.empty((0, 3))
+        retires = model.settings.exits and model.rule_name != "cycle"
+        spare = int(learned.fraction * learned.at(learned.turnover, time)) - self._replaced
+        spare = min(spare, remaining // 4) if retires else 0
         if len(columns) and not (admits and learned.never_divides):
-            dividing[model.choose_mothers(needed - len(entrants))] = True
+            dividing[model.choose_mothers(needed - len(entrants) + spare)] = True
             dividing &= staying
         count = remaining + int(dividing.sum()) + len(entrants)
+        replaced = min(spare, max(count - wanted, 0))
+        self._replaced += replaced
+        self._owed += replaced
         if count > MAX_NUCLEI:
             raise ValueError(f"divisions made over {MAX_NUCLEI:,} nuclei; lengthen the cycles")
         if admits and count < wanted:
             entrants = np.concatenate([entrants, self._vacancies(wanted - count, time)])
         gone, surplus = removed | dividing, min(count - wanted, self._owed)
-        if surplus > 0 and model.settings.exits and model.rule_name != "cycle":
+        if surplus > 0 and retires:
             retired = self._retire(surplus, staying & ~dividing)
             gone[retired] = True
             self._owed -= len(retired)

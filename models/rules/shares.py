@@ -31,7 +31,7 @@ class Surroundings:
     @cached_property
     def tree(self) -> KDTree:
         """The search tree of the real nuclei."""
-        return KDTree(self.real.positions, leaf_size=20)
+        return KDTree(self.real.positions, leaf_size=30)
 
     @cached_property
     def nearest(self) -> np.ndarray:

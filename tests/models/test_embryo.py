@@ -102,6 +102,41 @@ def test_a_flickering_count_makes_no_divisions_or_deaths(run, drifting):
     assert model.exits == model.divisions == 0
 
 
+def test_without_links_a_passing_swell_of_the_count_is_noise(run, drifting):
+    swell = drifting(GRID, counts=[85] * 5 + [100] * 6 + [85] * 5)
+    assert run(replace(swell, links=NO_LINKS)).exits <= 8
+    fall = replace(drifting(GRID, counts=[100] * 5 + [85] * 5), links=NO_LINKS)
+    assert run(fall).exits == 15
+
+
+def renewing(cycles):
+    """A tissue of constant size: whenever a nucleus divides, one daughter soon dies."""
+    rows, frames = [], 80
+    for number, place in enumerate(GRID[:40]):
+        births = np.cumsum(cycles(number))
+        mother = -1
+        for t in range(frames):
+            if t in births and t < frames - 1:
+                rows.append((t, *(place + 7), mother))
+            rows.append((t, *place, mother))
+            mother = len(rows) - 1
+    return pd.DataFrame(rows, columns=["t", *POSITION, "parent_id"]).rename_axis("id")
+
+
+def test_divisions_and_deaths_that_cancel_are_simulated(run):
+    tracks = renewing(lambda seed: np.r_[1 + seed % 20, [20] * 5])
+    model = run(tracks, fraction=0.5)
+    assert model.divisions == pytest.approx(model.tracks.divisions / 2, rel=0.1)
+    assert model.exits == pytest.approx(model.divisions, abs=3)
+    assert fidelity(tracks, model.nuclei, fraction=0.5)["cycle"] == pytest.approx(1, abs=0.2)
+    assert run(tracks, exits=False).divisions < 5
+
+
+def test_splits_that_come_at_random_are_not(run):
+    tracks = renewing(lambda seed: np.random.default_rng(seed).geometric(1 / 10, 30))
+    assert run(tracks).divisions < 10
+
+
 def test_nuclei_that_wander_in_are_not_born(run, drifting):
     tracks = drifting(GRID, counts=[80] * 4 + [90] * 4)
     model = run(tracks)
