@@ -9,7 +9,7 @@ import pyarrow as pa
 from embryosim.agents.files.guards import MAX_FRAMES, MAX_POINTS, check_limit
 from embryosim.agents.table import COLUMNS, FORMAT_VERSION, POSITION, VERSION_COLUMN
 from embryosim.models.tracks.linking import find_links, track_links
-from embryosim.models.tracks.records import Records, blocks, numbers, place, shown
+from embryosim.models.tracks.records import Records, in_blocks, numbers, place, shown
 from embryosim.models.tracks.settings import ReadingSettings
 from embryosim.models.tracks.tracks import Tracks
 
@@ -162,19 +162,25 @@ def _positions(records: Records, scale: np.ndarray) -> np.ndarray:
         records.notes.append("There is no z, so the tracks lie in the plane z = 0.")
     axes = {i: points[axis] for i, axis in enumerate(POSITION) if axis in points}
     for i, column in axes.items():
-        if not pd.api.types.is_numeric_dtype(column):
+        if not pd.api.types.is_numeric_dtype(column) or column.hasnans:
             axes[i] = pd.Series(numbers(column), column.index, name=column.name)
     positions = np.zeros((len(points), 3))
-    for rows in blocks(len(points)):
+
+    def fill(rows: slice) -> None:
         for i, column in axes.items():
-            values = numbers(column.iloc[rows])
-            if max(-float(values.min()), float(values.max())) * float(scale[i]) > MAX_COORDINATE:
-                row = rows.start + abs(values).argmax()
+            values = np.asarray(column.array[rows], float)
+            if (
+                not float(np.maximum(-values.min(), values.max())) * float(scale[i])
+                <= MAX_COORDINATE
+            ):
+                row = abs(numbers(column)).argmax()  # `numbers` refuses NaN
                 raise ValueError(
                     f"{column.name} in {place(column, row)} is {shown(column, row)}, "
                     f"beyond the limit of {MAX_COORDINATE:g} µm"
                 )
             np.multiply(values, scale[i], out=positions[rows, i])
+
+    in_blocks(fill, len(points))
     return positions
 
 

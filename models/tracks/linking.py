@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from embryosim.models.tracks.records import Records, blocks, identifiers, place, shown
+from embryosim.models.tracks.records import Records, identifiers, in_blocks, place, shown
 
 
 def find_links(records: Records, t: np.ndarray, positions: np.ndarray) -> np.ndarray:
@@ -38,13 +38,18 @@ class Lookup:
         self._rows = None
         if self.high - self.low < 8 * len(ids):
             # One more entry at each end answers for all ids out of range.
-            self._rows = np.full(self.high - self.low + 3, -1, np.int32)
-            for rows in blocks(len(ids)):
-                self._rows[ids[rows] - (self.low - 1)] = np.arange(rows.start, rows.stop)
+            self._rows = table = np.full(self.high - self.low + 3, -1, np.int32)
+
+            def enter(rows: slice) -> None:
+                table[ids[rows] - (self.low - 1)] = np.arange(rows.start, rows.stop, dtype=np.int32)
+
+            in_blocks(enter, len(ids))
             self.unique = np.count_nonzero(self._rows >= 0) == len(ids)
         else:
             self._index = pd.Index(ids)
             self.unique = self._index.is_unique
+            if self.unique:
+                self(ids[:1])  # builds the hash table, which threads must not do at once
 
     def __call__(self, wanted: np.ndarray) -> np.ndarray:
         """Return the rows of `wanted`, and -1 for those that are absent."""
@@ -55,6 +60,15 @@ class Lookup:
 
 def _pairs(earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
     return np.stack([earlier, later], axis=1, dtype=np.int64)
+
+
+def _joined(parts: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+    links = np.empty((sum(len(earlier) for earlier, _ in parts), 2), np.int64)
+    start = 0
+    for earlier, later in parts:
+        rows, start = slice(start, start + len(later)), start + len(later)
+        links[rows, 0], links[rows, 1] = earlier, later
+    return links
 
 
 def _refuse(wrong: np.ndarray, column: pd.Series, problem: str) -> None:
@@ -124,17 +138,17 @@ def _point_links(column: pd.Series, parent_column: pd.Series, t: np.ndarray) -> 
         ended = (parents < 0) & (parents[namesake] == ids)
         if not (changed & ((rows(wanted) >= 0) | ended)).any():
             return None
-    links, count = np.empty((len(t), 2), np.int64), 0
-    for block in blocks(len(t)):
+    narrow = t.astype(np.int16 if np.ptp(t) < 2**15 else np.int32)  # differences stay exact
+
+    def linked_in(block: slice) -> tuple[np.ndarray, np.ndarray]:
         before, cells = rows(wanted[block]), parent_column.iloc[block]
         named = parents[block] != ids[block]  # a point that is its own parent has none
         _refuse((before < 0) & named & (parents[block] > 0), cells, "does not exist")
-        linked = (before >= 0) & (t[before] < t[block])
+        linked = (before >= 0) & (narrow.take(before) - narrow[block] < 0)
         _refuse((before >= 0) & named & ~linked, cells, "is not in an earlier frame")
-        later = np.flatnonzero(linked)
-        new, count = slice(count, count + len(later)), count + len(later)
-        links[new, 0], links[new, 1] = before[later], later + block.start
-    return links[:count]
+        return before[linked], np.arange(block.start, block.stop, dtype=np.int32)[linked]
+
+    return _joined(in_blocks(linked_in, len(t)))
 
 
 def _track_order(tracks: np.ndarray, t: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -157,9 +171,12 @@ def _track_order(tracks: np.ndarray, t: np.ndarray) -> tuple[np.ndarray, np.ndar
         keys = keys[order := np.argsort(keys, kind="stable")]
     else:  # sorting values that carry their row is several times faster than sorting indices
         keys, order = np.empty(len(t), np.int64), np.empty(len(t), np.int32)
-        for block in blocks(len(t)):
+
+        def pack(block: slice) -> None:
             key = tracks[block] << time_bits | (t[block] - first)
             keys[block] = key << row_bits | np.arange(block.start, block.stop)
+
+        in_blocks(pack, len(t))
         keys.sort()
         np.bitwise_and(keys, (1 << row_bits) - 1, out=order, casting="unsafe")
         keys >>= row_bits
@@ -192,9 +209,9 @@ def track_links(
 
     if child_column is column:  # each track's first row, and the rows that differ from it
         usual = parents[firsts]
-        differ = [
-            np.flatnonzero(usual[number(tracks[b])] != parents[b]) + b.start for b in blocks(len(t))
-        ]
+        differ = in_blocks(
+            lambda b: np.flatnonzero(usual.take(number(tracks[b])) != parents[b]) + b.start, len(t)
+        )
         named = np.concatenate([firsts, *differ])
         named = named[tracks[named] >= 0]
     else:
@@ -219,11 +236,8 @@ def track_links(
         span, low = np.ptp(t) + 1, t.min()
         keys = np.r_[0, np.cumsum(~same)] * span + t[order] - low
         last = np.searchsorted(keys, parent.astype(np.int64) * span + birth - low) - 1
-    within = len(order) - len(starts)
-    links = np.empty((within + len(child), 2), np.int64)
-    links[:within, 0], links[:within, 1] = order[:-1][same], order[1:][same]
-    links[within:, 0], links[within:, 1] = order[last], firsts[child]
-    return links
+    within = in_blocks(lambda b: (order[b][same[b]], order[1:][b][same[b]]), len(same))
+    return _joined([*within, (order[last], firsts[child])])
 
 
 def _links_without_parents(

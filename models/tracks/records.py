@@ -1,8 +1,10 @@
 """What a format's reader hands over, and the checks on its cells."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -11,6 +13,8 @@ import pyarrow.compute as pc
 
 NUMBER = r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?"
 _NO_ID = ["", "-1", "-", "na", "n/a", "#n/a", "nan", "none", "null", "<na>", "[]"]
+_BLOCK, _THREADS = 2**17, 4
+Result = TypeVar("Result")
 
 
 @dataclass
@@ -37,9 +41,11 @@ class Records:
     notes: list[str] = field(default_factory=list)
 
 
-def blocks(count: int) -> Iterator[slice]:
-    """Cut rows into blocks that fit the cache, which saves a large table's temporaries."""
-    return (slice(start, min(start + 2**16, count)) for start in range(0, count, 2**16))
+def in_blocks(work: Callable[[slice], Result], count: int) -> list[Result]:
+    """Work on blocks of rows, on threads. Blocks fit the cache, which saves large temporaries."""
+    blocks = [slice(start, min(start + _BLOCK, count)) for start in range(0, count, _BLOCK)]
+    with ThreadPoolExecutor(min(_THREADS, pa.cpu_count())) as pool:
+        return list(pool.map(work, blocks))
 
 
 def place(column: pd.Series, row: int | np.integer) -> str:
@@ -66,6 +72,8 @@ def numbers(column: pd.Series, *, required: bool = True) -> np.ndarray:
         values = column.to_numpy()
     elif pd.api.types.is_numeric_dtype(column):
         values = column.to_numpy(float, na_value=np.nan)
+    elif (plain := _plain_numbers(column, pa.float64())) is not None:
+        values = plain
     else:
         text = _text(column)
         text = pc.if_else(pc.match_substring_regex(text, f"^{NUMBER}$"), text, None)
@@ -111,7 +119,17 @@ def _whole_numbers(column: pd.Series) -> np.ndarray | None:
         with np.errstate(invalid="ignore"):
             whole = values.astype(np.int64)
         return whole if np.array_equal(whole, values) else None
-    return None
+    return _plain_numbers(column, pa.int64())
+
+
+def _plain_numbers(column: pd.Series, kind: pa.DataType) -> np.ndarray | None:
+    """Return text as numbers, quickly, if every cell is a finite number as programs print it."""
+    try:
+        _text(column.iloc[:100]).cast(kind)  # failing on every cell would be slow
+        values = _text(column).cast(kind).to_numpy(False, writable=True)
+    except pa.ArrowInvalid:
+        return None
+    return values if np.isfinite(values).all() else None
 
 
 def _text(column: pd.Series) -> pa.Array:

@@ -12,7 +12,7 @@ from embryosim.agents.files.guards import MAX_POINTS, check_limit
 from embryosim.models.tracks.sheet import open_bytes
 
 Handler = Callable[[str, dict[str, str]], Any]
-_BATCH = 2**15
+_BATCH = 2**10
 
 
 def parser_for(on_element: Handler) -> expat.XMLParserType:
@@ -32,7 +32,7 @@ def walk(path: Path, on_element: Handler) -> None:
     parser = parser_for(on_element)
     with open_bytes(path) as stream:
         try:
-            while block := stream.read(2**22):
+            while block := stream.read(2**20):
                 parser.Parse(block, False)
             parser.Parse(b"", True)
         except expat.ExpatError as error:
@@ -44,18 +44,17 @@ class Collector:
 
     def __init__(self, element: str, names: Iterable[str]) -> None:
         self.element, self.names = element, list(names)
-        self._rows: list[tuple[str | None, ...]] = []
+        self._rows: list[dict[str, str]] = []
         self._batches: list[pa.Table] = []
 
     def add(self, attributes: dict[str, str]) -> None:
-        self._rows.append(tuple(map(attributes.get, self.names)))
+        self._rows.append(attributes)
         if len(self._rows) == _BATCH:
             self._flush()
 
     def _flush(self) -> None:
-        columns = list(zip(*self._rows, strict=True)) or [()] * len(self.names)
-        arrays = [pa.array(column, pa.large_string()) for column in columns]
-        self._batches.append(pa.table(arrays, self.names))
+        kind = pa.struct([(name, pa.large_string()) for name in self.names])
+        self._batches.append(pa.Table.from_struct_array(pa.array(self._rows, kind)))
         self._rows.clear()
         check_limit((len(self._batches) - 1) * _BATCH, MAX_POINTS, f"{self.element}s")
 
