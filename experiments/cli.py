@@ -1,5 +1,7 @@
 """The command line."""
 
+import atexit
+import gc
 import io
 import sys
 
@@ -39,6 +41,9 @@ def main() -> None:
     """Run a command; bad input ends it with one line and a non-zero exit."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # TOML and JSON are, whatever the locale
+    # Full collections, during the imports and at exit, would spend a second on the libraries.
+    gc.set_threshold(*gc.get_threshold()[:2], 100)
+    atexit.register(gc.freeze)
     try:
         app()
     except (ValueError, OSError) as error:

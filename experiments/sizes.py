@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from embryosim.experiments.config import Config
 from embryosim.models import Tracks
-from embryosim.renderers.film import Film
 from embryosim.renderers.scene.field import fit_views
+
+if TYPE_CHECKING:
+    from embryosim.renderers.film import Film
 
 _BUDGET, _BUILT_IN_BUDGET = 8.5e9, 0.92e9
 _USUAL_FILL = 0.08
@@ -38,7 +41,7 @@ def estimated_field(config: Config, tracks: Tracks, radii: Sequence[float]) -> d
     return {"voxel_size": list(view.voxel_size), "shape": list(view.shape)}
 
 
-def dataset_bytes(config: Config, film: Film, frames: range) -> int:
+def dataset_bytes(config: Config, film: "Film", frames: range) -> int:
     """Return a slight overestimate of what `generate` writes."""
     span = film.specimen.rows_in(frames.start, frames.stop)
     radii = film.specimen.nuclei["radius"][span][film.row_labels[0][span] > 0, None]
