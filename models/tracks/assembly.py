@@ -9,7 +9,7 @@ import pyarrow as pa
 from embryosim.agents.files.guards import MAX_FRAMES, MAX_POINTS, check_limit
 from embryosim.agents.table import COLUMNS, FORMAT_VERSION, POSITION, VERSION_COLUMN
 from embryosim.models.tracks.linking import find_links, track_links
-from embryosim.models.tracks.records import Records, in_blocks, numbers, place, shown
+from embryosim.models.tracks.records import Records, in_blocks, numbers, place, shown, whole_numbers
 from embryosim.models.tracks.settings import ReadingSettings
 from embryosim.models.tracks.tracks import Tracks
 
@@ -28,6 +28,8 @@ def assemble(records: Records, settings: ReadingSettings, *, name: str) -> Track
         records.lengths = (1.0, 1.0, 1.0)
     t = _whole(points["t"]) if ours else _frames(records, settings.time_step)
     check_limit(np.ptp(t) + 1, MAX_FRAMES, "frames from the first to the last")
+    if "z" in points and not ours and not points["z"].count():
+        del points["z"]
     scale, calibrated = _scale(records, settings)
     positions = _positions(records, scale)
     if ours and records.edges is None:
@@ -129,7 +131,7 @@ def _even_steps(times: np.ndarray, records: Records) -> tuple[np.ndarray, float]
     step = float(np.median(gaps[gaps < 1.5 * gaps.min()]))
     steps = np.round(gaps / step)
     if abs(gaps / step - steps).max() < 0.25 and steps.mean() < 10:
-        return np.r_[0, np.cumsum(steps)], step
+        return np.r_[0, np.cumsum(steps)], float(f"{np.ptp(times) / steps.sum():.9g}")
     if gaps.max() < 10 * gaps.min():
         records.notes.append("The times are unevenly spaced; each became the next frame.")
         return np.arange(len(times), dtype=float), float(np.median(gaps))
@@ -148,6 +150,12 @@ def _scale(records: Records, settings: ReadingSettings) -> tuple[np.ndarray, boo
             records.notes.append("`scale` replaces the unit that the file states.")
         return (scale if np.ptp(scale) else scale * records.stretch), True
     if stated:
+        lengths = zip(POSITION, records.lengths, strict=True)
+        if bare := [axis for axis, length in lengths if not length and axis in records.points]:
+            records.notes.append(
+                f"No unit of length is stated for {' and '.join(bare)}, so the same is assumed for "
+                "all axes. If some are in voxels, give `scale` (z,y,x)."
+            )
         return np.array([length or stated[-1] for length in records.lengths]), True
     records.notes.append(
         "The file states no unit of length, so positions count as µm. "
@@ -159,7 +167,7 @@ def _scale(records: Records, settings: ReadingSettings) -> tuple[np.ndarray, boo
 def _positions(records: Records, scale: np.ndarray) -> np.ndarray:
     points = records.points
     if "z" not in points:
-        records.notes.append("There is no z, so the tracks lie in the plane z = 0.")
+        records.notes.append("There is no z, so the tracks lie in the plane z = 0; see `columns`.")
     axes = {i: points[axis] for i, axis in enumerate(POSITION) if axis in points}
     for i, column in axes.items():
         if not pd.api.types.is_numeric_dtype(column) or column.hasnans:
@@ -186,9 +194,9 @@ def _positions(records: Records, scale: np.ndarray) -> np.ndarray:
 
 def _attributes(records: Records) -> pd.DataFrame:
     attributes = pd.DataFrame(index=pd.RangeIndex(len(records.points)))
-    ids = records.points.get("track_id")
-    if ids is not None and pd.api.types.is_integer_dtype(ids) and not ids.hasnans:
-        attributes = pd.DataFrame({"track_id": ids.to_numpy()}, copy=False)
+    column = records.points.get("track_id")
+    if column is not None and not column.hasnans and (ids := whole_numbers(column)) is not None:
+        attributes = pd.DataFrame({"track_id": ids}, copy=False)
     if "radius" in records.points:
         radius = numbers(records.points["radius"], required=False).astype(float)
         if (valid := (radius > 0) & (radius < MAX_COORDINATE)).any():

@@ -79,6 +79,8 @@ def match_columns(names: Sequence[Any], chosen: Mapping[Any, str | int]) -> dict
             _match(found, role, spellings.split(), plain, exact)
     if not {"id", "track_id"} & {*found, *chosen}:
         _match(found, "id", LAST_RESORT_IDS, plain, exact)
+    elif "track_id" not in {*found, *chosen}:  # beside each point's id, a cell's is its track's
+        _match(found, "track_id", ["cellid", "cell"], plain, exact)
     if not {"y", "x"} & {*found, *chosen}:  # scikit-image and napari number the axes
         axes = [i for i, name in enumerate(plain) if re.fullmatch(r"(centroid|axis)\d", name)]
         axes.sort(key=plain.__getitem__)

@@ -97,7 +97,7 @@ def identifiers(*columns: pd.Series) -> list[np.ndarray]:
 
     Whole numbers stand for themselves, so 224.0 is 224. Names get numbers from 1; "0" keeps 0.
     """
-    whole = [_whole_numbers(column) for column in columns]
+    whole = [whole_numbers(column) for column in columns]
     if all(values is not None for values in whole):
         return [values for values in whole if values is not None]
     texts = [pa.array(["0"], pa.large_string()), *map(_text, columns)]
@@ -111,7 +111,10 @@ def identifiers(*columns: pd.Series) -> list[np.ndarray]:
     return np.split(codes, np.cumsum([len(part) for part in texts])[:-1])[1:]
 
 
-def _whole_numbers(column: pd.Series) -> np.ndarray | None:
+def whole_numbers(column: pd.Series) -> np.ndarray | None:
+    """Return a column as integers, with -1 for an empty cell, or None if it holds other things."""
+    if column.dtype.kind == "u" and (column >= 2**63).any():
+        return None
     if pd.api.types.is_integer_dtype(column):
         return (column.fillna(-1) if column.hasnans else column).to_numpy(np.int64)
     if pd.api.types.is_float_dtype(column):

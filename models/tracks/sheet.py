@@ -45,13 +45,20 @@ class Sheet:
         self.rows = [self._split(line) for line in lines]
 
     def _split(self, line: str) -> list[str]:
+        line = line.removeprefix("# ")  # as NumPy puts before a header
         line = " ".join(line.split()) if self.delimiter == " " else line
         cells = next(csv.reader([line], delimiter=self.delimiter, skipinitialspace=True), [])
         return [cell.strip() for cell in cells]
 
     def read(self, start: int, places: Mapping[str, int], *, width: int) -> pd.DataFrame:
         """Read the columns at `places` from row `start` on, indexed by line, without blank rows."""
-        width = max(width, *map(len, self.rows[start : start + 1]), 0)
+        first = self.rows[start] if start < len(self.rows) else []
+        if any(first[width:]):
+            raise ValueError(
+                f"line {start + 1} has more cells than there are columns; name each, also one of "
+                "row names"
+            )
+        width = max(width, len(first))
         wanted = sorted(set(places.values()))
         try:
             table = self._read_regular(start, wanted, width)

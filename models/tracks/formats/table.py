@@ -47,10 +47,17 @@ def read_parquet(path: Path, settings: ReadingSettings) -> Records:
     """Read the columns of a Parquet file that are needed."""
     with pyarrow.parquet.ParquetFile(path) as file:
         check_limit(file.metadata.num_rows, MAX_POINTS, "points")
-        names = file.schema_arrow.names
+        schema = file.schema_arrow
+        # pandas keeps an index of evenly spaced numbers in the metadata alone.
+        levels = (schema.pandas_metadata or {}).get("index_columns", [])
+        ranges = {r["name"]: r for r in levels if isinstance(r, dict) and r["name"]}
+        names = list(dict.fromkeys([*schema.names, *ranges]))
         found = match_columns(names, settings.columns)
         check_columns(found, names, settings.columns)
-        table = from_arrow(file.read(list(dict.fromkeys(names[i] for i in found.values()))))
+        wanted = {names[i] for i in found.values()}
+        table = from_arrow(file.read([name for name in schema.names if name in wanted]))
+    for name in wanted - set(table):
+        table[name] = pd.RangeIndex(*(ranges[name][key] for key in ("start", "stop", "step")))
     points = pd.DataFrame({role: table[names[i]] for role, i in found.items()}, copy=False)
     return _records("parquet", points, found, names, [])
 
@@ -122,7 +129,7 @@ def _ends_in_totals(points: pd.DataFrame) -> bool:
     """Tell a spreadsheet's row of sums from a point that happens to be one."""
     if len(points) < 3:
         return False
-    labelled = any(re.match("(?i)total|sum", str(cell)) for cell in points.iloc[-1])
+    labelled = any(re.match("(?i)total|sum", str(points[name].iloc[-1])) for name in points)
     if not labelled and not 10 < len(points) <= _SPREADSHEET_ROWS:
         return False
     axes = [numbers(points[axis], required=False) for axis in "yx"]

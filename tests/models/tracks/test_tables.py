@@ -25,6 +25,7 @@ SAVED = {
     "shuffled": lambda table: table.iloc[::-1, ::-1].assign(note="a, b").to_csv(index=False),
     "float ids": lambda table: table.astype(float).to_csv(index=False),
     "words": lambda table: table.rename(columns=lambda name: name.replace("_", " ")).to_csv(),
+    "numpy's header": lambda table: "# " + table.to_csv(index=False, sep=" "),
     "minutes": lambda table: table.assign(t=table.t * 1.5).to_csv(index=False),
 }
 
@@ -49,6 +50,44 @@ def test_other_containers(points, assert_family, tmp_path):
         assert_family(read_tracks(source))
 
 
+def test_ids_that_parquet_keeps_as_a_range(points, assert_family, tmp_path):
+    rows = dict(zip(points.id, range(1, 9), strict=True)) | {-1: -1}
+    table = points.assign(parent_id=points.parent_id.map(rows)).drop(columns="id")
+    table.set_axis(pd.RangeIndex(1, 9, name="id")).to_parquet(tmp_path / "a.parquet")
+    assert_family(read_tracks(tmp_path / "a.parquet"))
+
+
+def test_row_names_without_a_header_do_not_shift_the_columns(points, tmp_path):
+    points[["t", "z", "y", "x"]].to_csv(tmp_path / "a.csv", index_label=False)
+    with pytest.raises(ValueError, match="line 2 has more cells"):
+        read_tracks(tmp_path / "a.csv")
+
+
+def test_track_ids_are_kept_however_they_are_written(family):
+    for kind in (float, str):
+        tracks = read_tracks(family.astype({"track_id": kind}))
+        assert tracks.attributes.track_id.tolist() == family.track_id.tolist()
+
+
+def test_an_empty_z_and_an_axis_without_a_unit_are_noted(points):
+    assert "no z" in read_tracks(points.assign(z=np.nan)).notes[1]
+    mixed = points.rename(columns={"z": "z (slice)", "y": "y_um", "x": "x_um"})
+    assert "stated for z" in read_tracks(mixed).notes[0]
+
+
+def test_many_blocks_of_shuffled_rows():
+    ids = np.random.default_rng(0).permutation(300_000)
+    t, track = np.divmod(ids, 5)
+    place = pd.DataFrame({"t": t + 30_000, "y": 0.0, "x": ids})
+    for table in (
+        place.assign(id=ids * 100, parent_id=np.where(t > 0, (ids - 5) * 100, -1)),
+        place.assign(track_id=track, parent_track_id=-1),
+    ):
+        tracks = read_tracks(table)
+        steps = np.diff(tracks.positions[tracks.links, 2])
+        assert len(steps) == len(ids) - 5 and (steps == 5).all()
+
+
 def test_ways_to_name_parents(family, assert_family):
     place = family[["t", "z", "y", "x"]]
     names = {0: "", 1: "AB", 2: "P1", 3: "ABa", 4: "ABp"}
@@ -61,6 +100,11 @@ def test_ways_to_name_parents(family, assert_family):
             "id": family.id + 2**60,
             "parent": (family.parent_id + 2**60).astype("Int64").where(family.t > 0),
         },
+        {
+            "id": family.id.astype("uint64") + 2**63,
+            "parent": (family.parent_id.clip(0).astype("UInt64") + 2**63).where(family.t > 0),
+        },
+        {"id": family.id, "cell": family.track_id, "parent": family.parent_track_id},
         {"id": family.id, "parent": family.parent_id.clip(0)},
         {"id": family.id, "parent": family.parent_id.where(family.t > 0, family.id)},
         {"id": family.id, "track": family.track_id, "parent": family.parent_track_id},
