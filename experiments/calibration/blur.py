@@ -12,6 +12,9 @@ _VOXEL_VARIANCE = 1 / 12
 """A voxel's own blur, in squared voxels: the renderer adds it, and a mask lacks it."""
 _TEXTURE_NOISE = 0.05
 _ROUNDS = 20
+_STEP = 0.1
+_GLOW = 22
+"""Twice the variance of a cell's glow, over that of its nucleus."""
 
 
 def blurred(volumes: np.ndarray, sigma: np.ndarray) -> np.ndarray:
@@ -29,9 +32,10 @@ def _gaussian(side: int, sigma: float) -> np.ndarray:
 
 
 class NucleusFit:
-    """counts = blur(mask × (a + b × d²) + c × neighbours) + background, d from the centre.
+    """counts = blur(mask × (a + b × d²) + c × neighbours) + background + e × glow.
 
-    The term in d² keeps a dim or bright rim from passing for blur.
+    With d from the centre, the term in d² keeps a dim or bright rim from passing for blur. The
+    glow, a bump as wide as a cell, does the same for haze and autofluorescence.
     """
 
     def __init__(self, crop: Crop) -> None:
@@ -42,14 +46,43 @@ class NucleusFit:
         neighbours = (crop.labels > 0) & ~mask
         self._sources = np.array([mask, mask * (square - square[mask].mean()), neighbours], "f4")
         self._used = np.flatnonzero(~neighbours)
+        self._glow = np.exp(-square / _GLOW).ravel()[self._used]
         self._counts = crop.counts.ravel()[self._used].astype(float)
+
+    def _fit(self, sigma: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        terms = np.ones((5, len(self._used)))
+        terms[4] = self._glow - 1
+        terms[:3] = blurred(self._sources, sigma).reshape(3, -1)[:, self._used]
+        return _least_squares(terms, self._counts), terms
 
     def solve(self, sigma: np.ndarray) -> tuple[float, float, float]:
         """Return the mean counts of the nucleus before the blur, the background and the misfit."""
-        terms = np.ones((4, len(self._used)))
-        terms[:3] = blurred(self._sources, sigma).reshape(3, -1)[:, self._used]
-        weights = np.linalg.solve(terms @ terms.T + 1e-6 * np.eye(4), terms @ self._counts)
+        weights, terms = self._fit(sigma)
         return weights[0], weights[3], np.mean((weights @ terms - self._counts) ** 2)
+
+    def further_blur(self, sigma: np.ndarray) -> np.ndarray:
+        """Return the variance along z, and along y and x, that `sigma` lacks, in squared voxels."""
+        terms = self._fit(sigma)[1]
+        wider = [
+            blurred(self._sources[0], np.sqrt(sigma**2 + _STEP * np.array(axes))).ravel()
+            for axes in ((1, 0, 0), (0, 1, 1))
+        ]
+        terms = np.vstack([terms, np.array(wider)[:, self._used] - terms[0]])
+        weights = _least_squares(terms, self._counts)
+        return _STEP * weights[-2:] / max(weights[0], 1e-9)
+
+    def rays(self, sigma: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return (z, y) maps of the fitted light along x, and of the light seen over that."""
+        (weights, terms), (depth, height, width) = self._fit(sigma), self._sources.shape[1:]
+        light, missing = (
+            np.bincount(self._used // width, terms[0] * part, depth * height).reshape(depth, -1)
+            for part in (weights[:2] @ terms[:2], weights @ terms - self._counts)
+        )
+        return light, 1 - missing / np.maximum(light, 1e-9)
+
+
+def _least_squares(terms: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    return np.linalg.solve(terms @ terms.T + 1e-6 * np.eye(len(terms)), terms @ counts)
 
 
 def fit_blur(crops: list[Crop]) -> np.ndarray:

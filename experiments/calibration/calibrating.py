@@ -12,7 +12,7 @@ import numpy as np
 from embryosim.agents.progress import Progress
 from embryosim.experiments.calibration.estimation import Estimate, estimate
 from embryosim.experiments.calibration.report import write_report
-from embryosim.experiments.calibration.samples import Survey, read_samples
+from embryosim.experiments.calibration.samples import read_samples
 from embryosim.experiments.config import Config
 from embryosim.experiments.config_file import config_text, read_config, read_toml
 from embryosim.experiments.dataset import CONFIG, REPORT
@@ -59,7 +59,7 @@ def calibrate(
     found = estimate(survey)
     progress(85, 100)
 
-    facts = _facts(survey, found)
+    facts = _facts(found)
     source = {"images": [sample.name for sample in survey.samples], "nuclei": len(found.nuclei)}
     text = config_text(Config(**found.settings, library=LIBRARY), {"calibration": source})
     _check_folder(folder, overwrite=overwrite)
@@ -68,7 +68,7 @@ def calibrate(
     with atomic(folder / LIBRARY) as staged:
         found.library.save(staged)
     config = read_config(folder / CONFIG)
-    write_report(folder / REPORT, survey, found, config, facts)
+    write_report(folder / REPORT, found, config, facts)
     progress(100, 100)
     return Calibration(config, facts)
 
@@ -85,14 +85,24 @@ def _check_folder(folder: Path, *, overwrite: bool) -> None:
         )
 
 
-def _facts(survey: Survey, found: Estimate) -> list[tuple[str, str]]:
+def _facts(found: Estimate) -> list[tuple[str, str]]:
     s: dict[str, Any] = found.settings
-    axes = slice(s["flatten"], None)
+    survey, axes = found.survey, slice(s["flatten"], None)
     source = "segmented" if survey.segmented else "labelled"
     fading = {"none": "none found", "ramp": "a ramp from the first slice to the last"}.get(
         s["attenuation"]
-    ) or (f"to 1/e in {s['attenuation_length']:.3g} µm of tissue, as in a {s['microscope']}")
-    halo = f", and {s['halo']:.0%} in a halo of {s['halo_sigma']:.3g} µm" if "halo" in s else ""
+    ) or (
+        f"to 1/e in {s['attenuation_length']:.3g} µm ± {found.fading.error:.0%} of tissue, as in "
+        f"a {s['microscope']}"
+        + f", with stripes of {s.get('stripes', 0):.0%}"
+        * bool(s.get("stripes"))
+    )
+    if "psf_sigma" in s:
+        blur = "σ = " + " × ".join(f"{size:.2g}" for size in s["psf_sigma"][axes]) + " µm"
+    else:
+        blur = f"that of a widefield objective with an aperture of {s['numerical_aperture']:.2g}"
+    if "halo" in s:
+        blur += f", and {s['halo']:.0%} in a halo of {s['halo_sigma']:.3g} µm"
     images = f"{len(survey.samples)} image" + "s" * (len(survey.samples) > 1)
     notes = list(survey.notes)
     if len(found.nuclei) < _FEW_NUCLEI:
@@ -110,7 +120,7 @@ def _facts(survey: Survey, found: Estimate) -> list[tuple[str, str]]:
         f"{s['dark']:.2g} dark and {s['autofluorescence']:.2g} of the tissue's own",
         "Camera": f"{s['detector']}, gain {s['gain']:.3g}, read noise {s['read_noise']:.3g}, "
         f"offset {s['offset']:.4g}, {s['bit_depth']} bits",
-        "Blur": "σ = " + " × ".join(f"{size:.2g}" for size in s["psf_sigma"][axes]) + f" µm{halo}",
+        "Blur": blur,
         "Fading": fading,
     }
     return [*facts.items(), *(("Note", note) for note in notes)]

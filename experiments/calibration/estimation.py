@@ -9,17 +9,14 @@ import pandas as pd
 from embryosim.agents.table import POSITION, VIDEO_COUNT
 from embryosim.experiments.calibration import fading as fades
 from embryosim.experiments.calibration.background import Background, Darkness
-from embryosim.experiments.calibration.blur import (
-    NucleusFit,
-    fit_blur,
-    in_focus,
-    optical_sigma,
-    restored,
-)
+from embryosim.experiments.calibration.blur import in_focus, restored
 from embryosim.experiments.calibration.halo import Halo, fit_halo
 from embryosim.experiments.calibration.noise import NoiseLine, fit_camera, fit_line
 from embryosim.experiments.calibration.nuclei import Crop, crop_nuclei, measure_nuclei, trusted
+from embryosim.experiments.calibration.optics import fit_optics, widefield_optics
 from embryosim.experiments.calibration.samples import Sample, Survey
+from embryosim.experiments.calibration.tracking import follow
+from embryosim.experiments.calibration.widefield import recognise_widefield
 from embryosim.models.guidance.spacing import neighbour_distances
 from embryosim.renderers.scene.views import View
 from embryosim.renderers.videos.library import NucleusLibrary
@@ -33,6 +30,8 @@ _DISTANCE_RANGE = (2.0, 8.0)
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
+    survey: Survey
+    """With the labels that were used."""
     settings: dict[str, Any]
     library: NucleusLibrary
     nuclei: pd.DataFrame
@@ -44,21 +43,32 @@ class Estimate:
 
 
 def estimate(survey: Survey) -> Estimate:
+    survey, wide = recognise_widefield(survey)
     samples, voxel_size = survey.samples, survey.voxel_size
     images, labels = [sample.image for sample in samples], [sample.labels for sample in samples]
     flat = len(samples[0].image) == 1
     views = [View(0, voxel_size, sample.image.shape, (0, 0, 0), flat) for sample in samples]
-    nuclei = measure_nuclei(labels, voxel_size)
-    nuclei["depth"] = [
-        samples[int(n)].depths[round(z)] for n, z in nuclei[["sample", "z"]].to_numpy()
-    ]
-    sizes = _sizes(nuclei, voxel_size)
+    nuclei = follow(measure_nuclei(labels, voxel_size), survey)
+    places = nuclei[["sample", "label", "z"]].round().to_numpy(int)
+    nuclei["depth"] = [samples[number].depths[z] for number, _, z in places]
+    nuclei["cell"] = fades.cell_sizes(nuclei)
+    sizes, usual = _sizes(nuclei, voxel_size), trusted(nuclei)
+    raw = crop_nuclei(images, labels, usual, voxel_size)
+
+    # `clear` are the images without the light that the PSF spreads far.
     halo = fit_halo(images, labels, sizes["radius"] / voxel_size[2]) if flat else Halo()
-    clear = [halo.removed_from(image) for image in images]
-    crops, raw = (
-        crop_nuclei(each, labels, trusted(nuclei), voxel_size) for each in (clear, images)
-    )
-    sigmas, fading, blur = _fit_optics(nuclei, crops, views, sizes["radius"])
+    if wide:
+        counts, clear = zip(*map(wide.separate, images, labels), strict=True)
+        own = pd.Series([counts[number][label] for number, label, _ in places])
+        nuclei["brightness"], crops = (
+            own[usual.index],
+            crop_nuclei(clear, labels, usual, voxel_size),
+        )
+        sigmas, fading, blur = widefield_optics(nuclei, crops, views, wide.aperture)
+    else:
+        clear = tuple(map(halo.removed_from, images))
+        crops = crop_nuclei(clear, labels, usual, voxel_size) if halo.share else raw
+        sigmas, fading, blur = fit_optics(nuclei, crops, views, sizes["radius"])
     brightness, spread = fades.fit_brightness(nuclei, fading)
 
     reach = 2 * np.median(sigmas, axis=0)
@@ -70,6 +80,7 @@ def estimate(survey: Survey) -> Estimate:
     camera = fit_camera(line, darkness)
     if halo.share:
         blur |= {"halo": halo.share, "halo_sigma": halo.sigma * voxel_size[2]}
+    if halo.share or wide:
         backgrounds = [Background.of(*pair, reach) for pair in zip(clear, labels, strict=True)]
     haze, autofluorescence, even = fades.fit_glow(nuclei, backgrounds, views, fading, brightness)
 
@@ -86,7 +97,7 @@ def estimate(survey: Survey) -> Estimate:
         settings |= {"haze": haze, "least_transmission": np.exp(-fading.loss.max()) / 2}
     settings = {name: _rounded(value) for name, value in settings.items()}
     settings |= {"voxel_size": voxel_size, "flatten": flat, "crop": True}
-    return Estimate(settings, library, nuclei, line, fading, floors)
+    return Estimate(survey, settings, library, nuclei, line, fading, floors)
 
 
 def _sizes(nuclei: pd.DataFrame, voxel_size: tuple[float, ...]) -> dict[str, Any]:
@@ -106,45 +117,6 @@ def _sizes(nuclei: pd.DataFrame, voxel_size: tuple[float, ...]) -> dict[str, Any
         "radius_spread": min((large - small) / 1.6, 0.6),
         "neighbour_distance": radius * np.clip(distance, *_DISTANCE_RANGE),
     }
-
-
-def _fit_optics(
-    nuclei: pd.DataFrame, crops: list[Crop], views: list[View], radius: float
-) -> tuple[np.ndarray, fades.Fading, dict[str, Any]]:
-    """Give `nuclei` their `brightness`. Return each crop's blur in voxels, the fading, and the
-    settings of the blur."""
-    size, rows = np.array(views[0].voxel_size), [crop.row for crop in crops]
-    sigma = fit_blur(crops)
-
-    def fit_nuclei(sigmas: np.ndarray) -> None:
-        pairs = zip(crops, sigmas, strict=True)
-        nuclei["brightness"] = pd.Series([NucleusFit(c).solve(s)[0] for c, s in pairs], rows)
-
-    fit_nuclei(sigmas := np.tile(sigma, (len(crops), 1)))
-    blur = {"psf_sigma": optical_sigma(sigma) * size}
-    if views[0].planar:
-        blur["psf_sigma"][0] = blur["psf_sigma"][2]
-        return sigmas, fades.no_fading(nuclei), blur
-    paths = fades.tissue_paths(nuclei, views)
-    fading = fades.fit_fading(nuclei, paths)
-    if fading.optics["attenuation"] != "tissue":
-        return sigmas, fading, blur
-
-    # Scattering adds (scatter_blur × loss)² to the variance: compare deep nuclei with shallow ones.
-    way_out, loss = fading.way_out[rows].to_numpy(), fading.loss[rows].to_numpy()
-    squares = np.column_stack([way_out**2 + (loss - way_out) ** 2, way_out**2, way_out**2])
-    shallow, _, deep = np.array_split(np.argsort(way_out), 3)
-    scatter = 0.0
-    if len(deep) >= 30 and (gap := squares[deep, 2].mean() - squares[shallow, 2].mean()) > 0.05:
-        near, far = (fit_blur([crops[i] for i in part])[2] * size[2] for part in (shallow, deep))
-        scatter = np.clip((far**2 - near**2) / gap, 0, (0.3 * radius) ** 2)
-    added = scatter * squares / size**2
-    surface = np.maximum(sigma**2 - np.median(added, axis=0), sigma**2 / 4)
-    if scatter:
-        fit_nuclei(sigmas := np.sqrt(surface + added).round(2))
-        fading = fades.fit_fading(nuclei, paths)
-    blur = {"psf_sigma": optical_sigma(np.sqrt(surface)) * size, "scatter_blur": np.sqrt(scatter)}
-    return sigmas, fading, blur
 
 
 def _bit_depth(samples: list[Sample]) -> int:

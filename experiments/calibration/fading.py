@@ -10,7 +10,7 @@ from scipy.optimize import nnls
 
 from embryosim.agents.table import POSITION
 from embryosim.experiments.calibration.background import Background
-from embryosim.experiments.calibration.nuclei import trusted
+from embryosim.experiments.calibration.dimming import Dimming, centred
 from embryosim.renderers.optics.microscope import Microscope
 from embryosim.renderers.optics.tissue import Tissue
 from embryosim.renderers.scene.bodies import BODY
@@ -23,7 +23,6 @@ _EVIDENCE = 10.0
 _UNUSUAL = 6.0
 """The same, for an objective behind the last slice, or a sheet from high x or from both sides."""
 _FEWEST_NUCLEI, _FEWEST_BRIGHT = 12, 0.7
-_MAD = 1.4826
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,12 +35,27 @@ class Fading:
     """The part of that which is lost on the way to the objective."""
     mirrored: tuple[bool, bool] = (False, False)
     """Whether the light comes from the other end of z, and of x, than in a simulation."""
+    exposed: pd.Series | None = None
+    """From 0 to 1, how deep each nucleus lies in a sheet's stripes."""
+    error: float = 0.0
+    """The standard error of the attenuation length, as a share of it."""
+
+
+def cell_sizes(nuclei: pd.DataFrame) -> pd.Series:
+    """Return the radius that each nucleus has outside mitosis, which sets the size of its cell.
+
+    It is the same through a `run` of successive frames."""
+    large = nuclei.groupby("run")["radius"].transform("quantile", 0.75)
+    own = nuclei["radius"].where(nuclei["whole"]).groupby([nuclei["run"], nuclei["track"]])
+    sizes = own.transform("max").where(lambda size: size > 0.8 * large)
+    typical = sizes.groupby(nuclei["run"]).transform("median")
+    return np.minimum(sizes.fillna(typical).fillna(large), 1.15 * large)
 
 
 def bodies_of(nuclei: pd.DataFrame) -> np.ndarray:
-    """Return one image's nuclei as the optics take them. Cells keep their size through mitosis."""
+    """Return one image's nuclei as the optics take them."""
     bodies = np.zeros(len(nuclei), BODY)
-    bodies["centre"], bodies["radius"] = nuclei[POSITION], trusted(nuclei)["radius"].median()
+    bodies["centre"], bodies["radius"] = nuclei[POSITION], nuclei["cell"]
     bodies["transmission"] = 1
     return bodies
 
@@ -75,7 +89,7 @@ def no_fading(nuclei: pd.DataFrame) -> Fading:
     return Fading({"attenuation": "none"}, nothing, nothing)
 
 
-def fit_fading(nuclei: pd.DataFrame, paths: pd.DataFrame) -> Fading:
+def fit_fading(nuclei: pd.DataFrame, paths: pd.DataFrame, *, widefield: bool = False) -> Fading:
     """Choose among no fading, the ramp and tissue in each light path, by the nuclei's `brightness`.
 
     `depth` runs from 0 to 1 through the slices. Each image has a brightness of its own.
@@ -84,30 +98,28 @@ def fit_fading(nuclei: pd.DataFrame, paths: pd.DataFrame) -> Fading:
     known = nuclei[(nuclei["brightness"] > 0) & paths["known"]]
     if len(known) < _FEWEST_NUCLEI:
         return none
-    logs, images = np.log(known["brightness"].to_numpy()), known["sample"].to_numpy()
-
-    def cost(fading: Fading) -> float:
-        misses = _centred(logs + fading.loss[known.index].to_numpy(), images)
-        return 2 * len(logs) * np.log(np.minimum(np.abs(misses), 1).mean() + 1e-4)
-
+    dimming = Dimming(known)
     ramp = Fading({"attenuation": "ramp"}, -np.log(1.001 - nuclei["depth"]), none.way_out)
-    choices = [(cost(none) - _EVIDENCE, none), (cost(ramp), ramp)]
-    for from_high_z, side in product((False, True), (None, "low_x", "high_x", "both")):
+    choices = [(dimming.cost(none.loss) - _EVIDENCE, none), (dimming.cost(ramp.loss), ramp)]
+    sides = (None,) if widefield else (None, "low_x", "high_x", "both")
+    for from_high_z, side in product((False, True), sides):
         way_out, length = paths["high_z" if from_high_z else "low_z"], np.inf
         for _ in range(4 if side == "both" else 1):
             path = way_out + _way_in(paths, side, length) if side else 2 * way_out
-            rate = -_robust_slope(path[known.index].to_numpy(), logs, images)
+            rate, error = dimming.rate(path)
             length = 1 / max(rate, 1e-9)
-        if rate > 1e-9:
+        if rate > 2 * error + 1e-9:
             optics = {
                 "attenuation": "tissue",
                 "attenuation_length": length,
                 "microscope": "light-sheet" if side else "confocal",
                 "sheet_sides": 1 + (side == "both"),
             }
-            fading = Fading(optics, path * rate, way_out * rate, (from_high_z, side == "high_x"))
+            mirrored = from_high_z, side == "high_x"
+            exposed = _exposed(paths, side, nuclei["cell"].mean()) if side else None
+            fading = Fading(optics, path * rate, way_out * rate, mirrored, exposed, error / rate)
             unusual = from_high_z + (side in ("high_x", "both"))
-            choices.append((cost(fading) + _UNUSUAL * unusual, fading))
+            choices.append((dimming.cost(fading.loss) + _UNUSUAL * unusual, fading))
     return min(choices, key=lambda choice: choice[0])[1]
 
 
@@ -120,21 +132,9 @@ def _way_in(paths: pd.DataFrame, side: str, length: float) -> pd.Series:
     return -length * (np.logaddexp(-paths["low_x"] / length, -paths["high_x"] / length) - np.log(2))
 
 
-def _centred(values: np.ndarray, images: np.ndarray) -> np.ndarray:
-    return values - pd.Series(values).groupby(images).transform("median").to_numpy()
-
-
-def _robust_slope(x: np.ndarray, y: np.ndarray, images: np.ndarray) -> float:
-    """Tukey's biweight, with an intercept for each image; nuclei in mitosis are outliers."""
-    weights, slope = np.ones(len(x)), 0.0
-    for _ in range(8):
-        totals = np.bincount(images, weights) + 1e-12
-        dx, dy = (v - (np.bincount(images, weights * v) / totals)[images] for v in (x, y))
-        slope = (weights * dx) @ dy / ((weights * dx) @ dx + 1e-12)
-        misses = dy - slope * dx
-        reach = 4.685 * _MAD * np.median(np.abs(misses)) + 1e-6
-        weights = np.square(1 - np.minimum(np.square(misses / reach), 1))
-    return float(slope)
+def _exposed(paths: pd.DataFrame, side: str, radius: float) -> pd.Series:
+    cells = np.minimum(_way_in(paths, side, np.inf) / (4 * radius), 1)
+    return cells / (1 + (side == "both"))
 
 
 def fit_brightness(nuclei: pd.DataFrame, fading: Fading) -> tuple[float, float]:
@@ -146,7 +146,7 @@ def fit_brightness(nuclei: pd.DataFrame, fading: Fading) -> tuple[float, float]:
             "The nuclei are no brighter than their background: check the labels and the channel"
         )
     logs = np.log(known["brightness"]) + fading.loss[known.index]
-    misses = _centred(logs.to_numpy(), known["sample"].to_numpy()).clip(-1, 1)
+    misses = centred(logs.to_numpy(), known["sample"].to_numpy()).clip(-1, 1)
     images = logs.groupby(known["sample"]).agg(["median", "size"])
     variances = pd.Series(misses, known.index).groupby(known["sample"]).var().fillna(0)
     weights = np.minimum(images["size"], _FEWEST_NUCLEI)

@@ -1,5 +1,6 @@
 """The nuclei of the samples: where they lie, how large they are, and a box around each."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -25,6 +26,8 @@ class Crop:
     counts: np.ndarray
     labels: np.ndarray
     label: int
+    start: tuple[int, ...]
+    """Its first voxel in the sample."""
 
     @cached_property
     def mask(self) -> np.ndarray:
@@ -85,7 +88,7 @@ def trusted(nuclei: pd.DataFrame) -> pd.DataFrame:
 
 
 def crop_nuclei(
-    images: list[np.ndarray],
+    images: Sequence[np.ndarray],
     labels: list[np.ndarray],
     nuclei: pd.DataFrame,
     voxel_size: tuple[float, ...],
@@ -99,8 +102,8 @@ def crop_nuclei(
             slice(max(span.start - margin, 0), span.stop + margin)
             for span, margin in zip(box, margins, strict=True)
         )
-        counts = images[number][wider]
-        crops.append(Crop(nuclei.index[row], counts, labels[number][wider], label))
+        counts, start = images[number][wider], tuple(span.start for span in wider)
+        crops.append(Crop(nuclei.index[row], counts, labels[number][wider], label, start))
     return within_budget(crops, _MOST_CROPPED_VOXELS)
 
 

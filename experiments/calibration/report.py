@@ -9,7 +9,7 @@ from PIL import Image
 
 from embryosim.experiments.calibration.estimation import Estimate
 from embryosim.experiments.calibration.nuclei import spread_evenly
-from embryosim.experiments.calibration.samples import Sample, Survey
+from embryosim.experiments.calibration.samples import Sample
 from embryosim.experiments.calibration.twin import film_twin
 from embryosim.experiments.config import Config, full_key, setting_fields
 from embryosim.experiments.config_file import toml_value
@@ -22,14 +22,8 @@ _SHOWN_IMAGES, _SIDE, _SHOWN_VOXELS = 3, 350, 30_000_000
 _REAL, _SIMULATED = "#1c2127", "#d9730d"
 
 
-def write_report(
-    path: Path,
-    survey: Survey,
-    found: Estimate,
-    config: Config,
-    facts: list[tuple[str, str]],
-) -> None:
-    sections, pairs = [Section(table=facts)], []
+def write_report(path: Path, found: Estimate, config: Config, facts: list[tuple[str, str]]) -> None:
+    survey, sections, pairs = found.survey, [Section(table=facts)], []
     groups = list(found.nuclei.groupby("sample"))
     shown = min(_SHOWN_IMAGES, _SHOWN_VOXELS // survey.samples[0].image.size or 1)
     for number, nuclei in (groups[i] for i in spread_evenly(len(groups), shown)):

@@ -15,11 +15,11 @@ from embryosim.experiments.calibration.outlines import find_nuclei
 from embryosim.experiments.calibration.pairing import paired_files
 from embryosim.renderers.formats.images import Image, read_image
 
-MOST_IMAGES, ENOUGH_NUCLEI = 24, 2500
-MOST_VOXELS, MOST_SEGMENTED_VOXELS = 150_000_000, 50_000_000
+MOST_IMAGES, ENOUGH_NUCLEI = 24, 2000
+MOST_VOXELS, MOST_SEGMENTED_VOXELS = 150_000_000, 56_000_000
 """In all samples together."""
 MOST_VOXELS_IN_ONE = 24_000_000
-_THINNEST_SLAB = 128
+_FEWEST_IMAGES, _THINNEST_SLAB = 4, 128
 _RESCALED_TOP = 4000
 
 
@@ -33,6 +33,12 @@ class Sample:
     """Numbered from 1."""
     depths: np.ndarray
     """Of each slice, from 0 for the whole image's first to 1 for its last."""
+    frame: int = 0
+    """Its place among the frames of all files."""
+    start: tuple[int, ...] = (0, 0, 0)
+    """Its first voxel in the whole image."""
+    given: np.ndarray | None = None
+    """For each of the `labels`, its value in the user's file."""
 
 
 @dataclass(frozen=True)
@@ -60,10 +66,14 @@ def read_samples(
     sizes = _voxel_size(voxel_size, first.spacing, len(shape), notes)
     budget = MOST_VOXELS if labels else MOST_SEGMENTED_VOXELS
     wanted = min(budget // min(math.prod(shape), MOST_VOXELS_IN_ONE), MOST_IMAGES)
-    picks = spread_evenly(len(pairs) * len(first.frames), wanted)
+    runs = _runs(len(pairs) * len(first.frames), wanted, volumes=len(shape) == 3)
+    picks, starts = [pick for run in runs for pick in run], {run[0] for run in runs}
     samples: dict[tuple[int, int], Sample] = {}
     nuclei, voxels, opened = 0, 0, None
-    for pick in _coarse_to_fine(picks):
+    for pick in picks:
+        enough = nuclei >= ENOUGH_NUCLEI and len(samples) >= _FEWEST_IMAGES
+        if pick in starts and (enough or voxels >= budget):
+            break
         number, place = divmod(pick, len(first.frames))
         path, label_path = pairs[number]
         if opened != number:
@@ -74,16 +84,22 @@ def read_samples(
         t = place * len(image.frames) // len(first.frames)
         name = path.name + f", frame {t}" * (len(image.frames) > 1)
         sample = _sample(name, image.frames[t], masks[t] if masks else None, sizes, notes)
-        samples[number, t] = sample
+        samples[number, t] = replace(sample, frame=pick)
         nuclei, voxels = nuclei + int(sample.labels.max()), voxels + sample.image.size
         progress(len(samples) / len(picks))
-        if (nuclei >= ENOUGH_NUCLEI and len(samples) >= 3) or voxels >= budget:
-            break
     ordered = _as_counts([samples[key] for key in sorted(samples)], notes)
     return Survey(ordered, sizes, list(dict.fromkeys(notes)), segmented=labels is None)
 
 
-def _coarse_to_fine(items: list[int]) -> list[int]:
+def _runs(total: int, wanted: int, *, volumes: bool) -> list[range]:
+    """Choose frames. Volumes come in runs of two or three, so that nuclei can be followed."""
+    length = 2 + (wanted >= 9) if volumes else 1
+    runs = -(-total // length) if total <= wanted else total // length
+    chosen = spread_evenly(runs, runs if total <= wanted else wanted // length)
+    return _coarse_to_fine([range(total)[i * length : (i + 1) * length] for i in chosen])
+
+
+def _coarse_to_fine(items: list[range]) -> list[range]:
     """Put the middle first, then the middles of both halves, so that any start is spread out."""
     if len(items) < 2:
         return items
@@ -125,7 +141,11 @@ def _sample(name: str, frame: Any, mask: Any, sizes: tuple[float, ...], notes: l
     if not labels.min() >= 0 or (labels.dtype.kind == "f" and (labels % 1).any()):
         raise ValueError(f"The labels of {name} are not whole numbers from 0")
     depths = np.linspace(0, 1, len(frame))[box[0]] if frame.ndim == 3 else np.zeros(1)
-    return Sample(name, image, numbered(labels), depths)
+    numbers, start = numbered(labels), (0, *(span.start or 0 for span in box))[-3:]
+    given, inside = np.zeros(int(numbers.max()) + 1, np.int64), np.flatnonzero(numbers)
+    given[numbers.flat[inside]] = labels.flat[inside]
+    is_named = mask is not None and len(np.unique(given)) == len(given)
+    return Sample(name, image, numbers, depths, start=start, given=given if is_named else None)
 
 
 def _window(frame: Any) -> tuple[slice, ...]:
