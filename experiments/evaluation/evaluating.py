@@ -139,6 +139,8 @@ def _scored(matching: Matching, truth: Source, result: Source, notes: list[str])
         notes.append("The truth holds no nucleus.")
     elif result.table is not None and truth.table is None:
         notes.append("The result is a simulation and the truth is not: the truth comes first.")
+    elif result.labels and found["label"].nunique() == 1 and true["t"].duplicated().any():
+        notes.append("The result has one label; in a binary mask, label each object first.")
     elif len(found) and (nuclei["outcome"] != "missed").mean() < _FAR_OFF:
         notes.append("Few nuclei are found: check the view, the frames and the coordinates.")
     nuclei = nuclei.astype(

@@ -95,8 +95,10 @@ def match_columns(names: Sequence[Any], chosen: Mapping[Any, str | int]) -> dict
 def _match(
     found: dict[str, int], role: str, spellings: list[str], plain: list[str], exact: list[str]
 ) -> None:
+    # An id may also serve as a coordinate, which is how a tracker's labels are read.
+    taken = [i for other, i in found.items() if not (other in POSITION and role.endswith("id"))]
     for spelling in filter(plain.__contains__, spellings):
-        places = [i for i, name in enumerate(plain) if name == spelling and i not in found.values()]
+        places = [i for i, name in enumerate(plain) if name == spelling and i not in taken]
         if places:
             # Of x in pixels and x in µm, take the latter.
             found[role] = min(places, key=lambda i: not micrometres(split_unit(exact[i])[1]))

@@ -24,6 +24,7 @@ from embryosim.models.tracks.sheet import Sheet, open_bytes
 
 _FOREIGN = {
     b"\x89HDF": "an HDF5 file; export the tracks from their program as CSV",
+    b"\x93NUMPY": "a NumPy array; save tracks as CSV, and labels as TIFF",
     b"SQLite": "a database; export the tracks from their program as CSV",
     b"\xd0\xcf\x11\xe0": "a workbook; save the sheet as CSV",
     b"II*\0": "an image; for tracks in masks, give the folder with its res_track.txt",

@@ -122,6 +122,17 @@ def test_a_trackers_table_links_labels(dataset, labels, centroids, tmp_path):
         evaluate(dataset, shuffled, tracks=centroids, coordinates="image")
 
 
+def test_the_labels_may_be_the_track_ids(dataset, labels, centroids):
+    assert main_scores(dataset, labels, tracks=centroids, label_column="track_id") == PERFECT
+
+
+def test_a_binary_mask_and_a_numpy_file_are_named(dataset, labels, tmp_path):
+    assert "binary mask" in evaluate(dataset, [frame > 0 for frame in labels]).notes[-1]
+    np.save(tmp_path / "labels.npy", labels)
+    with pytest.raises(ValueError, match="NumPy array"):
+        evaluate(dataset, tmp_path / "labels.npy")
+
+
 def test_labels_may_be_tracks_without_a_list(dataset, labels):
     scores = evaluate(dataset, labels, linked=True).scores
     assert (scores["BC(0)"], scores["AOGM_ED"]) == (0, 0) and 0.95 < scores["TRA"] < 1
