@@ -126,6 +126,8 @@ def _by_key(settings: Mapping[str, Any]) -> dict[str, Any]:
     values: dict[str, Any] = {}
     presets = settings.get("preset") or ()
     for preset in presets if isinstance(presets, list | tuple) else [presets]:
+        if preset == "default":  # as `EmbryoModel` calls it
+            continue
         if not isinstance(preset, str) or preset not in PRESETS:
             raise ValueError(f"There is no preset {preset!r}; choose from {', '.join(PRESETS)}")
         values |= _by_key(PRESETS[preset])

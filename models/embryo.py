@@ -28,6 +28,7 @@ from embryosim.models.rules.population import MAX_NUCLEI, Population
 from embryosim.models.rules.shares import Surroundings
 from embryosim.models.settings import embryo_settings
 from embryosim.models.tracks.reading import read_tracks
+from embryosim.models.tracks.settings import ReadingSettings
 from embryosim.models.tracks.tracks import Tracks
 from embryosim.models.tracks.zebrafish import BUILT_IN
 
@@ -37,9 +38,10 @@ Force = Callable[["EmbryoModel"], ArrayLike]
 class EmbryoModel(mesa.Model):
     """An embryo of `Nucleus` agents, guided by real tracks or by the built-in zebrafish.
 
-    `settings` are those of `EmbryoSettings`, on top of `preset`. Each of `forces` takes the model
-    and returns (n, 3) µm per source frame, which add to the built-in motion. `division_rule` is a
-    name, or takes the model and a count and returns the rows of `columns` that divide.
+    `settings` are those of `EmbryoSettings`, on top of `preset`, and of `ReadingSettings`. Each of
+    `forces` takes the model and returns (n, 3) µm per source frame, which add to the built-in
+    motion. `division_rule` is a name, or takes the model and a count and returns the rows of
+    `columns` that divide.
 
     A new model shows its first frame and each step makes the next. One more step ends the run,
     since older versions of `mesa.batch_run` drop a model's last step.
@@ -57,19 +59,22 @@ class EmbryoModel(mesa.Model):
         division_rule: str | DivisionRule | None = None,
         **settings: Any,
     ) -> None:
-        self.random_seed = chosen_seed(random_seed, rng)
+        self.random_seed = chosen_seed(random_seed, settings.pop("seed", rng))
         super().__init__(rng=self.random_seed)
         if not (isinstance(agent_class, type) and issubclass(agent_class, Nucleus)):
             raise ValueError(f"`agent_class` must be a subclass of Nucleus, got {agent_class!r}")
         if division_rule is not None and not callable(division_rule):
             settings["division_rule"] = division_rule
+        reading = {
+            key: settings.pop(key) for key in ReadingSettings.model_fields if key in settings
+        }
         self.settings = embryo_settings(preset, settings)
         self.agent_class = agent_class
         self.forces = [forces] if callable(forces) else list(forces)
         self.rule_name = "own" if callable(division_rule) else self.settings.division_rule
         self.division_rule = division_rule if callable(division_rule) else RULES[self.rule_name]
 
-        source = BUILT_IN["zebrafish"]() if tracks is None else read_tracks(tracks)
+        source = BUILT_IN["zebrafish"]() if tracks is None else read_tracks(tracks, **reading)
         self.tracks = reshaped(source, self.settings)
         self.learned = Learned(self.tracks, self.settings)
         self.frames, self.source_times = output_times(self.tracks, self.settings.frame_rate)

@@ -17,6 +17,7 @@ from embryosim.models.tracks.tracks import Tracks
 
 SAMPLED_POINTS = 150_000
 FEWEST = 20  # real nuclei that a frame needs to be judged, if any frame has as many
+LEAST_FLOW = 0.05  # mean cosine of real steps with their neighbours', below which there is no flow
 
 
 def fidelity(
@@ -73,7 +74,7 @@ def fidelity(
         "radius": pd.Series(radii, dtype=float).dropna().median(),
         "shape": _ratio(totals["distance"], totals["chance"]),
         "speed": _ratio(*(values.dropna().median() for values in speed)),
-        "flow": _ratio(*(values.mean() for values in flow)),
+        "flow": flow[0].mean() / flow[1].mean() if flow[1].mean() > LEAST_FLOW else np.nan,
         "cycle": _ratio(*cycles),
         "exits": ((summary["children"] == 0) & (summary["last"] < summary["last"].max())).mean(),
     }

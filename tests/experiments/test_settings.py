@@ -26,7 +26,7 @@ def test_every_setting_has_a_short_name_of_its_own_and_a_meaning():
     assert all(field.description for field in fields.values())
 
 
-@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("preset", [*PRESETS, "default"])
 def test_a_config_comes_back_from_its_text(preset, tmp_path):
     config = Config(
         preset=preset, seed=3, views=(0, 90), columns={"x": 'odd "name"\n'}, frames="2:"

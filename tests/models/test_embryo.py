@@ -38,6 +38,13 @@ def test_count_follows_the_real_one_without_overlap(run, fish, fraction):
     assert len(model.agents) == counts(model)[-1] and model.exits == 0
 
 
+def test_the_model_takes_reading_settings_and_mesas_seed():
+    model = EmbryoModel(
+        pd.DataFrame({"t": [0], "y": 1, "u": 2}), scale=2, columns={"x": "u"}, seed=3
+    )
+    assert model.nuclei[POSITION].to_numpy().tolist() == [[0, 2, 4]] and model.random_seed == 3
+
+
 def test_a_fixed_first_count(run, fish):
     assert counts(run(fish, initial_count=10))[[0, -1]].tolist() == [10, 40]
 
@@ -76,6 +83,7 @@ def test_individual_motion_can_be_set(run):
     real = 1.538  # the median length of a standard normal vector in 3D
     assert speeds(learned).speed.median() == pytest.approx(real, rel=0.1)
     assert speeds(none).speed.median() < 0.75 * real
+    assert "flow" not in fidelity(tracks, learned)
 
 
 def test_radius_and_rotation_change_slowly(run, fish):
