@@ -77,9 +77,11 @@ class OpticsSettings(Settings):
     psf_sigma: tuple[NonNegativeFloat, NonNegativeFloat, NonNegativeFloat] | None = None
     """Standard deviation of the Gaussian PSF: z, y, x in µm. Derived from the microscope."""
     halo: Share = 0.0
-    """Share of the light that the PSF spreads in a wide skirt within each slice."""
+    """Share of the light that the PSF spreads in a wide skirt."""
     halo_sigma: PositiveFloat = 5.0
-    """Standard deviation of that skirt, in µm."""
+    """Standard deviation of that skirt within a slice, in µm."""
+    halo_depth: NonNegativeFloat = 0.0
+    """Its standard deviation along z, in µm, as from light that a pinhole lets through."""
     numerical_aperture: Annotated[float, Field(ge=0.01, le=1.7)] | None = None
     """Of the detection objective. Derived: one that suits the voxel size."""
     wavelength: Annotated[float, Field(ge=0.2, le=2)] = 0.52

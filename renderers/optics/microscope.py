@@ -98,8 +98,9 @@ class Microscope:
         if view.planar:
             psf = psf[len(psf) // 2][None] / psf[len(psf) // 2].sum()
         if self.settings.halo:
-            sigma = np.minimum(np.divide(self.settings.halo_sigma, view.voxel_size), _WIDEST_BLUR)
-            psf = psf_models.with_halo(psf, self.settings.halo, sigma * [0, 1, 1])
+            skirt = self.settings.halo_depth * (not view.planar), *[self.settings.halo_sigma] * 2
+            sigma = np.minimum(np.divide(skirt, view.voxel_size), _WIDEST_BLUR)
+            psf = psf_models.with_halo(psf, self.settings.halo, sigma)
         return TiledConvolution(psf, view.shape)
 
     def _fitting_length(self, samples: list[np.ndarray]) -> float:

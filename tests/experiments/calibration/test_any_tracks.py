@@ -50,12 +50,14 @@ def test_least_transmission_lengthens_the_attenuation(small_embryo):
     assert lit.derived["optics"]["attenuation_length"] > 15
 
 
-def test_halo_follows_its_formula(nuclei_at):
-    field = {"voxel_size": (1, 1, 1), "shape": (1, 80, 80), "psf_sigma": (1, 1, 1)}
-    config = Config(noise=False, offset=0, dark=0, gain=50, halo_sigma=6, **field)
+@pytest.mark.parametrize(("slices", "depth"), [(1, 0), (1, 9), (90, 9)])
+def test_halo_follows_its_formula(nuclei_at, slices, depth):
+    field = {"voxel_size": (1, 1, 1), "shape": (slices, 80, 80), "psf_sigma": (1, 1, 1)}
+    camera = {"noise": False, "offset": 0, "dark": 0, "gain": 50}
+    config = Config(halo_sigma=6, halo_depth=depth, attenuation="none", **field, **camera)
     plain, wide = (
-        Film(nuclei_at([[0, 0, 0]]), config.updated(halo=halo)).frame(0, 0).render().image[0]
+        Film(nuclei_at([[0, 0, 0]]), config.updated(halo=halo)).frame(0, 0).render().image
         for halo in (0, 0.3)
     )
-    expected = 0.7 * plain + 0.3 * ndimage.gaussian_filter(plain.astype(float), 6)
+    expected = 0.7 * plain + 0.3 * ndimage.gaussian_filter(plain.astype(float), (depth, 6, 6))
     assert np.abs(wide - expected).max() < 0.002 * plain.max() < np.abs(plain - expected).max()
