@@ -18,6 +18,8 @@ def count_noise(guide: Guide) -> float:
     counts, total = guide.counts, guide.counts.sum()
     begun = guide.begins.sum() - counts[0]
     ended = (guide.successors == 0).sum() - counts[-1]
+    if guide.successors.max() < 2:  # without parents, each division ends a track
+        ended = max(ended - max(counts[-1] - counts[0], 0), 0)
     linked = begun < total / 2 - counts[0] / 2
     lost = LOST_FOR * min(begun, ended) / total if linked else _swing(counts)
     change = np.diff(counts)

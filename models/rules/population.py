@@ -1,5 +1,6 @@
 """How nuclei come and go: the start, births, entries and exits."""
 
+import math
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -41,10 +42,7 @@ class Population:
             rows = np.resize(self.rng.permutation(len(real)), count)
         else:
             rows = self._even_sample(real, count)
-        positions, repeated = real[rows], np.ones(count, bool)
-        repeated[np.unique(rows, return_index=True)[1]] = False
-        positions[repeated] += self._scatter(repeated.sum())
-        self._add(positions)
+        self._add(self._places(real, rows))
 
     def renew(self, time: float, duration: float) -> None:
         """Divide, admit and retire nuclei so that their number suits the real one at `time`."""
@@ -128,18 +126,21 @@ class Population:
         return places[self.rng.random(len(places)) < chance][:limit]
 
     def _vacancies(self, count: int, time: float) -> np.ndarray:
-        """Return the places of the real nuclei that are furthest from any simulated one."""
-        real = self.model.learned.guide.at(time).positions
+        """Return places spread evenly over the real nuclei furthest from any simulated one."""
+        learned = self.model.learned
+        real = learned.guide.at(time).positions
         distances = KDTree(self.columns["position"]).query(real)[0]
-        places = real[np.resize(np.argsort(-distances, kind="stable"), count)]
-        places[len(real) :] += self._scatter(len(places[len(real) :]))
-        return places
+        real = real[np.argsort(-distances, kind="stable")[: math.ceil(count / learned.fraction)]]
+        return self._places(real, self._even_sample(real, count))
 
-    def _scatter(self, count: int) -> np.ndarray:
-        """Return offsets that set a second nucleus at a real one's place beside the first."""
+    def _places(self, real: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Return `real[rows]`, with a second nucleus at one place set beside the first."""
+        positions, repeated = real[rows], np.ones(len(rows), bool)
+        repeated[np.unique(rows, return_index=True)[1]] = False
         reach = self.model.learned.at(self.model.learned.spacing, self.model.source_time)
-        reach = reach * self.rng.uniform(0.4, 0.7, (count, 1))
-        return reach * directions(count, self.flat_axis, self.rng)
+        reach = reach * self.rng.uniform(0.4, 0.7, (repeated.sum(), 1))
+        positions[repeated] += reach * directions(len(reach), self.flat_axis, self.rng)
+        return positions
 
     def _draw(self, count: int) -> dict[str, np.ndarray]:
         """Return the random traits of new nuclei."""

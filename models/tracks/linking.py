@@ -138,7 +138,8 @@ def _point_links(column: pd.Series, parent_column: pd.Series, t: np.ndarray) -> 
         ended = (parents < 0) & (parents[namesake] == ids)
         if not (changed & ((rows(wanted) >= 0) | ended)).any():
             return None
-    narrow = t.astype(np.int16 if np.ptp(t) < 2**15 else np.int32)  # differences stay exact
+    # Few bytes suit the cache. Frames may wrap around, but their differences stay exact.
+    narrow: np.ndarray = t.astype(np.int16 if np.ptp(t) < 2**15 else np.int32)
 
     def linked_in(block: slice) -> tuple[np.ndarray, np.ndarray]:
         before, cells = rows(wanted[block]), parent_column.iloc[block]

@@ -17,8 +17,10 @@ from embryosim.models import (
     Tracks,
     fidelity,
     learned_values,
+    read_tracks,
     speeds,
     track_summary,
+    track_table,
     zebrafish,
 )
 
@@ -115,6 +117,16 @@ def test_without_links_a_passing_swell_of_the_count_is_noise(run, drifting):
     assert run(replace(swell, links=NO_LINKS)).exits <= 8
     fall = replace(drifting(GRID, counts=[100] * 5 + [85] * 5), links=NO_LINKS)
     assert run(fall).exits == 15
+
+
+def test_divisions_without_parents_are_not_taken_for_noise(fish):
+    table = track_table(fish).drop(columns="parent_track_id")
+    assert learned_values(read_tracks(table))["count_tolerance"] == 0
+
+
+def test_nuclei_that_enter_at_once_spread_over_the_embryo(run, drifting):
+    nuclei = run(drifting(GRID, counts=[1] + [100] * 3), fraction=0.25).nuclei
+    assert np.allclose(nuclei.loc[nuclei.t == 1, POSITION].mean(), GRID.mean(axis=0), atol=8)
 
 
 def renewing(cycles):
