@@ -3,6 +3,7 @@
 import textwrap
 import tomllib
 from collections.abc import Mapping
+from datetime import date, time
 from pathlib import Path
 from typing import Any
 
@@ -87,7 +88,8 @@ def toml_value(value: Any) -> str:
 def parse_value(text: str) -> Any:
     """Read a value from the command line: TOML, a list with commas, or else plain text."""
     try:
-        return tomllib.loads(f"v = {text}")["v"]
+        value = tomllib.loads(f"v = {text}")["v"]
+        return text if isinstance(value, date | time) else value  # no setting is a date
     except tomllib.TOMLDecodeError:
         if "," in text and not Path(text).suffix[1:].isalpha():
             return [parse_value(part.strip()) for part in text.split(",")]

@@ -37,6 +37,10 @@ def test_a_config_comes_back_from_its_text(preset, tmp_path):
     assert read_config(tmp_path / "config.toml") == config
 
 
+def test_a_name_that_looks_like_a_date_stays_text(run):
+    assert 'tracks = "2024-01-05"' in run("config", "--set", "tracks=2024-01-05")[1]
+
+
 def test_options_win_over_set_over_presets_over_the_file(run, tmp_path):
     (tmp_path / "mine.toml").write_text(
         "photons = 5\ngain = 5\nhaze = 0.5\n[field]\nshape = [1, 2, 3]"
