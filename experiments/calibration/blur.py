@@ -60,6 +60,12 @@ class NucleusFit:
         weights, terms = self._fit(sigma)
         return weights[0], weights[3], np.mean((weights @ terms - self._counts) ** 2)
 
+    def with_glow(self, sigma: np.ndarray) -> tuple[float, float, float]:
+        """Return the nucleus's counts, its glow, and the counts that each of less glow would add."""
+        weights, terms = self._fit(sigma)
+        inverse = np.linalg.inv(terms @ terms.T + 1e-6 * np.eye(len(terms)))
+        return weights[0], weights[4], -inverse[0, 4] / inverse[4, 4]
+
     def further_blur(self, sigma: np.ndarray) -> np.ndarray:
         """Return the variance along z, and along y and x, that `sigma` lacks, in squared voxels."""
         terms = self._fit(sigma)[1]
@@ -87,7 +93,7 @@ def _least_squares(terms: np.ndarray, counts: np.ndarray) -> np.ndarray:
 
 def fit_blur(crops: list[Crop]) -> np.ndarray:
     """Return the z, y, x standard deviation, in voxels, that blurs the masks into the images."""
-    crops = within_budget(crops, 400_000, most=50)
+    crops = within_budget(crops, 1_000_000, most=50)
     fits, flat = [NucleusFit(crop) for crop in crops], len(crops[0].mask) == 1
     widest = np.log(np.median([crop.mask.shape for crop in crops], axis=0)[flat:2] / 5 + 0.3)
 

@@ -102,7 +102,8 @@ def _facts(found: Estimate) -> list[tuple[str, str]]:
     else:
         blur = f"that of a widefield objective with an aperture of {s['numerical_aperture']:.2g}"
     if "halo" in s:
-        blur += f", and {s['halo']:.0%} in a halo of {s['halo_sigma']:.3g} µm"
+        blur += f", and {s['halo']:.0%} in a halo of "
+        blur += f"{s['halo_depth']:.3g} × " * (not s["flatten"]) + f"{s['halo_sigma']:.3g} µm"
     images = f"{len(survey.samples)} image" + "s" * (len(survey.samples) > 1)
     notes = list(survey.notes)
     if len(found.nuclei) < _FEW_NUCLEI:

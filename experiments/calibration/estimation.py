@@ -12,7 +12,13 @@ from embryosim.experiments.calibration.background import Background, Darkness
 from embryosim.experiments.calibration.blur import in_focus, restored
 from embryosim.experiments.calibration.halo import Halo, fit_halo
 from embryosim.experiments.calibration.noise import NoiseLine, fit_camera, fit_line
-from embryosim.experiments.calibration.nuclei import Crop, crop_nuclei, measure_nuclei, trusted
+from embryosim.experiments.calibration.nuclei import (
+    Crop,
+    crop_nuclei,
+    measure_nuclei,
+    trusted,
+    within_budget,
+)
 from embryosim.experiments.calibration.optics import fit_optics, widefield_optics
 from embryosim.experiments.calibration.samples import Sample, Survey
 from embryosim.experiments.calibration.tracking import follow
@@ -23,7 +29,7 @@ from embryosim.renderers.videos.library import NucleusLibrary
 from embryosim.renderers.videos.snippets import cut_library, fits_a_cube
 
 _MOST_PHOTONS = 1e6
-_MOST_LIBRARY_VOXELS = 10_000_000
+_MOST_LIBRARY_VOXELS, _MOST_NOISE_VOXELS = 10_000_000, 8_000_000
 _DISTANCE_RANGE = (2.0, 8.0)
 """Of neighbours, in radii."""
 
@@ -56,7 +62,7 @@ def estimate(survey: Survey) -> Estimate:
     raw = crop_nuclei(images, labels, usual, voxel_size)
 
     # `clear` are the images without the light that the PSF spreads far.
-    halo = fit_halo(images, labels, sizes["radius"] / voxel_size[2]) if flat else Halo()
+    halo = Halo() if wide else fit_halo(images, labels, sizes["radius"] / np.array(voxel_size))
     if wide:
         counts, clear = zip(*map(wide.separate, images, labels), strict=True)
         own = pd.Series([counts[number][label] for number, label, _ in places])
@@ -75,11 +81,13 @@ def estimate(survey: Survey) -> Estimate:
     backgrounds = [Background.of(sample.image, sample.labels, reach) for sample in samples]
     darkness, bit_depth = Darkness.of(backgrounds), _bit_depth(samples)
     floors = np.array([background.floor for background in backgrounds])
-    crop_floors = floors[nuclei["sample"].to_numpy()[[crop.row for crop in crops]]]
+    raw = within_budget(raw, _MOST_NOISE_VOXELS)
+    crop_floors = floors[nuclei["sample"].to_numpy()[[crop.row for crop in raw]]]
     line = fit_line(raw, crop_floors, darkness, ceiling=2**bit_depth - 1, blur=reach / 2)
     camera = fit_camera(line, darkness)
     if halo.share:
-        blur |= {"halo": halo.share, "halo_sigma": halo.sigma * voxel_size[2]}
+        depth, _, width = halo.sigma * voxel_size
+        blur |= {"halo": halo.share, "halo_sigma": width, "halo_depth": depth}
     if halo.share or wide:
         backgrounds = [Background.of(*pair, reach) for pair in zip(clear, labels, strict=True)]
     haze, autofluorescence, even = fades.fit_glow(nuclei, backgrounds, views, fading, brightness)

@@ -13,6 +13,7 @@ from embryosim.experiments.calibration.stripes import fit_stripes
 from embryosim.renderers.scene.views import View
 
 _FEWEST_NUCLEI, _TESTED_NUCLEI = 90, 600
+_LAYERS = 4
 
 
 class Optics(NamedTuple):
@@ -27,11 +28,15 @@ def fit_optics(nuclei: pd.DataFrame, crops: list[Crop], views: list[View], radiu
     size, rows = np.array(views[0].voxel_size), [crop.row for crop in crops]
     sigma = fit_blur(crops)
 
-    def fit_nuclei(sigmas: np.ndarray) -> None:
-        pairs = zip(crops, sigmas, strict=True)
-        nuclei["brightness"] = pd.Series([NucleusFit(c).solve(s)[0] for c, s in pairs], rows)
+    def fit_nuclei(sigmas: np.ndarray, loss: pd.Series) -> None:
+        """One nucleus tells its glow poorly, so it takes that of those as deep in its image."""
+        fits = [NucleusFit(crop).with_glow(own) for crop, own in zip(crops, sigmas, strict=True)]
+        counts, glow, trade = (pd.Series(values, rows) for values in zip(*fits, strict=True))
+        depth = (loss[rows].rank(pct=True) * _LAYERS).round()
+        usual = glow.groupby([nuclei["sample"][rows], depth]).transform("median")
+        nuclei["brightness"] = counts + trade * (glow - usual)
 
-    fit_nuclei(sigmas := np.tile(sigma, (len(crops), 1)))
+    fit_nuclei(sigmas := np.tile(sigma, (len(crops), 1)), no_fading(nuclei).loss)
     settings: dict[str, Any] = {"psf_sigma": optical_sigma(sigma) * size}
     if views[0].planar:
         settings["psf_sigma"][0] = settings["psf_sigma"][2]
@@ -45,7 +50,7 @@ def fit_optics(nuclei: pd.DataFrame, crops: list[Crop], views: list[View], radiu
         sigmas, surface, scatter = _fit_scatter(nuclei, crops, sigma, fading, size)
         settings |= {"psf_sigma": optical_sigma(surface) * size}
         settings |= {"scatter_blur": min(scatter, 0.3 * radius)}
-        fit_nuclei(sigmas)
+        fit_nuclei(sigmas, fading.loss)
     else:
         settings["scatter_blur"] = 0.0
     if fading.exposed is not None:

@@ -15,7 +15,7 @@ _TESTED_NUCLEI = 400
 _EVIDENCE = 4.0
 """Standard errors by which the nuclei of a ray must agree."""
 _DEPTHS = np.linspace(0, 1, 11)
-_DAMPING = 0.3
+_FAINTEST, _DAMPING = 0.12, 0.3
 
 
 def fit_stripes(
@@ -35,6 +35,8 @@ def fit_stripes(
     shadow = tile[tuple((rays.table[["z", "y"]].to_numpy() % tile.shape).T)] * rays.exposed
     expected = [rays.agreement(1 - depth * shadow).sum() for depth in _DEPTHS]
     depth = float(np.interp(np.sqrt(seen.sum()), np.sqrt(np.abs(expected)), _DEPTHS))
+    if depth < _FAINTEST:
+        return 0.0, left
     left -= depth * tile.mean() * exposed
     left[[crop.row for crop in crops]] *= _Rays(nuclei, crops, sigma, exposed).luck()
     return depth, left
