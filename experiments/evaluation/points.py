@@ -53,12 +53,14 @@ def points_on_images(
             f"{source.name} is in µm, and the images state no voxel size: give --voxel-size"
         )
     if coordinates == "table":
-        if truth.affine is None or truth.frames is None:
+        if truth.affine is None or truth.frames is None or truth.drift is None:
             raise ValueError(
                 "only a generated dataset has a table: use coordinates image or voxels"
             )
-        voxels = tracks.positions @ truth.affine[:3, :3].T + truth.affine[:3, 3]
-        tracks = replace(tracks, t=tracks.t - truth.frames.start, positions=voxels * voxel_size)
+        t = tracks.t - truth.frames.start
+        positions = tracks.positions + truth.drift.reindex(t).fillna(0).to_numpy(float)
+        voxels = positions @ truth.affine[:3, :3].T + truth.affine[:3, 3]
+        tracks = replace(tracks, t=t, positions=voxels * voxel_size)
     return tracks, coordinates
 
 

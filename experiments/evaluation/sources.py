@@ -27,6 +27,7 @@ from embryosim.experiments.evaluation.settings import Coordinates
 from embryosim.models.tracks.formats.ctc import LIST_NAMES
 from embryosim.models.tracks.tracks import Tracks
 from embryosim.renderers.formats.images import TIFF_SUFFIXES, image_files
+from embryosim.renderers.scene.specimen import DRIFT
 
 if TYPE_CHECKING:
     from embryosim.experiments.benchmark import Benchmark
@@ -70,6 +71,8 @@ class Source:
     shape: tuple[int, ...] | None = None
     affine: np.ndarray | None = None
     """From the table's µm to voxels."""
+    drift: pd.DataFrame | None = None
+    """The specimen's offset along z, y, x, by `t` from 0, which adds to the table's µm."""
     frames: range | None = None
     """The table's `t` of each frame."""
     view: int | None = None
@@ -251,6 +254,7 @@ def _simulated(name: str, made: "Dataset | Benchmark", view: int | None) -> Sour
         table=table[table["label"] > 0],
         voxel_size=made.voxel_size,
         affine=made.affines[number],
+        drift=table.reindex(columns=["t", *DRIFT]).groupby("t").first(),
         frames=made.frames,
         view=number,
         notes=notes,

@@ -122,6 +122,12 @@ def test_a_trackers_table_links_labels(dataset, labels, centroids, tmp_path):
         evaluate(dataset, shuffled, tracks=centroids, coordinates="image")
 
 
+def test_the_tables_coordinates_follow_a_drifting_specimen(dataset):
+    benchmark = Benchmark(dataset.config.updated(drift=(0, 2, 1), jitter=1))
+    scores = evaluate(benchmark, benchmark.nuclei, view=1).scores
+    assert scores["recall"] == 1 and scores["distance"] < 0.01
+
+
 def test_the_labels_may_be_the_track_ids(dataset, labels, centroids):
     assert main_scores(dataset, labels, tracks=centroids, label_column="track_id") == PERFECT
 
