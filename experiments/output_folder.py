@@ -57,8 +57,10 @@ def generated(folder: Path) -> list[Path]:
 def check_replaceable(folder: Path, planned: list[Path], tracks: str | None) -> None:
     """Refuse if making room for the `planned` paths would harm anything of the user's."""
     old = set(generated(folder))
-    if tracks and old & {Path(tracks), *Path(tracks).parents}:
-        raise ValueError(f"Overwriting {folder} would delete the tracks {tracks}")
+    if tracks and (source := Path(tracks)).is_relative_to(folder):
+        for path in old:
+            if source.is_relative_to(path) or path.is_relative_to(source):
+                raise ValueError(f"Overwriting {folder} would delete the tracks {tracks}")
     added = [group for path in old if path.suffix == ".zarr" for group in foreign_groups(path)]
     taken = [path for name in planned if (path := folder / name) not in old and path.exists()]
     for path in sorted(added + taken):

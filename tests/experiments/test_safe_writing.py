@@ -172,8 +172,9 @@ def test_another_dataset_needs_overwrite_and_leaves_no_stale_frame(
     before, shorter = contents(out), Config(tracks=tracks, frames=":4", **SMALL)
     with pytest.raises(ValueError, match="other settings or tracks"):
         generate(config.updated(gain=3), out)
-    with pytest.raises(ValueError, match="would delete the tracks"):
-        generate(config.updated(tracks=out / "nuclei.parquet"), out, overwrite=True)
+    for source in (out / "nuclei.parquet", out, out / "01_GT"):
+        with pytest.raises(ValueError, match="would delete the tracks"):
+            generate(config.updated(tracks=source), out, overwrite=True)
     pd.read_csv(tracks).eval("x = x + 0.01").to_csv(tracks, index=False)
     with pytest.raises(ValueError, match="other settings or tracks"):
         generate(config, out)
