@@ -146,8 +146,11 @@ def _radii(
     """Return the given radii, or else learned ones, shrunk gently around each overlap."""
     settings = learned.settings
     radii = np.full(len(times), np.nan)
-    if "radius" in data and settings.radius is None:
-        radii = np.array(data["radius"], float)
+    if "radius" in data:
+        given = np.array(data["radius"], float)
+        # Radii that the setting could have made are no reason to draw others.
+        wanted, spread = settings.radius, settings.radius_spread + 1e-6
+        radii = given if wanted is None or abs(given / wanted - 1).max() <= spread else radii
     missing = ~(np.isfinite(radii) & (radii > 0))
     if VERSION_COLUMN in data and not missing.any() and settings.frame_rate == 1:
         return radii

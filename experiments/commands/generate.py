@@ -92,7 +92,8 @@ def _summary(benchmark: "Benchmark") -> list[str]:
         notes.append("Small nuclei are under 4 pixels across; see --voxel-size and --shape.")
     if not _PLAUSIBLE_RADII[0] < film.specimen.small_radius < _PLAUSIBLE_RADII[1]:
         notes.append("No nucleus has such a radius. If the tracks are not in µm, set `scale`.")
-    if (radius := benchmark.config.embryo.radius) and radius > _spacing(benchmark):
+    radius = benchmark.config.embryo.radius
+    if radius and benchmark.model.mode == "simulate" and radius > _spacing(benchmark):
         notes.append(
             f"Nuclei of radius {radius:g} µm do not fit among the real ones, so the embryo swells; "
             "`--set radius=auto` learns their size."

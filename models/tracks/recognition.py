@@ -40,6 +40,8 @@ def read_records(path: Path, settings: ReadingSettings) -> Records:
         return _read_folder(path, settings)
     if not path.is_file():
         raise ValueError("tracks must be a file or a folder, not a pipe or a device")
+    if path.suffix.lower() == ".toml":
+        raise ValueError("these are settings, not tracks; give them with --config")
     head = _head(path)
     for magic, description in _FOREIGN.items():
         if head.startswith(magic):

@@ -35,6 +35,13 @@ def test_the_major_axis_comes_from_the_real_daughters(run, fish):
     assert (mothers.cycle_state == mothers.cycle_length).all()
 
 
+def test_a_table_is_kept_under_the_preset_that_made_it(run, fish):
+    table = run(fish, preset="paper").nuclei
+    again = run(table, preset="paper", random_seed=1).nuclei
+    pd.testing.assert_frame_equal(again[table.columns], table)
+    assert run(table, radius=2).nuclei.radius.max() < 2.3
+
+
 @pytest.mark.parametrize("first", [0, 12])
 def test_our_own_table_is_filmed_as_it_is(run, fish, first):
     table = run(fish, fraction=0.5).nuclei.assign(brightness=lambda x: x.track_id / 7)
