@@ -61,7 +61,9 @@ def segment_blocks(
     richest = np.argsort(structure)[-math.ceil(SURVEYED_SHARE * len(boxes)) :]
     surveys = (survey_image(read(boxes[index]), settings) for index in richest)
     survey = max(surveys, key=lambda survey: survey.votes)
-    margin = np.ceil(MARGIN * survey.largest * np.array([survey.tallness, 1, 1]) / spacing)
+    margin = MARGIN * survey.largest * np.array([survey.tallness, 1, 1])
+    margin[0] += TRUNCATE * survey.restoration.sigma if survey.restoration else 0
+    margin = np.ceil(margin / spacing)
     seeds = np.random.default_rng(random_seed).integers(2**31, size=len(boxes))
     found = []
     for box, seed in zip(boxes, seeds, strict=True):

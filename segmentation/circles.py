@@ -8,7 +8,6 @@ from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
-from numba import njit
 from numpy.typing import DTypeLike
 from scipy import ndimage
 from scipy.signal import fftconvolve
@@ -16,6 +15,7 @@ from scipy.spatial import KDTree
 
 from embryosim.segmentation.geometry import ball_volume, covered
 from embryosim.segmentation.grid import Grid
+from embryosim.segmentation.kernels import kernel
 from embryosim.segmentation.scheduler import Rows, draw, select
 from embryosim.segmentation.settings import SegmentationSettings
 from embryosim.segmentation.solver import Interactions
@@ -202,7 +202,7 @@ def overlapping_circles(centers: np.ndarray, radii: np.ndarray, separation: floa
     return Interactions(first[near], second[near], np.full(near.sum(), np.inf))
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def double_weights(
     points: np.ndarray,
     site_of: np.ndarray,

@@ -5,21 +5,21 @@ from typing import ClassVar, Final
 
 import numpy as np
 from numpy.typing import DTypeLike
-from scipy import ndimage
 
 from embryosim.segmentation.blobs import blob_floor, blob_response
 from embryosim.segmentation.evidence import weigh
-from embryosim.segmentation.filters import peaks
+from embryosim.segmentation.filters import dilated, peaks
 from embryosim.segmentation.fitting import fit_ellipsoids
 from embryosim.segmentation.geometry import covered, shared_volumes
 from embryosim.segmentation.grid import Grid
 from embryosim.segmentation.outlines import outline
-from embryosim.segmentation.scheduler import Rows, draw, select
+from embryosim.segmentation.scheduler import Rows, draw, joined, select
 from embryosim.segmentation.settings import SegmentationSettings
 from embryosim.segmentation.solver import Interactions
 from embryosim.segmentation.survey import SLACK, Survey
+from embryosim.segmentation.variations import variations
 
-ROUNDS = 8
+ROUNDS = 12
 START_RADII = 0.4, 1.1
 """The range of the radii that fits start from, over the typical one."""
 CELLS: Final = {2: 3.0, 3: 2.0}
@@ -57,7 +57,8 @@ class Ellipsoids:
     columns: ClassVar[Mapping[str, DTypeLike]] = {}
 
     def __init__(self, image: Grid, survey: Survey, settings: SegmentationSettings) -> None:
-        self.image, self.survey, self.settings = image, survey, settings
+        self.original, self.survey, self.settings = image, survey, settings
+        self.image = image = survey.restoration.applied(image) if survey.restoration else image
         low = settings.min_radius or max(START_RADII[0] * survey.radius, survey.smallest)
         high = settings.max_radius or START_RADII[1] * survey.radius
         low = min(max(low, 2 * image.pixel), high)
@@ -66,6 +67,7 @@ class Ellipsoids:
         self.cells = image.binned(min(survey.radius, low / START_RADII[0]) / CELLS[image.ndim])
         self.sites = self.sizes = np.zeros(0, np.int64)
         self.weights, self.expected, self.drawn = np.zeros(0), 0, 0
+        self.varied: list[Rows] = []
         if survey.contrast:
             self.grid = survey.working_grid(image)
             self._start_weights()
@@ -73,7 +75,7 @@ class Ellipsoids:
         self.rounds = ROUNDS if len(self.sites) else 1
 
     def sample(self, rng: np.random.Generator) -> Rows:
-        """Draw starts and fit them. Fits that could only raise the energy are left out."""
+        """Fit drawn and varied starts. Fits that could only raise the energy are left out."""
         if not len(self.sites):
             return {}
         open_share = self.weights.sum() / self.first_weight
@@ -86,7 +88,9 @@ class Ellipsoids:
         axes = np.eye(3) + rng.normal(0, SKEW, (count, 3, 3)) * np.outer(*[cells.spatial] * 2)
         axes *= self.radii[self.sizes[start], None, None]
         axes[:, 0] *= self.survey.tallness
-        fits = fit_ellipsoids(self.grid, cells.positions(self.sites[start]) + jitter, axes)
+        centers = cells.positions(self.sites[start]) + jitter
+        starts = joined([{"center": centers, "axes": axes}, *self.varied])
+        fits = fit_ellipsoids(self.grid, starts["center"], starts["axes"])
         fits = select(fits, _distinct(fits))
         rows = self._judged(weigh(self.grid, select(fits, self._plausible(fits))))
         return select(rows, rows["cost"] < 0)
@@ -98,10 +102,15 @@ class Ellipsoids:
         return overlapping_ellipsoids(rows, self.image.ndim)
 
     def reweight(self, rows: Rows, rng: np.random.Generator) -> float:
-        """Double the weight of uncovered starts against those under a sure candidate, twice."""
+        """Double the weight of uncovered starts against those under a sure candidate, twice.
+
+        The less sure a chosen candidate is, the likelier the next round tries variations of it.
+        """
         if not len(self.sites):
             return 0.0
         rows = select(rows, rows["chosen"])
+        chances = np.interp(rows["confidence"], [self.settings.min_confidence, SURE], [1, 0])
+        self.varied = [variations(rows, chances, self.image.ndim, rng)]
         cover = covered(self.cells, rows["center"], rows["axes"], rows["confidence"])
         confidence = cover.ravel()[self.sites]
         if self.settings.reweight:
@@ -112,10 +121,10 @@ class Ellipsoids:
     def weight_map(self) -> np.ndarray:
         logs = np.full(self.cells.values.shape, -np.inf, np.float32)
         np.maximum.at(logs.ravel(), self.sites, np.log2(self.weights))
-        return self.cells.spread(logs, self.image)
+        return self.cells.spread(logs, self.original)
 
     def labels(self, rows: Rows) -> np.ndarray:
-        return outline(self.image, rows, self.survey, self.settings.outline_level)
+        return outline(self.original, rows, self.survey, self.settings.outline_level)
 
     def _start_weights(self) -> None:
         """Object pixels are those on a blob above the noise; its peak weighs 1, however dim."""
@@ -123,9 +132,9 @@ class Ellipsoids:
         for radius in self.radii:
             response = blob_response(self.cells, radius)
             floor = max(0.02 * survey.contrast, blob_floor(self.image, radius, survey.noise))
-            window = 2 * np.ceil(0.5 * radius / self.cells.spacing).astype(int) + 1
+            reaches = np.ceil(0.5 * radius / self.cells.spacing).astype(int)
             sites.append(np.flatnonzero(response > floor))
-            highest = ndimage.maximum_filter(response, window).ravel()[sites[-1]]
+            highest = dilated(response, reaches).ravel()[sites[-1]]
             weights.append((response.ravel()[sites[-1]] / highest) ** 2)
             if radius == self.radii[len(self.radii) // 2]:
                 self.expected = len(peaks(response, floor))

@@ -5,10 +5,10 @@ mean fall across its own rim. So the result is the same at any size, elongation 
 """
 
 import numpy as np
-from numba import njit
 
 from embryosim.segmentation.geometry import ball_points, ball_volume, directions, length, times
 from embryosim.segmentation.grid import Grid
+from embryosim.segmentation.kernels import fast, in_threads
 from embryosim.segmentation.rays import (
     RAYS,
     edge_prior,
@@ -19,7 +19,6 @@ from embryosim.segmentation.rays import (
     values_around,
 )
 from embryosim.segmentation.scheduler import Rows
-from embryosim.segmentation.threads import in_threads
 
 TOLERANCE = 0.15
 """How far an edge may lie from the rim, in radii."""
@@ -61,7 +60,7 @@ def weigh(grid: Grid, rows: Rows) -> Rows:
     }
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@fast
 def _weigh(
     values: np.ndarray,
     prior: np.ndarray,

@@ -1,66 +1,96 @@
 """Gaussian blur and local maxima of float32 volumes, several times faster than SciPy's."""
 
 import numpy as np
-from numba import njit
+
+from embryosim.segmentation.kernels import in_slabs, kernel
 
 TRUNCATE = 3
 """The reach of a Gaussian, in sigmas."""
+_TAPS = 3
+"""Weights that are applied in one pass over a line."""
 
 
 def gaussian(values: np.ndarray, sigmas: np.ndarray) -> np.ndarray:
     """Blur with one sigma for each axis, in voxels. Beyond the border, the border repeats."""
-    kernels = []
+    halves = []
     for sigma in sigmas:
         offsets = np.arange(int(TRUNCATE * sigma + 0.5) + 1)
-        half = np.exp(-0.5 * (offsets / max(sigma, 1e-6)) ** 2)
-        kernels.append((half / (2 * half.sum() - 1)).astype(np.float32))
+        half = np.zeros(len(offsets) + -len(offsets) % _TAPS)
+        half[offsets] = np.exp(-0.5 * (offsets / max(sigma, 1e-6)) ** 2)
+        half[0] /= 2
+        halves.append((half / (2 * half.sum())).astype(np.float32))
     blurred = np.empty_like(values)
-    _blur(values, kernels[0], kernels[1], kernels[2], blurred)
+    in_slabs(_blur, (values.ravel(), len(values), *halves), blurred)
     return blurred
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _blur(
     values: np.ndarray,
+    depth: int,
     along_z: np.ndarray,
     along_y: np.ndarray,
     along_x: np.ndarray,
+    planes: np.ndarray,
     blurred: np.ndarray,
 ) -> None:
-    depth, height, width = values.shape
-    reach = len(along_x) - 1
-    plane = np.empty((height, width), np.float32)
-    padded = np.empty(width + 2 * reach, np.float32)
-    line = padded[reach : reach + width]
-    for k in range(depth):
+    _, height, width = blurred.shape
+    area, reach, result = height * width, len(along_x), blurred.ravel()
+    plane = values if depth == 1 else np.empty(area, np.float32)
+    line = np.empty(width + 2 * reach, np.float32)
+    for n, k in enumerate(planes):
+        for row in range(0, area if depth > 1 else 0, width):
+            _weigh(plane, row, width, values, row, area, k, depth, along_z)
         for j in range(height):
-            for n in range(len(along_z)):
-                _tap(
-                    plane[j], values[max(k - n, 0), j], values[min(k + n, depth - 1), j], along_z, n
-                )
-        for j in range(height):
-            for n in range(len(along_y)):
-                _tap(line, plane[max(j - n, 0)], plane[min(j + n, height - 1)], along_y, n)
-            for n in range(reach):
-                padded[n], padded[reach + width + n] = line[0], line[width - 1]
-            for n in range(reach + 1):
-                _tap(blurred[k, j], padded[reach - n :], padded[reach + n :], along_x, n)
+            _weigh(line, reach, width, plane, 0, width, j, height, along_y)
+            for i in range(reach):
+                line[i], line[reach + width + i] = line[reach], line[reach + width - 1]
+            _weigh(result, n * area + j * width, width, line, 0, 1, reach, 2 * reach, along_x)
 
 
-@njit(cache=True, nogil=True, inline="always")
-def _tap(
-    total: np.ndarray, before: np.ndarray, after: np.ndarray, kernel: np.ndarray, offset: int
+@kernel
+def _weigh(
+    total: np.ndarray,
+    to: int,
+    count: int,
+    values: np.ndarray,
+    start: int,
+    stride: int,
+    middle: int,
+    size: int,
+    half: np.ndarray,
 ) -> None:
-    weight = kernel[offset]
-    if offset == 0:
-        for i in range(len(total)):
-            total[i] = weight * before[i]
-    else:
-        for i in range(len(total)):
-            total[i] += weight * (before[i] + after[i])
+    """Set `count` values from `to` on to a weighted sum of the lines on both sides of `middle`.
+
+    There are `size` lines, `stride` apart from `start` on. Unsigned indices let loops vectorise.
+    """
+
+    def lines(offset: int) -> tuple[np.uint64, np.uint64]:
+        before, after = max(middle - offset, 0), min(middle + offset, size - 1)
+        return np.uint64(start + before * stride), np.uint64(start + after * stride)
+
+    at = np.uint64(to)
+    for tap in range(0, len(half), _TAPS):
+        (a, b), (c, d), (e, f) = lines(tap), lines(tap + 1), lines(tap + 2)
+        u, v, w = half[tap], half[tap + 1], half[tap + 2]
+        for i in range(np.uint64(count)):
+            part = u * (values[a + i] + values[b + i]) + v * (values[c + i] + values[d + i])
+            part += w * (values[e + i] + values[f + i])
+            total[at + i] = total[at + i] + part if tap else part
 
 
-@njit(cache=True, nogil=True)
+def dilated(values: np.ndarray, reaches: np.ndarray) -> np.ndarray:
+    """Return the highest value within so many voxels along each axis."""
+    values = values.copy()
+    for axis, reach in enumerate(reaches):
+        lower, upper = (values[*(slice(None),) * axis, part] for part in np.s_[:-1, 1:])
+        for _ in range(min(reach, values.shape[axis] - 1)):
+            lower[...] = pairs = np.maximum(lower, upper)
+            np.maximum(upper, pairs, out=upper)
+    return values
+
+
+@kernel
 def peaks(values: np.ndarray, floor: float) -> np.ndarray:
     """Return the flat indices of the voxels above `floor` that no neighbour exceeds."""
     depth, height, width = values.shape

@@ -8,13 +8,12 @@ is the unit ball, moving it by `d` and stretching it by `I + S` moves the rim al
 from functools import cache
 
 import numpy as np
-from numba import njit
 
 from embryosim.segmentation.geometry import directions, equivalent_radii, length, times
 from embryosim.segmentation.grid import Grid
+from embryosim.segmentation.kernels import fast, in_threads
 from embryosim.segmentation.rays import RAYS, edge_prior, fall_at, find_edge, in_view
 from embryosim.segmentation.scheduler import Rows
-from embryosim.segmentation.threads import in_threads
 
 SEARCH = 0.3
 """How far from the rim edges are looked for, in radii."""
@@ -56,7 +55,7 @@ def _regression(ndim: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return rays, np.ascontiguousarray(basis), moves
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@fast
 def _fit(
     values: np.ndarray,
     prior: np.ndarray,
@@ -93,7 +92,7 @@ def _fit(
                 break
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@fast
 def _regress(
     basis: np.ndarray,
     offsets: np.ndarray,
@@ -135,7 +134,7 @@ def _regress(
     return largest
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@fast
 def _move(
     center: np.ndarray, axes: np.ndarray, moves: np.ndarray, change: np.ndarray, share: float
 ) -> None:

@@ -4,10 +4,10 @@ from functools import cache
 from itertools import chain
 
 import numpy as np
-from numba import njit
 from scipy.spatial import KDTree
 
 from embryosim.segmentation.grid import Grid
+from embryosim.segmentation.kernels import fast
 
 Vector = tuple[float, float, float]
 
@@ -39,13 +39,20 @@ def ball_points(ndim: int, count: int) -> np.ndarray:
     return directions(ndim, count) * (((shells + 0.5) / count) ** (1 / ndim))[:, None]
 
 
+def sections(axes: np.ndarray) -> np.ndarray:
+    """Return the (n, 2, 2) axes of the ellipses that the planes through the centres cut."""
+    spread = axes @ axes.transpose(0, 2, 1)
+    return np.linalg.cholesky(
+        spread[:, 1:, 1:] - spread[:, 1:, :1] * spread[:, :1, 1:] / spread[:, :1, :1]
+    )
+
+
 def rims(centers: np.ndarray, axes: np.ndarray, z: float, points: int) -> np.ndarray:
     """Return (n, points, 2) outlines in the plane at `z`; NaN for ellipsoids that miss it."""
     spread = axes @ axes.transpose(0, 2, 1)
     height, slope = z - centers[:, 0], spread[:, 1:, 0] / spread[:, :1, 0]
     left = 1 - height**2 / spread[:, 0, 0]
-    section = np.linalg.cholesky(spread[:, 1:, 1:] - slope[:, :, None] * spread[:, :1, 1:])
-    section *= np.sqrt(np.where(left > 0, left, np.nan))[:, None, None]
+    section = sections(axes) * np.sqrt(np.where(left > 0, left, np.nan))[:, None, None]
     middle = centers[:, 1:] + slope * height[:, None]
     return middle[:, None] + directions(2, points)[:, 1:] @ section.transpose(0, 2, 1)
 
@@ -88,7 +95,7 @@ def in_voxels(
     return centers, np.linalg.inv(axes), np.clip(bounds, 0, grid.values.shape).astype(np.int64)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@fast
 def times(matrix: np.ndarray, z: float, y: float, x: float) -> Vector:
     """Multiply a 3 × 3 matrix and a vector."""
     return (
@@ -98,13 +105,13 @@ def times(matrix: np.ndarray, z: float, y: float, x: float) -> Vector:
     )
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@fast
 def length(vector: Vector) -> float:
     """Return a vector's length."""
     return np.sqrt(vector[0] ** 2 + vector[1] ** 2 + vector[2] ** 2)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@fast
 def _shares_inside(
     centers: np.ndarray,
     axes: np.ndarray,
@@ -130,7 +137,7 @@ def _shares_inside(
     return shares
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@fast
 def _paint(
     canvas: np.ndarray,
     centers: np.ndarray,

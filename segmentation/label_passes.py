@@ -1,10 +1,11 @@
 """The two passes over a pair of (z, y, x) label images. Neither makes a copy of them."""
 
 import numpy as np
-from numba import njit
+
+from embryosim.segmentation.kernels import inlined, kernel
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def overlap_sums(truth: np.ndarray, result: np.ndarray) -> np.ndarray:
     """Return a row for each pair of labels that share voxels, but for that of the backgrounds:
     the two labels, the number of voxels, and the sums of their z, y and x."""
@@ -22,7 +23,7 @@ def overlap_sums(truth: np.ndarray, result: np.ndarray) -> np.ndarray:
     return sums[1 : len(places)].copy()
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _add_runs(
     true: np.ndarray, found: np.ndarray, z: int, y: int, places: dict, sums: np.ndarray
 ) -> None:
@@ -41,7 +42,7 @@ def _add_runs(
             sums[row, 5] += length * (start + x - 1) // 2
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def rim_distances(
     own: np.ndarray, other: np.ndarray, labels: np.ndarray, partners: np.ndarray, size: np.ndarray
 ) -> np.ndarray:
@@ -67,7 +68,7 @@ def rim_distances(
     return sums / counts
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _to_rim(image: np.ndarray, label: int, z: int, y: int, x: int, size: np.ndarray) -> float:
     """Search ever larger balls around a voxel for the rim of `label`."""
     depth, height, width = image.shape
@@ -90,7 +91,7 @@ def _to_rim(image: np.ndarray, label: int, z: int, y: int, x: int, size: np.ndar
         reach *= 1.7
 
 
-@njit(inline="always")
+@inlined
 def _on_rim(image: np.ndarray, z: int, y: int, x: int) -> bool:
     depth, height, width = image.shape
     label = image[z, y, x]
@@ -104,7 +105,7 @@ def _on_rim(image: np.ndarray, z: int, y: int, x: int) -> bool:
     )
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _is_empty(line: np.ndarray) -> bool:
     some = False
     for x in range(len(line)):  # without an early exit, the loop is vectorised

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from numba import njit
 
 from embryosim.segmentation.geometry import ball_volume
+from embryosim.segmentation.kernels import kernel
 
 
 def label_type(highest: int) -> type[np.unsignedinteger]:
@@ -68,7 +68,7 @@ class Measurements:
         )
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _accumulate(
     labels: np.ndarray,
     values: np.ndarray,

@@ -116,7 +116,8 @@ class SetCoverModel(mesa.Model):
         sums = Measurements(confidence, self.grid.values.shape, self.grid.spacing)
         sums.add(labels, self.grid.values)
         numbers = sums.consecutive_labels()
-        labels = numbers.astype(label_type(numbers.max()))[labels]
+        labels = labels if numbers[-1] == len(numbers) - 1 else numbers.astype(np.int32)[labels]
+        labels = labels.astype(label_type(numbers[-1]))
         return labels.reshape(self.image.shape), sums.table()
 
     def release(self) -> None:

@@ -7,18 +7,26 @@ at a voxel depends only on the nuclei and the image around it, so blocks have no
 from typing import Final
 
 import numpy as np
-from numba import njit
 
 from embryosim.segmentation.evidence import CLEAR_SHARE
-from embryosim.segmentation.geometry import ball_points, directions, in_voxels, length, times
+from embryosim.segmentation.geometry import (
+    ball_points,
+    directions,
+    equivalent_radii,
+    in_voxels,
+    length,
+    sections,
+    times,
+)
 from embryosim.segmentation.grid import Grid
+from embryosim.segmentation.kernels import fast, in_slabs, kernel
 from embryosim.segmentation.rays import quantiles, value_at, values_around
 from embryosim.segmentation.scheduler import Rows
 from embryosim.segmentation.survey import Survey
 
 REACH, CORE = 1.6, 0.55
 """In radii: the farthest that a nucleus reaches, and the part that it always holds."""
-TAILS, LEVELS = (0.02, 0.05), (0.43, 0.2)
+TAILS, LEVELS = (0.02, 0.04), (0.43, 0.2)
 """Outlines go from tight to wide as the `tail` along z grows, as people draw such nuclei."""
 HEIGHTS, RESTS = (0.7, 1.5), (0.95, 1.03)
 """For tight and wide outlines: where they are expected, over the fit, along z and in all."""
@@ -41,6 +49,10 @@ def outline(image: Grid, rows: Rows, survey: Survey, level: float | None) -> np.
     labels = np.zeros(image.values.shape, np.int32)
     if not len(rows["center"]):
         return labels
+    if survey.restoration:
+        shapes = in_voxels(image, rows["center"], _round_bodies(rows["axes"], survey))
+        in_slabs(_share_out, (*shapes, rows["radius"], 1.0), labels)
+        return labels
     smooth = image.smoothed(outline_blur(image, survey))
     level = float(np.interp(survey.tail, TAILS, LEVELS)) if level is None else level
     height, rest, pooling = (
@@ -58,7 +70,7 @@ def outline(image: Grid, rows: Rows, survey: Survey, level: float | None) -> np.
     shares = level * np.clip(contrast / survey.contrast, 0.1, 10) ** -pooling
     at_center = np.nan_to_num(outside) + (shares - PULL * rest) * contrast
     shapes = in_voxels(image, centers, axes, REACH)
-    _share_out(labels, np.full(labels.shape, np.inf, np.float32), *shapes, rows["radius"])
+    in_slabs(_share_out, (*shapes, rows["radius"], REACH), labels)
     _trim(labels, smooth.values, *shapes, np.nan_to_num(inside), at_center, PULL * contrast)
     return labels
 
@@ -73,26 +85,50 @@ def outline_reach(rows: Rows) -> np.ndarray:
     return (REACH + 0.15) * np.linalg.norm(rows["axes"], axis=2) * [max(HEIGHTS), 1, 1]
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _round_bodies(axes: np.ndarray, survey: Survey) -> np.ndarray:
+    """Keep each fit's middle section, and give it a height from its own and the typical width."""
+    bodies = np.zeros_like(axes)
+    bodies[:, 1:, 1:] = sections(axes)
+    typical = survey.radius / survey.tallness ** (1 / 3)
+    heights = np.sqrt(typical * equivalent_radii(bodies, 2))
+    bodies[:, 0, 0] = np.minimum(heights, REACH * np.linalg.norm(axes[:, 0], axis=1))
+    return bodies
+
+
+@fast
 def _share_out(
-    labels: np.ndarray,
-    nearest: np.ndarray,
     centers: np.ndarray,
     inverses: np.ndarray,
     bounds: np.ndarray,
     radii: np.ndarray,
+    reach: float,
+    planes: np.ndarray,
+    labels: np.ndarray,
 ) -> None:
-    for row in range(len(centers)):
-        (z, y, x), inverse, radius = centers[row], inverses[row], radii[row]
-        for k in range(bounds[row, 0, 0], bounds[row, 1, 0]):
+    """Give each voxel within `reach` radii of a centre to the nearest rim."""
+    nearest = np.empty(labels.shape[1:], np.float32)
+    for n, k in enumerate(planes):
+        for row in range(len(centers)):
+            if not bounds[row, 0, 0] <= k < bounds[row, 1, 0]:
+                continue
+            (z, y, x), inverse, radius = centers[row], inverses[row], radii[row]
             for j in range(bounds[row, 0, 1], bounds[row, 1, 1]):
-                for i in range(bounds[row, 0, 2], bounds[row, 1, 2]):
-                    rho = length(times(inverse, k - z, j - y, i - x))
-                    if rho < REACH and (rho - 1) * radius < nearest[k, j, i]:
-                        nearest[k, j, i], labels[k, j, i] = (rho - 1) * radius, row + 1
+                # Along a line, the squared distance in radii is a parabola.
+                u, v = times(inverse, k - z, j - y, 0.0), times(inverse, 0.0, 0.0, 1.0)
+                steepness = length(v) ** 2
+                offset = (u[0] * v[0] + u[1] * v[1] + u[2] * v[2]) / steepness
+                least, middle = max(length(u) ** 2 - steepness * offset**2, 0.0), x - offset
+                if least >= reach**2:
+                    continue
+                half = np.sqrt((reach**2 - least) / steepness)
+                first, last = int(np.ceil(middle - half)), int(np.floor(middle + half))
+                for i in range(max(first, 0), min(last + 1, labels.shape[2])):
+                    beyond = (np.sqrt(least + steepness * (i - middle) ** 2) - 1) * radius
+                    if not labels[n, j, i] or beyond < nearest[j, i]:
+                        nearest[j, i], labels[n, j, i] = beyond, row + 1
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@fast
 def _trim(
     labels: np.ndarray,
     values: np.ndarray,
@@ -133,7 +169,7 @@ def _trim(
                         labels[k, j, i] = 0
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _flood(state: np.ndarray, source: int, lowest: int) -> None:
     """Spread `source` across faces into the states from `lowest` to `_BRIGHT`.
 

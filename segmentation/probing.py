@@ -1,6 +1,7 @@
 """Fit ellipsoids to a sample of an image's blobs, at every size."""
 
 from dataclasses import replace
+from typing import Final
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from embryosim.segmentation.scheduler import Rows, joined, select
 
 PROBES = 150
 """Blobs fitted at each size, however large the image."""
+CELLS: Final = {2: 3.0, 3: 1.5}
+"""Blobs are looked for on a grid with at least this many cells in a radius."""
 CONVINCING = 0.4
 """The confidence from which a fit counts."""
 CLEAR = 12
@@ -58,12 +61,13 @@ def is_noise(image: Grid, radius: float, noise: float) -> bool:
 def _probe_octave(image: Grid, grid: Grid, side: float, noise: float) -> Rows:
     rng, centers, radii, counts = np.random.default_rng(0), [], [], []
     for radius in (3 * side, 4.5 * side):
-        response = blob_response(grid, radius)
+        cells = grid.binned(radius / CELLS[image.ndim])
+        response = blob_response(cells, radius)
         sites = peaks(response, blob_floor(image, radius, noise))
         strength = response.ravel()[sites].astype(float)
         chance = np.minimum(PROBES * strength / strength.sum(), 1)
         drawn = rng.random(len(sites)) < chance
-        centers.append(grid.positions(sites[drawn]))
+        centers.append(cells.positions(sites[drawn]))
         radii.append(np.full(drawn.sum(), radius))
         counts.append(1 / chance[drawn])
     smooth, balls = grid.smoothed(0.8 * side), np.concatenate(radii)[:, None, None] * np.eye(3)

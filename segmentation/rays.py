@@ -3,10 +3,10 @@
 from typing import Final
 
 import numpy as np
-from numba import njit
 
 from embryosim.segmentation.geometry import Vector
 from embryosim.segmentation.grid import Grid
+from embryosim.segmentation.kernels import inlined, kernel
 
 RAYS: Final = {2: 32, 3: 40}
 """Rays from the centre of an ellipse, and of an ellipsoid."""
@@ -34,7 +34,7 @@ def quantiles(samples: np.ndarray, share: float) -> np.ndarray:
     return np.take_along_axis(np.sort(samples, axis=1), place, axis=1)[:, 0]
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy", forceinline=True)
+@inlined
 def value_at(values: np.ndarray, z: float, y: float, x: float) -> float:
     """Interpolate linearly. Beyond the border, the border repeats."""
     depth, height, width = values.shape
@@ -50,21 +50,21 @@ def value_at(values: np.ndarray, z: float, y: float, x: float) -> float:
     return near + dz * (far - near)
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy", forceinline=True)
+@inlined
 def _neighbors(at: float, size: int) -> tuple[np.uint32, np.uint32, np.float32]:
     at = min(max(at, 0.0), size - 1.0)
     low = int(at)
     return np.uint32(low), np.uint32(min(low + 1, size - 1)), np.float32(at - low)
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy", forceinline=True)
+@inlined
 def in_view(values: np.ndarray, z: float, y: float, x: float) -> bool:
     """Tell whether a point lies among the voxel centres."""
     depth, height, width = values.shape
     return 0 <= z <= depth - 1 and 0 <= y <= height - 1 and 0 <= x <= width - 1
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy", forceinline=True)
+@inlined
 def fall_at(values: np.ndarray, axes: np.ndarray, z: float, y: float, x: float) -> Vector:
     """Return minus the gradient, in the frame in which the ellipsoid `axes` is the unit ball."""
     dz = 0.0
@@ -79,7 +79,7 @@ def fall_at(values: np.ndarray, axes: np.ndarray, z: float, y: float, x: float) 
     )
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy", forceinline=True)
+@inlined
 def find_edge(
     values: np.ndarray, center: Vector, ray: Vector, prior: np.ndarray
 ) -> tuple[float, float]:
@@ -102,7 +102,7 @@ def find_edge(
     return NEAREST + STEP * (best - 0.5 + min(max(vertex, -0.5), 0.5)), peak
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _values_at(values: np.ndarray, points: np.ndarray) -> np.ndarray:
     found = np.empty(len(points))
     for row in range(len(points)):

@@ -6,9 +6,10 @@ Penalties are positive, and infinite for two candidates that exclude each other.
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
+
+from embryosim.segmentation.kernels import kernel
 
 SWEEPS = 10
 """Forward and backward passes of TRW-S."""
@@ -77,7 +78,7 @@ def _adjacency(costs: np.ndarray, pairs: Interactions) -> Graph:
     )
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _pass_messages(
     costs: np.ndarray,
     order: np.ndarray,
@@ -118,7 +119,7 @@ def _pass_messages(
     return chosen
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _exchange(
     costs: np.ndarray,
     order: np.ndarray,

@@ -15,6 +15,7 @@ from embryosim.segmentation.geometry import directions
 from embryosim.segmentation.grid import Grid
 from embryosim.segmentation.probing import is_noise, probe
 from embryosim.segmentation.rays import quantiles, values_around
+from embryosim.segmentation.restoration import Restoration, find_restoration
 from embryosim.segmentation.scheduler import Rows, draw, select
 from embryosim.segmentation.settings import SegmentationSettings
 
@@ -56,6 +57,8 @@ class Survey:
     """The share of a nucleus's contrast that is left 1.75 radii above and below its centre."""
     votes: float = 0.0
     """How much the image says for all this."""
+    restoration: Restoration | None = None
+    """What undoes a long PSF. All the rest is then true of the restored image."""
 
     def sigmas(self, image: Grid, *, least: float, noise: float) -> np.ndarray:
         """Return the blur, z, y, x, of `least` µm or that leaves `noise` times the contrast."""
@@ -81,7 +84,16 @@ class Survey:
 
 
 def survey_image(image: Grid, settings: SegmentationSettings) -> Survey:
-    """Find the typical nucleus of an image."""
+    """Find the typical nucleus of an image, as it is or else with a long PSF undone."""
+    survey = _survey(image, settings)
+    if survey.restoration and settings.method == "cover" and settings.outline_level is None:
+        restored = _survey(survey.restoration.applied(image), settings)
+        if restored.contrast:
+            return replace(restored, restoration=survey.restoration, votes=survey.votes)
+    return replace(survey, restoration=None)
+
+
+def _survey(image: Grid, settings: SegmentationSettings) -> Survey:
     noise = noise_level(image)
     blank = _with_sizes(Survey(0, 0, 0, noise), 4 * image.pixel, image, settings)
     rows = probe(image, noise)
@@ -122,6 +134,7 @@ def _refined(rough: Survey, rows: Rows, image: Grid, settings: SegmentationSetti
         log_contrast=float(np.median(rows["inside"] - rows["outside"])),
         tallness=_tallness(rows, image.ndim),
         tail=_tail(rough, grid, rows) if image.ndim == 3 else 0.0,
+        restoration=find_restoration(image, rows, rough.contrast) if image.ndim == 3 else None,
     )
     return _with_sizes(survey, float(np.median(rows["radius"])), image, settings)
 
