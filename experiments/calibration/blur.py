@@ -14,7 +14,7 @@ _TEXTURE_NOISE = 0.05
 _ROUNDS = 20
 _STEP = 0.1
 _GLOW = 22
-"""Twice the variance of a cell's glow, over that of its nucleus."""
+"""The squared reach of a cell's glow, over its nucleus's variance along an axis."""
 
 
 def blurred(volumes: np.ndarray, sigma: np.ndarray) -> np.ndarray:
@@ -46,7 +46,7 @@ class NucleusFit:
         neighbours = (crop.labels > 0) & ~mask
         self._sources = np.array([mask, mask * (square - square[mask].mean()), neighbours], "f4")
         self._used = np.flatnonzero(~neighbours)
-        self._glow = np.exp(-square / _GLOW).ravel()[self._used]
+        self._glow = np.exp(-((square / _GLOW) ** 2)).ravel()[self._used]
         self._counts = crop.counts.ravel()[self._used].astype(float)
 
     def _fit(self, sigma: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -61,7 +61,7 @@ class NucleusFit:
         return weights[0], weights[3], np.mean((weights @ terms - self._counts) ** 2)
 
     def with_glow(self, sigma: np.ndarray) -> tuple[float, float, float]:
-        """Return the nucleus's counts, its glow, and the counts that each of less glow would add."""
+        """Return the counts of nucleus and glow, and how fast one falls as the other grows."""
         weights, terms = self._fit(sigma)
         inverse = np.linalg.inv(terms @ terms.T + 1e-6 * np.eye(len(terms)))
         return weights[0], weights[4], -inverse[0, 4] / inverse[4, 4]

@@ -10,11 +10,10 @@ import numpy as np
 import pandas as pd
 
 _MAD = 1.4826
-_KINSHIP = 1.5
+_KINSHIP = 1.4
 """Relatives are alike and lie together, which widens the error between nuclei by this factor."""
-_AGREEMENT = 3.0
-"""Standard errors by which the two comparisons may differ."""
-_MAP_ERROR = 0.025
+_FLATTENING, _POOR_MAPS = 0.03, 0.1
+"""The share of a slope that is usually lost, and how often it may be any share."""
 _FEWEST_PAIRS = 30
 
 
@@ -51,14 +50,7 @@ class Dimming:
         if not self.followed:
             return Rate(between, error)
         own = _robust_slope(-self._change(path), self.changes, self.steps)
-        noise = len(self.steps) * own.error**2  # of a change, over the spread of the paths' changes
-        # Errors in the map of tissue flatten this slope, the more so the less the paths change.
-        flattening = _MAP_ERROR * (abs(between) + noise / (abs(between) + error))
-        own = Rate(own.value, np.hypot(own.error, flattening))
-        if abs(own.value - between) > _AGREEMENT * np.hypot(error, own.error):
-            return own if own.value**2 > noise / 2 else Rate(between, error)
-        weights = np.array([error, own.error]) ** -2
-        return Rate(np.average([between, own.value], weights=weights), weights.sum() ** -0.5)
+        return _combined(Rate(between, error), own, len(self.steps))
 
     def cost(self, losses: pd.Series) -> float:
         """Return −2 × the log-likelihood, up to a constant, that `losses` explain the nuclei."""
@@ -67,6 +59,22 @@ class Dimming:
         if self.followed:
             cost += _cost(self.changes + self._change(loss), self.steps)
         return cost
+
+
+def _combined(between: Rate, own: Rate, pairs: int) -> Rate:
+    """Return the median of the posterior. Either comparison is now and then far off: a large clone
+    can lie deep, and errors in the map of tissue flatten the slope of a nucleus's `own` changes."""
+    rates = np.union1d(
+        *(value + error * np.linspace(-8, 8, 200) for value, error in (between, own))
+    )
+    noise = pairs * own.error**2  # no more can be lost than the fit leaves unexplained
+    lost = np.linspace(0, noise / (noise + own.value**2), 101)
+    prior = (1 - _POOR_MAPS) * np.exp(-lost / _FLATTENING) / _FLATTENING + _POOR_MAPS
+    misses = (own.value - np.outer(rates, 1 - lost)) / np.hypot(own.error, 0.01 * own.value)
+    chances = (np.exp(-0.5 * misses**2) @ prior + 1e-30) * np.gradient(rates)
+    chances /= (1 + ((rates - between.value) / between.error) ** 2 / 3) ** 2  # Student's t
+    low, middle, high = np.interp([0.16, 0.5, 0.84], chances.cumsum() / chances.sum(), rates)
+    return Rate(middle, (high - low) / 2)
 
 
 def centred(values: np.ndarray, groups: np.ndarray) -> np.ndarray:

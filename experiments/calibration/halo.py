@@ -21,14 +21,14 @@ class _Search(NamedTuple):
     faintest: float
     side: float
     """Of the part of an image that is fitted."""
+    pixels: int
+    """To a radius, which are enough."""
 
 
-_FLAT = _Search([(0, 0.5), (0, 0.8), (0, 1.3)], [], (0, 0.35), 0.03, 40)
-_STACK = _Search(list(product((1.8, 3), (0.4, 0.7))), [(1.2, 1.2), (2, 2)], (0.9, 0.5), 0.1, 20)
+_FLAT = _Search([(0, 0.5), (0, 0.8), (0, 1.3)], [], (0, 0.35), 0.03, 40, 8)
+_STACK = _Search(list(product((1.8, 3), (0.4, 0.7))), [(1.2, 1.2), (2, 2)], (0.9, 0.5), 0.1, 20, 3)
 _STRONGEST = 0.5
 _IMAGES, _VOXELS = 8, 1_000_000
-_STEPS = 4
-"""Pixels to a radius that are enough."""
 
 
 class Halo(NamedTuple):
@@ -44,9 +44,9 @@ class Halo(NamedTuple):
 
 
 def fit_halo(images: list[np.ndarray], labels: list[np.ndarray], radius: np.ndarray) -> Halo:
-    """Explain the background by a blurred copy of the image. `radius` is in voxels along z, y, x."""
+    """Explain the background by a blurred copy of the image. `radius` is z, y, x in voxels."""
     search = _FLAT if len(images[0]) == 1 else _STACK
-    step, side = max(round(radius[2] / _STEPS), 1), int(search.side * radius[2])
+    step, side = max(round(radius[2] / search.pixels), 1), int(search.side * radius[2])
     widths, glows, (clearance,) = (
         np.reshape(lengths, (-1, 2))[:, [0, 1, 1]] * radius / [1, step, step]
         for lengths in (search.widths, search.glows, search.clearance)
@@ -58,7 +58,7 @@ def fit_halo(images: list[np.ndarray], labels: list[np.ndarray], radius: np.ndar
         free = ~ndimage.maximum_filter(inside, 2 * np.ceil(clearance).astype(int) + 1)
         if not 100 < free.sum() < free.size:
             continue
-        free &= image <= np.quantile(image[free], 0.995)  # such as debris
+        free &= image <= max(np.quantile(image[free], 0.995), np.median(image[inside]))  # debris
         seen = image[free].astype(float)
         # Only light from the nuclei counts, or an uneven background would explain itself.
         light = (image - np.median(seen)) * inside

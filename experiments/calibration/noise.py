@@ -18,8 +18,14 @@ from embryosim.renderers.camera.amplification import EXCESS_NOISE
 
 _SHARP = 0.85
 """Blur in voxels, below which some texture reaches the finest detail."""
+_BRIGHT = 150
+"""Photons, above which that texture stands out of the noise."""
+_ORDERS = (1, 2, 2), (2, 4, 4), (6, 8, 8)
+"""Differences of a higher order pass less texture, but leave less of the noise to fit."""
 _MOST_BINS = 400
 _SLOPE_ERROR = 0.005
+_NO_OFFSET = 8.0
+"""The log-likelihood by which an offset must do better than none."""
 _MOST_PHOTONS = 1e5
 
 
@@ -66,8 +72,16 @@ def fit_line(
     crops: list[Crop], floors: np.ndarray, darkness: Darkness, *, ceiling: int, blur: np.ndarray
 ) -> NoiseLine:
     """`floors` is the level of the background in each crop's image; `blur` is in voxels."""
-    # Differences of a higher order pass less texture, but leave less of the noise to fit.
-    orders = (6, 8, 8) if blur[2] < _SHARP else (2, 4, 4) if blur[0] < _SHARP else (1, 2, 2)
+    sharpness = 2 if blur[2] < _SHARP else 1 if blur[0] < _SHARP else 0
+    line = _line(crops, floors, darkness, ceiling, _ORDERS[max(sharpness - 1, 0)])
+    if sharpness and np.median(line.points[0]) > _BRIGHT * line.slope:
+        return _line(crops, floors, darkness, ceiling, _ORDERS[sharpness])
+    return line
+
+
+def _line(
+    crops: list[Crop], floors: np.ndarray, darkness: Darkness, ceiling: int, orders: tuple[int, ...]
+) -> NoiseLine:
     detail = fine_noise(darkness.blocks[:30_000], orders)[0]
     dark_variance = float(np.mean(np.minimum(detail**2, 100 * _variance(detail) + 1)))
     rows = []
@@ -177,7 +191,7 @@ class _Histogram:
             mean = self.mean + deviation * x[1]
             dark = min(x[3] * variance / (factor * gain**2), max(mean, 0) / gain)
             read = np.sqrt(max(variance - dark * factor * gain**2, 0))
-            return gain, mean - gain * dark, read, dark
+            return gain, round(mean - gain * dark, 9), read, dark
 
         def misses(x: np.ndarray) -> np.ndarray:
             expected = self.shares(factor - 1, *settings(x)) * self.counts.sum()
@@ -189,5 +203,12 @@ class _Histogram:
         start = [0, 0, 1, np.clip(share, 0.02, 0.98)]
         bounds = [-0.04, -3, 0.05, 0], [0.04, 1, 3, 1]
         result = least_squares(misses, start, bounds=bounds, max_nfev=40)
-        gain, offset, read, dark = settings(result.x)
+        best = result.x
+        # Under much dark light, a small offset cannot be told from none, which is the likelier.
+        if settings(best)[1] < self.mean / 2:
+            low, high = (bound[:3] for bound in bounds)
+            plain = least_squares(lambda x: misses(np.append(x, 1)), best[:3], bounds=(low, high))
+            if plain.cost < result.cost + _NO_OFFSET and settings(np.append(plain.x, 1))[2]:
+                best = np.append(plain.x, 1)
+        gain, offset, read, dark = settings(best)
         return _Fit(2 * result.cost, detector, gain, max(offset, 0), read, dark)

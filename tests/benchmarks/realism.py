@@ -3,18 +3,28 @@
 Each seed splits a real set into random halves and calibrates on one. "Ours" are patches, of the
 real images' size, of the built-in embryo filmed with that calibration. Scores are F1 at an IoU
 above 0.5, averaged over images; real ones always come from the half that calibration did not see.
-"Pooled" counts all nuclei of a half together, so that an image of two weighs less than one of 50.
+
+Two sets of methods are ranked. "Spread" are the eight of a pool of 48 whose F1 on all real images
+lies nearest to even steps from the best to the worst. "Fixed" are twelve that include near-ties.
 """
 
 import sys
 import tempfile
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from harness import SHARED, print_table
-from realism_methods import LearnedSegmenter, classical_results, median_radius
+from realism_methods import (
+    POOL,
+    LearnedSegmenter,
+    classical_results,
+    evenly_spread,
+    median_radius,
+    pool_results,
+)
 from realism_recovery import recovery
 from scipy.stats import kendalltau
 
@@ -33,23 +43,23 @@ def tally(truth, result):
     return 2 * hits, hits + len(objects)
 
 
-def f1(tallies, *, pooled=False):
+def f1(tallies):
     """Reduce (images, methods, 2) tallies to a score for each method."""
-    tallies = np.sum(tallies, axis=0, keepdims=True) if pooled else np.asarray(tallies)
+    tallies = np.asarray(tallies)
     return np.mean(tallies[..., 0] / tallies[..., 1], axis=0)
 
 
-def classical_tallies(pairs, spacing):
+def classical_tallies(pairs, spacing, methods=classical_results):
     """Return the methods' names and tallies. Each is told the image's median radius."""
     tallies = []
     for image, labels in pairs:
-        results = dict(classical_results(image, spacing, median_radius(labels, spacing)))
-        tallies.append([tally(labels, result) for result in results.values()])
-    return list(results), np.array(tallies)
+        results = methods(image, spacing, median_radius(labels, spacing))
+        tallies.append({name: tally(labels, result) for name, result in results})
+    return list(tallies[0]), np.array([list(row.values()) for row in tallies])
 
 
-def tau(first, second, **how):
-    return kendalltau(f1(first, **how), f1(second, **how)).statistic
+def tau(first, second):
+    return kendalltau(f1(first), f1(second)).statistic
 
 
 def simulated(files, shape, count, seed):
@@ -80,31 +90,33 @@ def judge(name, seeds):
         for file in files
     ]
     spacing = np.array(read_image(files[0]).spacing or (1.0, 1.0))
-    (names, real), rows, methods = classical_tallies(pairs, spacing), [], []
+    chosen = evenly_spread(f1(classical_tallies(pairs, spacing, pool_results)[1]))
+    sets = {
+        "spread": partial(pool_results, methods=[POOL[i] for i in chosen]),
+        "fixed": classical_results,
+    }
+    real = {kind: classical_tallies(pairs, spacing, methods) for kind, methods in sets.items()}
+    rows, scores = [], []
     for seed in seeds:
         seen, unseen = np.split(np.random.default_rng(seed).permutation(len(files)), 2)
         known, tests = [pairs[i] for i in seen], [pairs[i] for i in unseen]
         ours = simulated([files[i] for i in seen], known[0][0].shape, SIMULATED_IMAGES[name], seed)
         radius = np.median([median_radius(labels, spacing) for _, labels in known])
         by_real, by_ours = transfer((known, ours), tests, spacing, radius, seed)
-        _, made = classical_tallies(ours, spacing)
-        methods.append(pd.DataFrame({"real": f1(real[unseen]), "ours": f1(made)}, names))
-        rows.append(
-            {
-                "seed": seed,
-                "F1, trained on real": by_real,
-                "F1, trained on ours": by_ours,
-                "transfer": by_ours / by_real,
-                "tau, ours": tau(real[unseen], made),
-                "tau, real half": tau(real[unseen], real[seen]),
-                "pooled tau, ours": tau(real[unseen], made, pooled=True),
-                "pooled tau, real half": tau(real[unseen], real[seen], pooled=True),
-            }
-        )
+        row = {"seed": seed, "F1, trained on real": by_real, "F1, trained on ours": by_ours}
+        row["transfer"] = by_ours / by_real
+        for kind, (names, tallies) in real.items():
+            _, made = classical_tallies(ours, spacing, sets[kind])
+            row[f"tau of {kind}, ours"] = tau(tallies[unseen], made)
+            row[f"tau of {kind}, real half"] = tau(tallies[unseen], tallies[seen])
+            both = {"real": f1(tallies[unseen]), "ours": f1(made)}
+            scores.append(pd.DataFrame({"set": kind, "method": names} | both))
+        rows.append(row)
     rows.append(dict(pd.DataFrame(rows).mean()) | {"seed": "mean"})
     print_table(f"Transfer and ranking: {name}", rows)
-    means = (sum(methods) / len(methods)).sort_values("real", ascending=False)
-    print_table(f"F1 of the methods: {name}", means.reset_index(names="method").to_dict("records"))
+    means = pd.concat(scores).groupby(["set", "method"], as_index=False).mean()
+    means = means.sort_values(["set", "real"], ascending=False)
+    print_table(f"F1 of the methods: {name}", means.to_dict("records"))
 
 
 def main(parts=(), seeds=SEEDS):

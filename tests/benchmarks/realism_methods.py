@@ -1,5 +1,8 @@
 """The segmenters that judge realism. They share no code with the product."""
 
+from functools import cache
+from itertools import product
+
 import numpy as np
 from scipy import ndimage
 from skimage import filters
@@ -8,6 +11,14 @@ from sklearn.ensemble import RandomForestClassifier
 
 SCALES = (0.08, 0.16, 0.32, 0.64)  # in radii
 TRAINING_VOXELS = 45_000
+THRESHOLDS = {
+    "Li": filters.threshold_li,
+    "Otsu": filters.threshold_otsu,
+    "triangle": filters.threshold_triangle,
+    "mean": filters.threshold_mean,
+}
+POOL = list(product(THRESHOLDS, (0.05, 0.1, 0.2, 0.4), ("none", "shape", "brightness")))
+"""Each method's threshold, its blur in radii, and what splits touching nuclei."""
 
 
 def median_radius(labels, spacing):
@@ -103,3 +114,27 @@ def classical_results(image, spacing, radius):
     }
     for name, labels in results.items():
         yield name, without_specks(labels, radius, spacing)
+
+
+def pool_results(image, spacing, radius, methods=POOL):
+    """Yield the name and labels of each of `methods` from the `POOL`."""
+    blurred = cache(lambda blur: smooth(image, blur * radius, spacing))
+    for threshold, blur, split in methods:
+        values = blurred(blur)
+        mask = values > THRESHOLDS[threshold](values.ravel()[::7])
+        if split == "shape":
+            values = smooth(ndimage.distance_transform_edt(mask, spacing), 0.2 * radius, spacing)
+        if split == "none":
+            labels = ndimage.label(mask)[0]
+        else:
+            labels = watershed(-values, peaks(values, mask, 0.5 * radius, spacing), mask=mask)
+        yield f"{threshold}, blur {blur}, split: {split}", without_specks(labels, radius, spacing)
+
+
+def evenly_spread(scores, count=8):
+    """Return the places of the `scores` nearest to even steps from the best to the worst."""
+    chosen = []
+    for level in np.linspace(scores.max(), scores.min(), count):
+        nearest = np.argsort(np.abs(scores - level), kind="stable")
+        chosen.append(next(int(i) for i in nearest if i not in chosen))
+    return chosen

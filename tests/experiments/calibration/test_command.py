@@ -86,3 +86,4 @@ def test_real_mouse_embryos(shared, tmp_path):
     assert config.field.voxel_size == (1.75, 0.8, 0.8)
     assert (config.embryo.radius, config.camera.offset) == approx((8.4, 100), rel=0.05)
     assert config.camera.detector == "emccd"
+    assert config.optics.halo_depth > 3 * config.optics.halo_sigma

@@ -70,6 +70,38 @@ def test_a_fixed_pattern_and_hot_pixels_are_no_read_noise(recovered):
     assert {name: found[name] for name in expected} == approx(expected, rel=0.1)
 
 
+def test_stripes_are_found_and_do_not_pass_for_fading(recovered):
+    optics = {"attenuation_length": 100, "brightness_spread": 0.03}
+    plain, striped = (recovered(stripes=depth, **optics).settings for depth in (0, 0.6))
+    assert (plain["stripes"], striped["stripes"]) == approx((0, 0.6), abs=0.12)
+    assert striped["attenuation_length"] == approx(100, rel=0.1)
+
+
+def test_autofluorescence_is_no_light_of_the_nuclei(recovered):
+    plain, glowing = (recovered(photons=60, autofluorescence=own).settings for own in (0, 10))
+    assert glowing["photons"] == approx(plain["photons"], rel=0.1)
+    assert (plain["autofluorescence"], glowing["autofluorescence"]) == approx((0, 10), abs=2)
+
+
+def test_a_widefield_stack_is_recognised(recovered):
+    optics = {"numerical_aperture": 0.4, "attenuation_length": 80, "photons": 600}
+    found = recovered(microscope="widefield", brightness_spread=0.05, **optics).settings
+    assert found["microscope"] == "widefield"
+    assert {name: found[name] for name in optics} == approx(optics, rel=0.1)
+
+
+def test_a_halo_along_z_comes_back(recovered):
+    halo = {"halo": 0.3, "halo_sigma": 2.5, "halo_depth": 11}
+    found = recovered(fraction=0.3, **halo).settings
+    assert {name: found[name] for name in halo} == approx(halo, rel=0.25)
+    assert "halo" not in recovered(fraction=0.3, haze=1, autofluorescence=10).settings
+
+
+def test_no_offset_is_found_under_much_dark_light(recovered):
+    found = recovered(gain=1, offset=0, dark=40, read_noise=5, attenuation="none").settings
+    assert (found["offset"], found["read_noise"]) == approx((0, 5), rel=0.1)
+
+
 def test_padding_is_not_the_background(recovered):
     found = recovered(lambda volume: np.pad(volume, ((0, 0), (0, 0), (0, 90)))).settings
     assert (found["offset"], found["read_noise"]) == approx((100, 3), rel=0.1)

@@ -70,3 +70,14 @@ def test_unlike_images_are_refused(tmp_path):
     with pytest.raises(ValueError, match="calibrate them apart"):
         read_samples(images, labels)
     assert read_samples(images, labels, voxel_size=(3, 3)).voxel_size == (3, 3, 3)
+
+
+@pytest.mark.parametrize("total", [1, 5, 24, 25, 100])
+def test_volumes_are_read_in_runs_of_successive_frames(total, tmp_path):
+    movie = np.zeros((total, 2, 16, 16), np.uint16)
+    movie[:, :, 4:9, 4:9] = 7
+    tifffile.imwrite(tmp_path / "movie.tif", movie, imagej=True, metadata={"axes": "TZYX"})
+    survey = read_samples(tmp_path / "movie.tif", tmp_path / "movie.tif")
+    frames = np.array([sample.frame for sample in survey.samples])
+    assert len(set(frames)) == min(total, 24) and frames[-1] >= 0.85 * (total - 1)
+    assert (np.diff(frames) == 1).sum() >= 2 * len(frames) // 3
