@@ -10,7 +10,7 @@ from embryosim.segmentation.blobs import blob_floor, blob_response
 from embryosim.segmentation.evidence import weigh
 from embryosim.segmentation.filters import dilated, peaks
 from embryosim.segmentation.fitting import fit_ellipsoids
-from embryosim.segmentation.geometry import covered, shared_volumes
+from embryosim.segmentation.geometry import covered, semi_axes, shared_volumes
 from embryosim.segmentation.grid import Grid
 from embryosim.segmentation.outlines import outline
 from embryosim.segmentation.scheduler import Rows, draw, joined, select
@@ -144,12 +144,12 @@ class Ellipsoids:
     def _plausible(self, rows: Rows) -> np.ndarray:
         ndim, radius = self.image.ndim, rows["radius"]
         upright = rows["axes"] / np.array([[self.survey.tallness], [1], [1]])
-        lengths = np.linalg.svd(upright[:, -ndim:, -ndim:], compute_uv=False)
+        lengths = semi_axes(upright[:, -ndim:, -ndim:])
         slack = SLACK if self.settings.max_radius else 1
         return (
             (radius > (self.settings.min_radius or 0) / SLACK)
             & (radius < self.survey.largest * slack)
-            & (lengths[:, 0] < MAX_ELONGATION * lengths[:, -1])
+            & (lengths[:, -1] < MAX_ELONGATION * lengths[:, 0])
         )
 
     def _judged(self, rows: Rows) -> Rows:

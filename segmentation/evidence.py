@@ -6,15 +6,16 @@ mean fall across its own rim. So the result is the same at any size, elongation 
 
 import numpy as np
 
-from embryosim.segmentation.geometry import ball_points, ball_volume, directions, length, times
+from embryosim.segmentation.geometry import ball_points, ball_volume, directions
 from embryosim.segmentation.grid import Grid
 from embryosim.segmentation.kernels import fast, in_threads
 from embryosim.segmentation.rays import (
     RAYS,
     edge_prior,
-    fall_at,
-    find_edge,
+    falls_at,
+    find_edges,
     in_view,
+    placed,
     quantiles,
     values_around,
 )
@@ -41,11 +42,12 @@ def weigh(grid: Grid, rows: Rows) -> Rows:
     """
     ndim, centers, axes = grid.ndim, rows["center"], rows["axes"]
     rays, points = directions(ndim, RAYS[ndim]), ball_points(ndim, 48)
+    outward = points / np.linalg.norm(points, axis=1, keepdims=True)
     scores = np.zeros((len(centers), 3))
     in_threads(
         _weigh,
-        (grid.values, edge_prior(TOLERANCE), rays, points),
-        ((centers - grid.origin) / grid.spacing, axes / grid.spacing[:, None], scores),
+        (grid.values, edge_prior(TOLERANCE), rays.T.copy(), outward.T.copy(), points.T.copy()),
+        (*grid.in_voxels(centers, axes), scores),
     )
     confidence, seen, rim_seen = scores.T
     inside = quantiles(values_around(grid, centers, axes, INSIDE * rays), 0.5)
@@ -65,38 +67,36 @@ def _weigh(
     values: np.ndarray,
     prior: np.ndarray,
     rays: np.ndarray,
+    outward: np.ndarray,
     points: np.ndarray,
     centers: np.ndarray,
     all_axes: np.ndarray,
     scores: np.ndarray,
 ) -> None:
-    agreement, falls = np.zeros(len(rays)), np.zeros(len(rays))
     for row in range(len(centers)):
-        z, y, x, axes = centers[row, 0], centers[row, 1], centers[row, 2], all_axes[row]
-        count = 0
-        for k in range(len(rays)):
-            dz, dy, dx = times(axes, rays[k, 0], rays[k, 1], rays[k, 2])
-            if in_view(values, z + dz, y + dy, x + dx):
-                reach, _ = find_edge(values, (z, y, x), (dz, dy, dx), prior)
-                g = fall_at(values, axes, z + reach * dz, y + reach * dy, x + reach * dx)
-                falls[count] = max(g[0] * rays[k, 0] + g[1] * rays[k, 1] + g[2] * rays[k, 2], 0.0)
-                nearness = np.exp(-0.5 * ((reach - 1) / TOLERANCE) ** 2)
-                agreement[count] = nearness * (falls[count] / (length(g) + 1e-30)) ** 4
-                count += 1
-        if count < len(rays) / 5:
+        center, axes = centers[row], all_axes[row]
+        ends = placed(center, axes, rays)
+        edges, reaches, _ = find_edges(values, center, ends, prior)
+        falls, steepest = falls_at(values, axes, edges, rays)
+        total, count = 0.0, 0
+        for k in range(len(falls)):
+            if in_view(values, ends, k):
+                total, count = total + falls[k], count + 1
+        if count < len(falls) / 5:
             continue
-        typical, rim = falls[:count].mean() + 1e-30, 0.0
-        for k in range(count):
-            rim += agreement[k] * min(falls[k] / (FULL_FALL * typical), 1.0) / count
-        rough, core, seen = 0.0, 0, 0
-        for k in range(len(points)):
-            u = points[k, 0], points[k, 1], points[k, 2]
-            dz, dy, dx = times(axes, *u)
-            seen += in_view(values, z + dz, y + dy, x + dx)
-            if in_view(values, z + CORE * dz, y + CORE * dy, x + CORE * dx):
-                g = fall_at(values, axes, z + CORE * dz, y + CORE * dy, x + CORE * dx)
-                outward = max(g[0] * u[0] + g[1] * u[1] + g[2] * u[2], 0.0) / length(u)
-                rough += min(np.sqrt(max(length(g) ** 2 - outward**2, 0.0)) / typical, 1.0)
-                core += 1
-        scores[row, 0] = rim * (1 - rough / max(core, 1))
-        scores[row, 1], scores[row, 2] = seen / len(points), count / len(rays)
+        typical, rim = total / count + 1e-30, 0.0
+        for k in range(len(falls)):
+            if in_view(values, ends, k):
+                nearness = np.exp(-0.5 * ((reaches[k] - 1) / TOLERANCE) ** 2)
+                strength = min(falls[k] / (FULL_FALL * typical), 1.0)
+                rim += nearness * (falls[k] / steepest[k]) ** 4 * strength / count
+        body, core = placed(center, axes, points), placed(center, CORE * axes, points)
+        along, steepest = falls_at(values, axes, core, outward)
+        rough, read, seen = 0.0, 0, 0
+        for k in range(len(along)):
+            seen += in_view(values, body, k)
+            if in_view(values, core, k):
+                rough += min(np.sqrt(max(steepest[k] ** 2 - along[k] ** 2, 0.0)) / typical, 1.0)
+                read += 1
+        scores[row, 0] = rim * (1 - rough / max(read, 1))
+        scores[row, 1], scores[row, 2] = seen / len(along), count / len(falls)

@@ -1,4 +1,4 @@
-"""Gaussian blur and local maxima of float32 volumes, several times faster than SciPy's."""
+"""Blur, bins and local maxima of float32 volumes, several times faster than SciPy's."""
 
 import numpy as np
 
@@ -77,6 +77,34 @@ def _weigh(
             part = u * (values[a + i] + values[b + i]) + v * (values[c + i] + values[d + i])
             part += w * (values[e + i] + values[f + i])
             total[at + i] = total[at + i] + part if tap else part
+
+
+def bin_means(values: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    """Average so many voxels along each axis. The last bins may hold fewer."""
+    means = np.empty(-(values.shape // -factors), np.float32)
+    in_slabs(_bin, (values, *factors), means)
+    return means
+
+
+@kernel
+def _bin(
+    values: np.ndarray, deep: int, high: int, wide: int, planes: np.ndarray, means: np.ndarray
+) -> None:
+    depth, height, width = values.shape
+    line = np.empty(width, np.float32)
+    for n, k in enumerate(planes):
+        for j in range(means.shape[1]):
+            line[:], lines = 0, 0
+            for z in range(k * deep, min((k + 1) * deep, depth)):
+                for y in range(j * high, min((j + 1) * high, height)):
+                    lines += 1
+                    for x in range(width):
+                        line[x] += values[z, y, x]
+            for i in range(means.shape[2]):
+                total, count = np.float32(0), min(wide, width - i * wide)
+                for x in range(np.uint64(i * wide), np.uint64(i * wide + count)):
+                    total += line[x]
+                means[n, j, i] = total / np.float32(lines * count)
 
 
 def dilated(values: np.ndarray, reaches: np.ndarray) -> np.ndarray:

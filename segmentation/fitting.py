@@ -9,10 +9,10 @@ from functools import cache
 
 import numpy as np
 
-from embryosim.segmentation.geometry import directions, equivalent_radii, length, times
+from embryosim.segmentation.geometry import directions, equivalent_radii
 from embryosim.segmentation.grid import Grid
 from embryosim.segmentation.kernels import fast, in_threads
-from embryosim.segmentation.rays import RAYS, edge_prior, fall_at, find_edge, in_view
+from embryosim.segmentation.rays import RAYS, edge_prior, falls_at, find_edges, in_view, placed
 from embryosim.segmentation.scheduler import Rows
 
 SEARCH = 0.3
@@ -28,7 +28,7 @@ ITERATIONS = 8
 
 def fit_ellipsoids(grid: Grid, centers: np.ndarray, axes: np.ndarray) -> Rows:
     """Return the `center`, `axes` and `radius` that each start converges to."""
-    centers, axes = (centers - grid.origin) / grid.spacing, axes / grid.spacing[:, None]
+    centers, axes = grid.in_voxels(centers, axes)
     shared = grid.values, edge_prior(SEARCH), *_regression(grid.ndim)
     in_threads(_fit, shared, (centers, axes))
     axes *= grid.spacing[:, None]
@@ -52,7 +52,7 @@ def _regression(ndim: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             move[i, j] = move[j, i] = 0.5**0.5
     rays = directions(ndim, RAYS[ndim])
     basis = np.einsum("ki,tij,kj->tk", rays, moves, np.column_stack([rays, np.ones(len(rays))]))
-    return rays, np.ascontiguousarray(basis), moves
+    return rays.T.copy(), np.ascontiguousarray(basis), moves
 
 
 @fast
@@ -66,22 +66,19 @@ def _fit(
     all_axes: np.ndarray,
 ) -> None:
     terms, count = basis.shape
-    offsets, falls, trust = np.zeros(count), np.zeros(count), np.zeros(count)
+    trust = np.zeros(count)
     system, change, weights = np.zeros((terms, terms + 1)), np.zeros(terms), np.zeros(count)
     for row in range(len(centers)):
         center, axes = centers[row], all_axes[row]
         for _ in range(ITERATIONS):
-            z, y, x = center[0], center[1], center[2]
+            edges, offsets, falls = find_edges(values, center, placed(center, axes, rays), prior)
+            along, steepest = falls_at(values, axes, edges, rays)
             total, seen = 0.0, 0
             for k in range(count):
-                dz, dy, dx = times(axes, rays[k, 0], rays[k, 1], rays[k, 2])
-                reach, fall = find_edge(values, (z, y, x), (dz, dy, dx), prior)
-                offsets[k], falls[k], trust[k] = reach - 1, fall, 0.0
-                if fall > 0 and in_view(values, z + reach * dz, y + reach * dy, x + reach * dx):
-                    g = fall_at(values, axes, z + reach * dz, y + reach * dy, x + reach * dx)
-                    outward = g[0] * rays[k, 0] + g[1] * rays[k, 1] + g[2] * rays[k, 2]
-                    trust[k] = (max(outward, 0.0) / (length(g) + 1e-30)) ** 4
-                    total, seen = total + fall, seen + 1
+                offsets[k], trust[k] = offsets[k] - 1, 0.0
+                if falls[k] > 0 and in_view(values, edges, k):
+                    trust[k] = (along[k] / steepest[k]) ** 4
+                    total, seen = total + falls[k], seen + 1
             if seen < 5:
                 break
             for k in range(count):

@@ -22,6 +22,11 @@ def equivalent_radii(axes: np.ndarray, ndim: int) -> np.ndarray:
     return np.abs(np.linalg.det(axes[:, -ndim:, -ndim:])) ** (1 / ndim)
 
 
+def semi_axes(axes: np.ndarray) -> np.ndarray:
+    """Return the lengths of each ellipsoid's half axes, shortest first."""
+    return np.sqrt(np.maximum(np.linalg.eigvalsh(axes @ axes.transpose(0, 2, 1)), 0))
+
+
 @cache
 def directions(ndim: int, count: int) -> np.ndarray:
     """Return (count, 3) unit vectors, spread evenly over the circle or the sphere."""
@@ -61,7 +66,7 @@ def shared_volumes(
     centers: np.ndarray, axes: np.ndarray, ndim: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the overlapping pairs, and the share of the smaller, the first, inside the second."""
-    reach = np.linalg.norm(axes[:, -ndim:, -ndim:], 2, axis=(1, 2))
+    reach = semi_axes(axes[:, -ndim:, -ndim:])[:, -1]
     near = KDTree(centers).query_ball_point(centers, 1.8 * reach, return_sorted=False)
     first = np.repeat(np.arange(len(centers)), np.fromiter(map(len, near), int, len(near)))
     second = np.fromiter(chain.from_iterable(near), int, len(first))
@@ -81,15 +86,15 @@ def covered(
 ) -> np.ndarray:
     """Return, for each voxel, the highest amount among the ellipsoids over it, or 0."""
     canvas = np.zeros(grid.values.shape, np.float32)
-    _paint(canvas, *in_voxels(grid, centers, axes), np.full(len(centers), amounts, float))
+    _paint(canvas, *bounded(grid, centers, axes), np.full(len(centers), amounts, float))
     return canvas
 
 
-def in_voxels(
+def bounded(
     grid: Grid, centers: np.ndarray, axes: np.ndarray, scale: float = 1.0
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return centres, inverse axes and (n, 2, 3) bounds at `scale` times the size, in voxels."""
-    centers, axes = (centers - grid.origin) / grid.spacing, axes / grid.spacing[:, None]
+    centers, axes = grid.in_voxels(centers, axes)
     reach = scale * np.linalg.norm(axes, axis=2)
     bounds = np.stack([np.ceil(centers - reach), np.floor(centers + reach) + 1], axis=1)
     return centers, np.linalg.inv(axes), np.clip(bounds, 0, grid.values.shape).astype(np.int64)

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from skimage.io import imread
 
 from embryosim.agents.files.guards import reading
-from embryosim.segmentation.filters import gaussian
+from embryosim.segmentation.filters import bin_means, gaussian
 
 MAX_ANISOTROPY = 1000
 
@@ -58,16 +58,10 @@ class Grid:
         """The image's size along z, y, x, in µm."""
         return self.spacing * self.values.shape
 
-    def bin_factors(self, side: float) -> np.ndarray:
-        """Return how many voxels along each axis fit into `side` µm."""
-        return np.maximum(self.spatial * side / self.spacing + 1e-6, 1).astype(int)
-
     def binned(self, side: float) -> Self:
         """Average whole voxels into bins of at most `side` µm."""
-        factors, values = self.bin_factors(side), self.values
-        for axis, factor in enumerate(factors):
-            if factor > 1:
-                values = _bin_axis(values, axis, factor)
+        factors = np.maximum(self.spatial * side / self.spacing + 1e-6, 1).astype(int)
+        values = bin_means(self.values, factors) if factors.max() > 1 else self.values
         origin = self.origin + self.spacing * (factors - 1) / 2
         return replace(self, values=values, spacing=self.spacing * factors, origin=origin)
 
@@ -80,23 +74,15 @@ class Grid:
         indices = np.column_stack(np.unravel_index(flat_indices, self.values.shape))
         return self.origin + indices * self.spacing
 
+    def in_voxels(self, centers: np.ndarray, axes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the centres and axes of ellipsoids in voxels."""
+        return (centers - self.origin) / self.spacing, axes / self.spacing[:, None]
+
     def spread(self, values: np.ndarray, onto: "Grid") -> np.ndarray:
         """Repeat `values`, one for each bin of this grid, over the voxels that were binned."""
         factors = np.rint(self.spacing / onto.spacing).astype(int)
         sides = zip(onto.values.shape, factors, strict=True)
         return values[np.ix_(*(np.arange(size) // factor for size, factor in sides))]
-
-
-def _bin_axis(values: np.ndarray, axis: int, factor: int) -> np.ndarray:
-    before = (slice(None),) * axis
-    total = values[*before, ::factor].copy()
-    counts = np.ones(total.shape[axis], np.float32)
-    for offset in range(1, min(factor, values.shape[axis])):
-        part = values[*before, offset::factor]
-        total[*before, : part.shape[axis]] += part
-        counts[: part.shape[axis]] += 1
-    total /= counts.reshape(-1, *[1] * (2 - axis))
-    return total
 
 
 def shape_3d(image: Any) -> tuple[int, ...]:

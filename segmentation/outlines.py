@@ -11,16 +11,16 @@ import numpy as np
 from embryosim.segmentation.evidence import CLEAR_SHARE
 from embryosim.segmentation.geometry import (
     ball_points,
+    bounded,
     directions,
     equivalent_radii,
-    in_voxels,
     length,
     sections,
     times,
 )
 from embryosim.segmentation.grid import Grid
-from embryosim.segmentation.kernels import fast, in_slabs, kernel
-from embryosim.segmentation.rays import quantiles, value_at, values_around
+from embryosim.segmentation.kernels import fast, in_slabs, in_threads, kernel
+from embryosim.segmentation.rays import quantiles, values_around, values_at
 from embryosim.segmentation.scheduler import Rows
 from embryosim.segmentation.survey import Survey
 
@@ -36,8 +36,8 @@ INTERIOR: Final = {2: 1.0, 3: 0.7}
 """A nucleus's brightness is the median within this many radii."""
 PULL = 0.45
 """How much the level rises with each radius beyond where the outline is expected."""
-ABOVE_BEYOND = 0.1
-"""Outside the ellipsoid, a voxel must also exceed what lies beyond it by this share."""
+ABOVE_BEYOND, PAST = 0.1, 0.15
+"""Outside the ellipsoid, a voxel must also exceed by this share what lies so many radii past it."""
 NOISE_LEFT, BLUR = 0.01, 0.03
 """Smoothing leaves this share of the contrast as noise, and is at least this many radii."""
 
@@ -50,7 +50,7 @@ def outline(image: Grid, rows: Rows, survey: Survey, level: float | None) -> np.
     if not len(rows["center"]):
         return labels
     if survey.restoration:
-        shapes = in_voxels(image, rows["center"], _round_bodies(rows["axes"], survey))
+        shapes = bounded(image, rows["center"], _round_bodies(rows["axes"], survey))
         in_slabs(_share_out, (*shapes, rows["radius"], 1.0), labels)
         return labels
     smooth = image.smoothed(outline_blur(image, survey))
@@ -69,9 +69,10 @@ def outline(image: Grid, rows: Rows, survey: Survey, level: float | None) -> np.
     contrast = np.nan_to_num(inside - outside)
     shares = level * np.clip(contrast / survey.contrast, 0.1, 10) ** -pooling
     at_center = np.nan_to_num(outside) + (shares - PULL * rest) * contrast
-    shapes = in_voxels(image, centers, axes, REACH)
+    shapes = bounded(image, centers, axes, REACH)
     in_slabs(_share_out, (*shapes, rows["radius"], REACH), labels)
-    _trim(labels, smooth.values, *shapes, np.nan_to_num(inside), at_center, PULL * contrast)
+    levels = np.nan_to_num(inside), at_center, PULL * contrast
+    in_threads(_trim, (labels, smooth.values), (np.arange(len(centers)) + 1, *shapes, *levels))
     return labels
 
 
@@ -82,7 +83,7 @@ def outline_blur(image: Grid, survey: Survey) -> np.ndarray:
 
 def outline_reach(rows: Rows) -> np.ndarray:
     """Return how far from its centre each nucleus's outline reads the image, along z, y, x."""
-    return (REACH + 0.15) * np.linalg.norm(rows["axes"], axis=2) * [max(HEIGHTS), 1, 1]
+    return (REACH + PAST) * np.linalg.norm(rows["axes"], axis=2) * [max(HEIGHTS), 1, 1]
 
 
 def _round_bodies(axes: np.ndarray, survey: Survey) -> np.ndarray:
@@ -132,6 +133,7 @@ def _share_out(
 def _trim(
     labels: np.ndarray,
     values: np.ndarray,
+    numbers: np.ndarray,
     centers: np.ndarray,
     inverses: np.ndarray,
     bounds: np.ndarray,
@@ -140,33 +142,50 @@ def _trim(
     rise: np.ndarray,
 ) -> None:
     """Keep of each label the bright voxels that hang on to its core, and the holes among them."""
-    for row in range(len(centers)):
+    for row, label in enumerate(numbers):
         (z, y, x), inverse = centers[row], inverses[row]
         (k0, j0, i0), (k1, j1, i1) = bounds[row, 0], bounds[row, 1]
         state = np.zeros((k1 - k0, j1 - j0, i1 - i0), np.uint8)
+        outer, count = np.empty((state.size, 3), np.int32), 0
         for k in range(k0, k1):
             for j in range(j0, j1):
                 for i in range(i0, i1):
-                    if labels[k, j, i] != row + 1:
+                    if labels[k, j, i] != label:
                         continue
-                    dz, dy, dx, value = k - z, j - y, i - x, values[k, j, i]
-                    rho = length(times(inverse, dz, dy, dx))
-                    bright = value > at_center[row] + rise[row] * rho
-                    if bright and rho > 1:
-                        beyond = value
-                        for far in (1 + 0.15 / rho, REACH / rho):
-                            there = value_at(values, z + far * dz, y + far * dy, x + far * dx)
-                            beyond = min(beyond, there)
-                        bright = value > beyond + ABOVE_BEYOND * (inside[row] - beyond)
+                    rho = length(times(inverse, k - z, j - y, i - x))
+                    bright = values[k, j, i] > at_center[row] + rise[row] * rho
                     body = rho < (0.8 if bright else CORE)
                     state[k - k0, j - j0, i - i0] = _BODY if body else _DIM + bright
+                    if bright and rho > 1:
+                        outer[count, 0], outer[count, 1], outer[count, 2] = k, j, i
+                        count += 1
+        for n, beyond in enumerate(_beyond(values, centers[row], inverse, outer[:count])):
+            k, j, i = outer[n, 0], outer[n, 1], outer[n, 2]
+            beyond = min(beyond, values[k, j, i])
+            if values[k, j, i] <= beyond + ABOVE_BEYOND * (inside[row] - beyond):
+                state[k - k0, j - j0, i - i0] = _DIM
         _flood(state, _BODY, _BRIGHT)
         _flood(state, _OTHER, _DIM)
         for k in range(k0, k1):
             for j in range(j0, j1):
                 for i in range(i0, i1):
-                    if labels[k, j, i] == row + 1 and state[k - k0, j - j0, i - i0] == _OTHER:
+                    if labels[k, j, i] == label and state[k - k0, j - j0, i - i0] == _OTHER:
                         labels[k, j, i] = 0
+
+
+@fast
+def _beyond(
+    values: np.ndarray, center: np.ndarray, inverse: np.ndarray, voxels: np.ndarray
+) -> np.ndarray:
+    """Return the darker of two points farther out than each voxel: just past it, and at `REACH`."""
+    near, far = np.empty((3, len(voxels))), np.empty((3, len(voxels)))
+    for n in range(len(voxels)):
+        offset = voxels[n, 0] - center[0], voxels[n, 1] - center[1], voxels[n, 2] - center[2]
+        rho = length(times(inverse, *offset))
+        for axis in range(3):
+            near[axis, n] = center[axis] + (1 + PAST / rho) * offset[axis]
+            far[axis, n] = center[axis] + REACH / rho * offset[axis]
+    return np.minimum(values_at(values, near), values_at(values, far))
 
 
 @kernel

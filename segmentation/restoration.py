@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from embryosim.segmentation.filters import TRUNCATE, dilated
-from embryosim.segmentation.geometry import ball_points, directions, sections
+from embryosim.segmentation.geometry import ball_points, directions, sections, semi_axes
 from embryosim.segmentation.grid import Grid
 from embryosim.segmentation.kernels import in_threads
 from embryosim.segmentation.rays import quantiles, values_around
@@ -73,8 +73,8 @@ class Restoration:
 
 def find_restoration(image: Grid, rows: Rows, contrast: float) -> Restoration | None:
     """Return what undoes the PSF, if the typical fits `rows` are tall and fade out slowly."""
-    sides = np.linalg.svd(sections(rows["axes"]), compute_uv=False)
-    if np.median(np.linalg.norm(rows["axes"][:, 0], axis=1) / sides[:, 0]) < DRAWN_OUT:
+    sides = semi_axes(sections(rows["axes"]))
+    if np.median(np.linalg.norm(rows["axes"][:, 0], axis=1) / sides[:, -1]) < DRAWN_OUT:
         return None
     widths = np.sqrt(sides.prod(axis=1))
     profile = _axial_profile(image, rows["center"], widths)

@@ -13,6 +13,7 @@ from embryosim.segmentation.evidence import weigh
 from embryosim.segmentation.fitting import fit_ellipsoids
 from embryosim.segmentation.geometry import directions
 from embryosim.segmentation.grid import Grid
+from embryosim.segmentation.kernels import in_slabs
 from embryosim.segmentation.probing import is_noise, probe
 from embryosim.segmentation.rays import quantiles, values_around
 from embryosim.segmentation.restoration import Restoration, find_restoration
@@ -72,10 +73,13 @@ class Survey:
         grid = image.binned(finest / RESOLUTION[image.ndim])
         least = max(BLUR[image.ndim] * finest, LEAST_BLUR * grid.pixel)
         grid = grid.smoothed(self.sigmas(image, least=least, noise=0.03))
-        values = grid.values
-        values -= np.float32(self.dark)
-        values /= np.float32(KNEE * self.contrast)
-        np.log1p(np.maximum(values, 0, out=values), out=values)
+
+        def compress(_: np.ndarray, values: np.ndarray) -> None:
+            values -= np.float32(self.dark)
+            values /= np.float32(KNEE * self.contrast)
+            np.log1p(np.maximum(values, 0, out=values), out=values)
+
+        in_slabs(compress, (), grid.values)
         return grid
 
     def linear(self, values: np.ndarray) -> np.ndarray:
@@ -110,10 +114,11 @@ def _survey(image: Grid, settings: SegmentationSettings) -> Survey:
     rows, radius = select(rows, typical), float(np.median(rows["radius"][typical]))
     if np.median(rows["confidence"]) < DOUBTFUL and is_noise(image, radius, noise):
         return blank
+    means = image.binned(radius / 2).values.ravel()
     rough = Survey(
         *(0, 0, 0, noise),
         contrast=float(np.median(rows["contrast"])),
-        dark=float(np.quantile(image.binned(radius / 2).values, 0.02)),
+        dark=float(np.quantile(means[:: 1 + len(means) // 200_000], 0.02)),
         tallness=_tallness(rows, image.ndim),
         votes=float(winners.sum()),
     )
