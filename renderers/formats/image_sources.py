@@ -1,6 +1,7 @@
 """Open TIFF, PNG and OME-Zarr files, and find out what their axes mean."""
 
 import math
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from embryosim.agents.files.units import micrometres
 IN_MEMORY_BYTES = 2**27
 """Smaller images are read at once."""
 MOST_CHANNELS = 8
-"""More than this, in a stack that tifffile wrote for ImageJ, are taken for slices."""
+"""More than this, in a stack that tifffile wrote, are taken for slices."""
 TIFFFILE_IMAGEJ = "1.11a"
 """The version of ImageJ that tifffile puts in its files."""
 
@@ -57,13 +58,14 @@ def tiff_source(path: Path, *, has_channels: bool) -> Source:
         axes = "".join(axis if axis in "TCZYXS" else "Q" for axis in series.axes)
 
         # Unless told otherwise, tifffile stores 3 or 4 slices as planes of colour, and the slices
-        # of an ImageJ stack as channels.
+        # of an ImageJ or OME stack as channels.
         if "SYX" in axes and not tiff.is_ome and not has_channels:
             axes = axes.replace("S", "Q")
-        unmarked = axes == "CYX" and stated.get("ImageJ") == TIFFFILE_IMAGEJ and not has_channels
-        if unmarked and ("spacing" in stated or series.shape[0] > MOST_CHANNELS):
-            axes = "ZYX"
-            notes.append(f"The {series.shape[0]} channels were taken for slices.")
+        if axes in ("CYX", "ZCYX") and _axes_may_be_defaults(tiff) and not has_channels:
+            count = series.shape[-3]
+            if count > MOST_CHANNELS or (axes == "CYX" and "spacing" in stated):
+                axes = "Q" * (len(axes) - 2) + "YX"
+                notes.append(f"The {count} channels were taken for slices.")
 
         alike = all(other.shape == series.shape for other in tiff.series)
         if len(tiff.series) > 1 and alike and not tiff.is_ome:  # written slice by slice
@@ -74,6 +76,12 @@ def tiff_source(path: Path, *, has_channels: bool) -> Source:
                 notes.append(f"Only the first of {len(tiff.series)} images in the file was read.")
             array = _tiff_array(path, series)
     return Source(array, axes, sizes, notes)
+
+
+def _axes_may_be_defaults(tiff: Any) -> bool:
+    if ome := tiff.ome_metadata:
+        return 'Creator="tifffile' in ome and not re.search(r"<Channel [^>]*Name=", ome)
+    return description(tiff).get("ImageJ") == TIFFFILE_IMAGEJ
 
 
 def _tiff_array(path: Path, series: Any) -> Any:

@@ -156,6 +156,27 @@ def test_unsafe_zarr_is_refused(tmp_path, change, message):
         read_image(array.parents[1], channel=0)
 
 
+@pytest.mark.parametrize("flavour", ["imagej", "ome"])
+@pytest.mark.parametrize("shape", [(12, 6, 7), (2, 12, 6, 7)])
+def test_slices_that_tifffile_took_for_channels(tmp_path, flavour, shape):
+    movie = np.arange(np.prod(shape), dtype=np.uint16).reshape(shape)
+    tifffile.imwrite(tmp_path / "a.tif", movie, **{flavour: True})
+    image = read_image(tmp_path / "a.tif")
+    np.testing.assert_array_equal(image.frames, movie.reshape(-1, 12, 6, 7))
+    assert "taken for slices" in image.notes[0]
+    np.testing.assert_array_equal(
+        read_image(tmp_path / "a.tif", channel=3).frames[0], movie[..., 3, :, :]
+    )
+
+
+def test_many_channels_with_names_stay_channels(tmp_path):
+    names = {"Channel": {"Name": list("abcdefghijkl")}}
+    planes = np.arange(12 * 42, dtype=np.uint16).reshape(12, 6, 7)
+    tifffile.imwrite(tmp_path / "a.ome.tif", planes, metadata=names)
+    with pytest.raises(ValueError, match="12 channels"):
+        read_image(tmp_path / "a.ome.tif")
+
+
 @pytest.mark.parametrize("zarr_format", [2, 3])
 def test_a_blosc_chunk_that_is_cut_short_is_refused(tmp_path, zarr_format):
     codec = {2: numcodecs.Blosc, 3: zarr.codecs.BloscCodec}[zarr_format]()
