@@ -4,7 +4,7 @@ A store with chunks missing would open and show zeros, so it stays in staging un
 """
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Final
 
 import imagecodecs
 import numpy as np
@@ -18,7 +18,9 @@ from embryosim.renderers.overlays import hues
 from embryosim.renderers.region import Region
 
 _CHUNK_DEPTH, _CHUNK_WIDTH = 32, 256
-_COMPRESSOR, _LEVEL = "lz4", 1
+_COMPRESSOR: Final = "lz4"
+_LEVEL = 1
+_blosc: Any = imagecodecs.blosc_encode
 _MOST_COLOURS = 200_000
 LABEL_NAMES = {"nuclei": "nuclei", "membranes": "cells"}
 
@@ -155,7 +157,7 @@ def _write_chunk(path: Path, voxels: np.ndarray, shape: tuple[int, ...]) -> None
         return
     if voxels.shape != shape:
         voxels = np.pad(voxels, [(0, missing) for missing in np.subtract(shape, voxels.shape)])
-    encoded = imagecodecs.blosc_encode(
+    encoded = _blosc(
         np.ascontiguousarray(voxels), _LEVEL, compressor=_COMPRESSOR, shuffle=1, numthreads=1
     )
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -1,7 +1,8 @@
 """Point spread functions from numerical aperture, wavelength and refractive index."""
 
 import numpy as np
-from scipy import signal, special
+import scipy  # which loads `signal` only when it is used
+from scipy import special
 
 from embryosim.renderers.settings import OpticsSettings
 
@@ -93,7 +94,7 @@ def diffraction_psf(
         psf *= np.exp(-0.5 * (z / sheet_sigma) ** 2)[:, None, None]
     elif optics.microscope == "confocal":
         pinhole = (distance <= _pinhole_radius(optics, aperture)).astype(np.float32)
-        detected = signal.fftconvolve(psf, pinhole[None], "same", axes=(1, 2))
+        detected = scipy.signal.fftconvolve(psf, pinhole[None], "same", axes=(1, 2))
         psf = planes(optics.excitation_wavelength) * detected
     psf = psf.reshape(np.column_stack([sides, parts]).ravel()).sum(axis=(1, 3, 5))
     return psf / psf.sum()
@@ -101,7 +102,8 @@ def diffraction_psf(
 
 def gaussian_psf(sigma: np.ndarray) -> np.ndarray:
     """Return a Gaussian of z, y, x `sigma` voxels, with sum 1."""
-    z, y, x = (signal.windows.gaussian(2 * int(3.5 * s + 0.5) + 1, max(s, 1e-3)) for s in sigma)
+    gaussian = scipy.signal.windows.gaussian
+    z, y, x = (gaussian(2 * int(3.5 * s + 0.5) + 1, max(s, 1e-3)) for s in sigma)
     psf = z[:, None, None] * y[:, None] * x
     return psf / psf.sum()
 
@@ -110,4 +112,4 @@ def with_halo(psf: np.ndarray, share: float, sigma: np.ndarray) -> np.ndarray:
     """Return (1 − share) × `psf` + share × `psf` blurred by a Gaussian of `sigma` voxels."""
     skirt = share * gaussian_psf(sigma)
     skirt[tuple(side // 2 for side in skirt.shape)] += 1 - share
-    return signal.fftconvolve(psf, skirt).clip(0)
+    return scipy.signal.fftconvolve(psf, skirt).clip(0)
