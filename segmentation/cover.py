@@ -24,6 +24,8 @@ START_RADII = 0.4, 1.1
 """The range of the radii that fits start from, over the typical one."""
 CELLS: Final = {2: 3.0, 3: 2.0}
 """Starts are weighted on a grid with about this many cells in a radius."""
+LEAST_BLOB, LEAST_RESTORED_BLOB = 0.02, 0.05
+"""The weakest blob that is tried, over the typical contrast. Deconvolution makes noise lumpy."""
 SKEW = 0.2
 """The spread of the random stretch of a start."""
 SURE = 0.85
@@ -129,9 +131,10 @@ class Ellipsoids:
     def _start_weights(self) -> None:
         """Object pixels are those on a blob above the noise; its peak weighs 1, however dim."""
         survey, sites, weights = self.survey, [], []
+        least = (LEAST_RESTORED_BLOB if survey.restoration else LEAST_BLOB) * survey.contrast
         for radius in self.radii:
             response = blob_response(self.cells, radius)
-            floor = max(0.02 * survey.contrast, blob_floor(self.image, radius, survey.noise))
+            floor = max(least, blob_floor(self.image, radius, survey.noise))
             reaches = np.ceil(0.5 * radius / self.cells.spacing).astype(int)
             sites.append(np.flatnonzero(response > floor))
             highest = dilated(response, reaches).ravel()[sites[-1]]

@@ -147,7 +147,8 @@ def find_edges(
             steps[n] = step if fall > highest[n] else steps[n]
             highest[n] = max(fall, highest[n])
     edges, reaches, falls = np.empty_like(ends), np.ones(count), np.zeros(count)
-    for n, step in enumerate(steps):
+    for n in range(count):
+        step = int(steps[n])
         if step:
             falls[n] = peak = found[step - 1, n] - found[step, n]
             before = found[step - 2, n] - found[step - 1, n] if step > 1 else 0.0

@@ -13,7 +13,7 @@ from embryosim.segmentation.geometry import ball_points, directions, sections, s
 from embryosim.segmentation.grid import Grid
 from embryosim.segmentation.kernels import in_threads
 from embryosim.segmentation.rays import quantiles, values_around
-from embryosim.segmentation.scheduler import Rows
+from embryosim.segmentation.scheduler import Rows, select
 
 DRAWN_OUT = 1.7
 """The height, over the longer side, from which typical nuclei are checked for a long PSF."""
@@ -25,11 +25,13 @@ UNDONE = 0.9
 """The share of the measured sigma that is undone. Too much would cut nuclei apart."""
 SHARPNESS = 3
 """The power of a rim's sharpness by which a plane counts as the focus."""
-RESOLUTION, BLUR, HAZE = 4, 0.2, 1.5
+FEWEST, SURE = 8, 2.5
+"""The nuclei, and the standard errors, from which a focus off the middle is believed."""
+RESOLUTION, BLUR, HAZE = 4, 0.1, 1.5
 """Voxels in a width; and in widths, the sigma within planes and the least radius of haze."""
 FLOOR = 0.1
 """The share of the contrast that is added to the light, so that noise stays positive."""
-ITERATIONS, PACE = 16, 1.9
+ITERATIONS, PACE = 24, 1.9
 """Of Richardson and Lucy's method, and how far each step is lengthened."""
 
 
@@ -48,13 +50,13 @@ class Restoration:
     def applied(self, image: Grid) -> Grid:
         """Return the image binned, without its haze, and deconvolved along z."""
         grid = image.binned(self.width / RESOLUTION)
-        heights = np.arange(len(grid.values)) * grid.spacing[0]
+        depth, sigma = len(grid.values), self.sigma / grid.spacing[0]
         # The blurred image holds no finer detail along z, so fewer planes do.
-        step = max(self.sigma / 2, grid.spacing[0])
-        planes = np.linspace(0, heights[-1], 1 + round(heights[-1] / step))
-        light = _blurring(planes, heights, step / 2) @ grid.values.reshape(len(heights), -1)
+        step = max(sigma / 2, 1)
+        planes = np.linspace(0, depth - 1, 1 + round((depth - 1) / step))
+        light = _blurring(planes, depth, step / 2) @ grid.values.reshape(depth, -1)
         light = self._cleared(replace(grid, values=light.reshape(-1, *grid.values.shape[1:])))
-        blur = _blurring(planes + self.focus, heights, np.hypot(self.sigma, step / 2))
+        blur = _blurring(planes + self.focus / grid.spacing[0], depth, np.hypot(sigma, step / 2))
         back = csr_array((blur / blur.sum(axis=0)).T)
         values = np.empty_like(grid.values)
         columns = [part.reshape(len(part), -1).T for part in (light, values)]
@@ -109,33 +111,41 @@ def _axial_profile(image: Grid, centers: np.ndarray, widths: np.ndarray) -> np.n
 
 
 def _focus(image: Grid, rows: Rows) -> float:
-    """Return how far along z rims are sharpest, from where nuclei are brightest."""
-    height = np.median(np.linalg.norm(rows["axes"][:, 0], axis=1))
-    offsets, axes = np.linspace(-height, height, 21), np.tile(np.eye(3), (len(rows["axes"]), 1, 1))
+    """Return how far along z rims are sharpest from where nuclei are brightest, or 0 if unsure."""
+    rows = select(rows, np.unique(np.rint(rows["center"] / image.spacing), True, axis=0)[1])
+    count, height = len(rows["axes"]), np.median(np.linalg.norm(rows["axes"][:, 0], axis=1))
+    offsets, axes = np.linspace(-height, height, 21), np.tile(np.eye(3), (count, 1, 1))
     axes[:, 1:, 1:] = sections(rows["axes"])
 
     def ring(reach: float) -> np.ndarray:
         points = reach * directions(2, 48) + offsets[:, None, None] * [1, 0, 0]
         found = values_around(image, rows["center"], axes, points.reshape(-1, 3))
-        found = found.reshape(len(axes), len(offsets), -1)
-        return np.ma.masked_invalid(found).mean(axis=2).T
+        return found.reshape(count, len(offsets), -1).mean(axis=2).T
 
     def middle(profile: np.ndarray) -> float:
         return float(np.average(offsets, weights=np.maximum(profile - 0.3 * profile.max(), 0)))
 
-    body, rim = ring(0.3) - ring(1.5), ring(0.8) - ring(1)
-    body, rim = (
-        np.maximum(np.ma.median(part / body[len(body) // 2], axis=1).filled(0), 1e-3)
-        for part in (body, rim)
-    )
-    return middle(body * np.minimum(rim / body, 1) ** SHARPNESS) - middle(body)
+    def estimate(nuclei: np.ndarray) -> float:
+        body, rim = (np.fmax(quantiles(part[:, nuclei], 0.5), 1e-3) for part in shares)
+        return middle(body * np.minimum(rim / body, 1) ** SHARPNESS) - middle(body)
+
+    bodies, rims = ring(0.3) - ring(1.5), ring(0.8) - ring(1)
+    contrasts = bodies[len(offsets) // 2]
+    shares = np.array([bodies, rims]) / np.where(contrasts > 0, contrasts, np.nan)
+    resampled = list(map(estimate, np.random.default_rng(0).integers(count, size=(40, count))))
+    is_sure = count >= FEWEST and abs(np.mean(resampled)) > SURE * np.std(resampled)
+    return float(np.mean(resampled)) if is_sure else 0.0
 
 
-def _blurring(planes: np.ndarray, heights: np.ndarray, sigma: float) -> csr_array:
-    """Return the matrix that takes values at `heights` to their Gaussian means at `planes`."""
-    offsets = (planes[:, None] - heights) / sigma
-    weights = np.exp(-0.5 * offsets**2) * (np.abs(offsets) <= TRUNCATE)
-    return csr_array(weights / weights.sum(axis=1, keepdims=True), dtype=np.float32)
+def _blurring(planes: np.ndarray, depth: int, sigma: float) -> csr_array:
+    """Return the matrix that takes a column of voxels to its Gaussian means at `planes`."""
+    reach = int(np.ceil(TRUNCATE * sigma))
+    near = np.rint(planes).astype(int)[:, None] + np.arange(-reach, reach + 1)
+    within = (near >= 0) & (near < depth)
+    weights = np.exp(-0.5 * ((near - planes[:, None]) / sigma) ** 2) * within
+    weights /= weights.sum(axis=1, keepdims=True)
+    places = np.nonzero(within)[0], near[within]
+    return csr_array((weights[within], places), (len(planes), depth), np.float32)
 
 
 def _deconvolve(blur: csr_array, back: csr_array, light: np.ndarray, result: np.ndarray) -> None:

@@ -31,11 +31,6 @@ def energy(costs: np.ndarray, pairs: Interactions, chosen: np.ndarray) -> float:
     return float(costs[chosen].sum() + pairs.penalty[both].sum())
 
 
-def trws(costs: np.ndarray, pairs: Interactions, *, sweeps: int = SWEEPS) -> np.ndarray:
-    """Return the mask that sequential tree-reweighted message passing (Kolmogorov) chooses."""
-    return _pass_messages(costs, *_adjacency(costs, pairs), sweeps)
-
-
 def minimize(
     costs: np.ndarray, pairs: Interactions, *, previous: np.ndarray | None = None
 ) -> np.ndarray:
@@ -45,10 +40,10 @@ def minimize(
     other. So its answer and `previous` are both improved by exchanges, and each connected group
     of candidates takes the better of the two.
     """
-    graph = _adjacency(costs, pairs)
+    graph = adjacency(costs, pairs)
     order, starts, neighbors, penalties, _ = graph
     answers = (
-        _pass_messages(costs, *graph, SWEEPS),
+        trws(costs, *graph, SWEEPS),
         np.zeros(len(costs), bool) if previous is None else previous.copy(),
     )
     links = coo_array((np.ones(len(pairs.first), bool), pairs[:2]), shape=(len(costs),) * 2)
@@ -60,7 +55,7 @@ def minimize(
     return np.where((energies[0] < energies[1])[group], *answers)
 
 
-def _adjacency(costs: np.ndarray, pairs: Interactions) -> Graph:
+def adjacency(costs: np.ndarray, pairs: Interactions) -> Graph:
     """Return the nodes best first, and each one's edges: neighbours, penalties, reverse edges."""
     count = len(pairs.first)
     # Any penalty above what the two could gain forbids the pair, and keeps sums finite.
@@ -79,7 +74,7 @@ def _adjacency(costs: np.ndarray, pairs: Interactions) -> Graph:
 
 
 @kernel
-def _pass_messages(
+def trws(
     costs: np.ndarray,
     order: np.ndarray,
     starts: np.ndarray,
@@ -88,7 +83,10 @@ def _pass_messages(
     reverse: np.ndarray,
     sweeps: int,
 ) -> np.ndarray:
-    """A message is one number: what choosing its receiver costs the sender's side."""
+    """Return the mask that sequential tree-reweighted message passing (Kolmogorov) chooses.
+
+    A message is one number: what choosing its receiver costs the sender's side.
+    """
     count = len(costs)
     rank = np.empty(count, np.int64)
     for place in range(count):

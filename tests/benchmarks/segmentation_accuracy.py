@@ -1,4 +1,4 @@
-"""Every method's accuracy on the public images, and what reweighting gains."""
+"""Every method's accuracy on the public images, `cover`'s on ours, and what reweighting gains."""
 
 from functools import cache
 
@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from harness import SHARED, print_table
 
+from embryosim.experiments import Benchmark, Config
 from embryosim.renderers.formats.images import image_files, read_image
 from embryosim.segmentation import SetCoverModel, score, segment
 
@@ -20,6 +21,19 @@ MEASURES = {
     "dice": "Dice",
     "hausdorff": "Hausdorff",
     "adjusted_rand_index": "ARI",
+}
+EMBRYOS = {
+    "built-in zebrafish": {"frames": "15:16"},
+    "worm": {"tracks": SHARED / "data/tracks/worm.csv.gz", "frames": "140:141"},
+    "ascidian": {"tracks": SHARED / "data/tracks/ascidian-pm04.csv.gz", "frames": "5:6"},
+}
+OPTICS = {
+    "default": {},
+    "`hard`": {"preset": "hard"},
+    "`confocal`": {"preset": "confocal"},
+    "`widefield`": {"preset": "widefield"},
+    "PSF of Preibisch": {"psf": str(SHARED / "data/psf/preibisch-angle0.tif")},
+    "PSF of Stegmaier": {"psf": str(SHARED / "data/psf/stegmaier-angle180.tif")},
 }
 
 
@@ -61,6 +75,15 @@ def by_method(name, method):
     }
 
 
+def simulated(embryo):
+    row = {"Embryo": embryo}
+    for name, optics in OPTICS.items():
+        film = Benchmark(Config(**EMBRYOS[embryo], **optics))
+        found = segment(film.images[0, 0].compute(), spacing=film.voxel_size)
+        row[name] = f"{score(film.labels[0, 0].compute(), found)['f1']:.2f}"
+    return row
+
+
 def history(image, spacing, method, *, reweight):
     """Return the energy and coverage after each round, and the draws up to it.
 
@@ -99,6 +122,7 @@ def reweighting(name, method):
 
 def main():
     print_table("cover against its peers", [against_peers(name) for name in SETS])
+    print_table("cover's F1 on simulated images", [simulated(embryo) for embryo in EMBRYOS])
     print_table("The paper's measures", [by_method(s, m) for s in SETS for m in METHODS])
     rows = [reweighting(name, method) for method in ("mbsc-mbc", "cover") for name in SETS]
     print_table("Reweighted / uniform sampling", rows)

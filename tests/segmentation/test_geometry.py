@@ -4,10 +4,12 @@ from scipy import ndimage
 from skimage.measure import block_reduce
 
 from embryosim.segmentation.blobs import SIGNIFICANT, blob_floor, blob_response, noise_level
-from embryosim.segmentation.filters import gaussian, peaks
+from embryosim.segmentation.filters import dilated, gaussian, peaks
 from embryosim.segmentation.fitting import fit_ellipsoids
 from embryosim.segmentation.geometry import covered, rims, shared_volumes
 from embryosim.segmentation.grid import Grid
+from embryosim.segmentation.rays import values_at
+from embryosim.segmentation.variations import variations
 
 NOISE = np.random.default_rng(0).standard_normal((12, 30, 44), np.float32)
 
@@ -16,6 +18,27 @@ NOISE = np.random.default_rng(0).standard_normal((12, 30, 44), np.float32)
 def test_the_blur_is_scipys(sigmas):
     expected = ndimage.gaussian_filter(NOISE, sigmas, mode="nearest", truncate=3)
     assert np.allclose(gaussian(NOISE, np.array(sigmas)), expected, atol=1e-5)
+
+
+def test_slabs_leave_no_trace(monkeypatch):
+    grid = Grid.of(NOISE, np.ones(3))
+    whole = grid.smoothed(2).binned(2).values
+    monkeypatch.setattr("embryosim.segmentation.kernels.VOXELS_AT_ONCE", 1)
+    assert np.array_equal(grid.smoothed(2).binned(2).values, whole)
+
+
+@pytest.mark.parametrize("reaches", [(0, 1, 1), (2, 3, 50)])
+def test_dilation_is_scipys(reaches):
+    expected = ndimage.maximum_filter(NOISE, 2 * np.array(reaches) + 1)
+    assert np.array_equal(dilated(NOISE, reaches), expected)
+
+
+@pytest.mark.parametrize("shape", [(12, 30, 44), (1, 30, 44), (2, 1, 9), (1, 1, 1)])
+def test_interpolation_is_scipys(shape):
+    values = NOISE[tuple(map(slice, shape))].copy()
+    points = np.random.default_rng(0).uniform(-0.3, 1.3, (3, 500)) * np.array(shape)[:, None]
+    expected = ndimage.map_coordinates(values, points, order=1, mode="nearest")
+    assert np.allclose(values_at(values, points), expected, atol=1e-5)
 
 
 def test_peaks_are_scipys():
@@ -62,3 +85,19 @@ def test_a_ball_off_centre_converges_on_a_tilted_ellipsoid(shape):
     found, true = (a[0, -len(shape) :] @ a[0, -len(shape) :].T for a in (fit["axes"], axes))
     assert fit["center"] == pytest.approx(center, abs=0.4)
     assert found == pytest.approx(true, abs=0.06 * true.max())
+
+
+@pytest.mark.parametrize("ndim", [2, 3])
+def test_variations_halve_the_doubtful_and_join_those_that_touch(ndim):
+    rows = {
+        "center": np.array([[0, 0, 0], [0, 0, 36.0], [0, 90, 0]]),
+        "axes": np.tile(np.diag([3, 3, 20.0]), (3, 1, 1)),
+        "radius": np.ones(3),
+    }
+    starts = variations(rows, np.array([1, 1, 0]), ndim, np.random.default_rng(0))
+    order = np.argsort(starts["center"][:, 2])
+    assert np.allclose(
+        starts["center"][order], np.outer([-10, 10, 18, 26, 46], [0, 0, 1]), atol=0.1
+    )
+    lengths = np.linalg.norm(starts["axes"][order, 2], axis=1)
+    assert lengths == pytest.approx([10, 10, np.sqrt(400 + (ndim + 2) * 18**2), 10, 10], abs=0.1)

@@ -3,7 +3,7 @@ import pytest
 from scipy.optimize import LinearConstraint, milp
 
 from embryosim.segmentation.circles import overlapping_circles
-from embryosim.segmentation.solver import Interactions, energy, minimize, trws
+from embryosim.segmentation.solver import SWEEPS, Interactions, adjacency, energy, minimize, trws
 
 
 def exact_energy(costs, pairs):
@@ -31,14 +31,15 @@ def test_trws_is_exact_on_trees(seed):
         rng.uniform(-1, 0.2, 25),
         Interactions(rng.integers(children), children, penalties),
     )
-    found = energy(costs, pairs, trws(costs, pairs, sweeps=100))
+    found = energy(costs, pairs, trws(costs, *adjacency(costs, pairs), 100))
     assert found == pytest.approx(exact_energy(costs, pairs), abs=1e-5)
 
 
 def test_overlapping_circles_come_close_to_the_exact_optimum():
     shares = []
     for costs, pairs in map(circles, range(20)):
-        found = [energy(costs, pairs, solve(costs, pairs)) for solve in (trws, minimize)]
+        answers = trws(costs, *adjacency(costs, pairs), SWEEPS), minimize(costs, pairs)
+        found = [energy(costs, pairs, chosen) for chosen in answers]
         shares.append(np.array(found) / exact_energy(costs, pairs))
     alone, with_exchanges = np.transpose(shares)
     assert alone.min() > 0.85 and alone.mean() > 0.97
