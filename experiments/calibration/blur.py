@@ -35,7 +35,7 @@ class NucleusFit:
     """counts = blur(mask × (a + b × d²) + c × neighbours) + background + e × glow.
 
     With d from the centre, the term in d² keeps a dim or bright rim from passing for blur. The
-    glow, a bump as wide as a cell, does the same for haze and autofluorescence.
+    glow, a bump as wide as a cell, does the same for haze and autofluorescence in a stack.
     """
 
     def __init__(self, crop: Crop) -> None:
@@ -46,7 +46,7 @@ class NucleusFit:
         neighbours = (crop.labels > 0) & ~mask
         self._sources = np.array([mask, mask * (square - square[mask].mean()), neighbours], "f4")
         self._used = np.flatnonzero(~neighbours)
-        self._glow = np.exp(-((square / _GLOW) ** 2)).ravel()[self._used]
+        self._glow = np.exp(-((square / _GLOW) ** 2) * (len(mask) > 1)).ravel()[self._used]
         self._counts = crop.counts.ravel()[self._used].astype(float)
 
     def _fit(self, sigma: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

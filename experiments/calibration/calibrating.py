@@ -20,7 +20,9 @@ from embryosim.experiments.output_folder import refuse_other_data
 from embryosim.renderers.formats.atomic import atomic
 
 LIBRARY = "library.npz"
-_FEW_NUCLEI = 20
+_FEW_NUCLEI, _FEW_PIXELS = 20, 2.5
+_ROUGH_FADING = 0.06
+"""The relative error above which more frames are read."""
 
 
 @dataclass(frozen=True)
@@ -49,18 +51,25 @@ def calibrate(
     """
     folder, progress = Path(folder), progress or (lambda done, total: None)
     _check_folder(folder, overwrite=overwrite)
-    survey = read_samples(
-        Path(images),
-        Path(labels) if labels else None,
-        voxel_size=voxel_size,
-        channel=channel,
-        progress=lambda share: progress(round(60 * share), 100),
-    )
-    found = estimate(survey)
+
+    def look(start: int, *, thorough: bool) -> Estimate:
+        survey = read_samples(
+            Path(images),
+            Path(labels) if labels else None,
+            voxel_size=voxel_size,
+            channel=channel,
+            thorough=thorough,
+            progress=lambda share: progress(start + round(35 * share), 100),
+        )
+        return estimate(survey)
+
+    found = look(0, thorough=False)
+    if found.fading.error > _ROUGH_FADING and found.survey.more:
+        found = look(45, thorough=True)
     progress(85, 100)
 
     facts = _facts(found)
-    source = {"images": [sample.name for sample in survey.samples], "nuclei": len(found.nuclei)}
+    source = {"images": [each.name for each in found.survey.samples], "nuclei": len(found.nuclei)}
     text = config_text(Config(**found.settings, library=LIBRARY), {"calibration": source})
     _check_folder(folder, overwrite=overwrite)
     with atomic(folder / CONFIG) as staged:  # first, as it marks the folder as a calibration's
@@ -108,6 +117,8 @@ def _facts(found: Estimate) -> list[tuple[str, str]]:
     notes = list(survey.notes)
     if len(found.nuclei) < _FEW_NUCLEI:
         notes.append("With so few nuclei, sizes, brightness and fading are rough.")
+    if survey.segmented and s["radius"] < _FEW_PIXELS * s["voxel_size"][2]:
+        notes.append("Nuclei so few pixels wide come out too large without labels.")
     if any(found.fading.mirrored):
         ends = " and ".join(np.array(["z", "x"])[list(found.fading.mirrored)])
         notes.append(f"These images fade towards low {ends}, and simulated ones the other way.")

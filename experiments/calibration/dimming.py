@@ -64,14 +64,15 @@ class Dimming:
 def _combined(between: Rate, own: Rate, pairs: int) -> Rate:
     """Return the median of the posterior. Either comparison is now and then far off: a large clone
     can lie deep, and errors in the map of tissue flatten the slope of a nucleus's `own` changes."""
-    rates = np.union1d(
-        *(value + error * np.linspace(-8, 8, 200) for value, error in (between, own))
-    )
+    if own.error > 4 * between.error:  # the nuclei hardly move
+        return between
+    ends = [value + sign * 8 * error for value, error in (between, own) for sign in (-1, 1)]
+    rates, step = np.linspace(min(ends), max(ends), 2000, retstep=True)
     noise = pairs * own.error**2  # no more can be lost than the fit leaves unexplained
     lost = np.linspace(0, noise / (noise + own.value**2), 101)
     prior = (1 - _POOR_MAPS) * np.exp(-lost / _FLATTENING) / _FLATTENING + _POOR_MAPS
-    misses = (own.value - np.outer(rates, 1 - lost)) / np.hypot(own.error, 0.01 * own.value)
-    chances = (np.exp(-0.5 * misses**2) @ prior + 1e-30) * np.gradient(rates)
+    misses = (own.value - np.outer(rates, 1 - lost)) / max(own.error, 0.01 * own.value, step)
+    chances = np.exp(-0.5 * misses**2) @ prior
     chances /= (1 + ((rates - between.value) / between.error) ** 2 / 3) ** 2  # Student's t
     low, middle, high = np.interp([0.16, 0.5, 0.84], chances.cumsum() / chances.sum(), rates)
     return Rate(middle, (high - low) / 2)

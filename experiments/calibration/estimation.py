@@ -22,7 +22,7 @@ from embryosim.experiments.calibration.nuclei import (
 from embryosim.experiments.calibration.optics import fit_optics, widefield_optics
 from embryosim.experiments.calibration.samples import Sample, Survey
 from embryosim.experiments.calibration.tracking import follow
-from embryosim.experiments.calibration.widefield import recognise_widefield
+from embryosim.experiments.calibration.widefield import fit_widefield
 from embryosim.models.guidance.spacing import neighbour_distances
 from embryosim.renderers.scene.views import View
 from embryosim.renderers.videos.library import NucleusLibrary
@@ -37,7 +37,6 @@ _DISTANCE_RANGE = (2.0, 8.0)
 @dataclass(frozen=True, eq=False)
 class Estimate:
     survey: Survey
-    """With the labels that were used."""
     settings: dict[str, Any]
     library: NucleusLibrary
     nuclei: pd.DataFrame
@@ -49,7 +48,6 @@ class Estimate:
 
 
 def estimate(survey: Survey) -> Estimate:
-    survey, wide = recognise_widefield(survey)
     samples, voxel_size = survey.samples, survey.voxel_size
     images, labels = [sample.image for sample in samples], [sample.labels for sample in samples]
     flat = len(samples[0].image) == 1
@@ -62,6 +60,8 @@ def estimate(survey: Survey) -> Estimate:
     raw = crop_nuclei(images, labels, usual, voxel_size)
 
     # `clear` are the images without the light that the PSF spreads far.
+    fullest = nuclei["sample"].mode()[0]
+    wide = fit_widefield(images[fullest], labels[fullest], sizes["radius"], voxel_size)
     halo = Halo() if wide else fit_halo(images, labels, sizes["radius"] / np.array(voxel_size))
     if wide:
         counts, clear = zip(*map(wide.separate, images, labels), strict=True)

@@ -14,7 +14,7 @@ _FEWEST_VOXELS = 5
 _SMALL = 0.75
 _MARGIN = 0.7
 """Of a box around its nucleus, in typical radii."""
-_MOST_CROPS, _MOST_CROPPED_VOXELS = 3000, 30_000_000
+_MOST_CROPS, _MOST_CROPPED_VOXELS = 6000, 50_000_000
 
 
 @dataclass(frozen=True, eq=False)

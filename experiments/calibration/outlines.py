@@ -36,16 +36,3 @@ def find_nuclei(image: np.ndarray, voxel_size: tuple[float, ...]) -> np.ndarray:
         filled = ndimage.binary_fill_holes(inside[0] if flat else inside)
         result[box][whole & filled] = label
     return result
-
-
-def as_balls(labels: np.ndarray, voxel_size: tuple[float, ...]) -> np.ndarray:
-    """Cut each segment down to the ball that is as wide as its middle slices."""
-    result, size = np.zeros_like(labels), np.array(voxel_size)
-    for label, box in enumerate(ndimage.find_objects(labels), 1):
-        voxels = np.argwhere(labels[box] == label)
-        radius = np.sqrt(np.quantile(np.bincount(voxels[:, 0]), 0.75) * size[1:].prod() / np.pi)
-        offsets = (voxels - voxels.mean(axis=0)) * size
-        distances = np.hypot(offsets[:, 0], np.linalg.norm(offsets[:, 1:], axis=1))
-        kept = voxels[distances <= max(radius, distances.min())]
-        result[box][tuple(kept.T)] = label
-    return result

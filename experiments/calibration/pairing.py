@@ -11,10 +11,13 @@ def paired_files(images: Path, labels: Path | None) -> list[tuple[Path, Path | N
     """Pair two files, or those of two folders. Images without labels drop out.
 
     Partners have the same stem, or one up to a last part such as `_masks`, or the same numbers.
+    A dataset in the Cell Tracking Challenge's layout stands for its first sequence.
     """
+    images = _inner(images, "01")
     pictures = _files(images)
     if labels is None:
         return [(path, None) for path in pictures]
+    labels = _inner(_inner(labels, f"{images.name}_GT"), "SEG")
     masks = _files(labels)
     if pictures == [images] and masks == [labels]:
         return [(images, labels)]
@@ -58,9 +61,12 @@ def _last_number(path: Path) -> tuple[int, ...]:
     return _numbers(path)[-1:]
 
 
+def _inner(path: Path, name: str) -> Path:
+    return path / name if (path / name).is_dir() and not image_files(path) else path
+
+
 def _files(path: Path) -> list[Path]:
     path.stat()
     if files := image_files(path) if path.is_dir() else [path]:
         return files
-    hint = f"; did you mean {path / '01'}?" if (path / "01").is_dir() else ""
-    raise ValueError(f"{path} holds no TIFF, PNG or OME-Zarr image{hint}")
+    raise ValueError(f"{path} holds no TIFF, PNG or OME-Zarr image")

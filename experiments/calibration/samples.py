@@ -49,6 +49,8 @@ class Survey:
     notes: list[str]
     segmented: bool = False
     """Whether the labels are our own."""
+    more: bool = False
+    """Whether a `thorough` reading would hold many more frames."""
 
 
 def read_samples(
@@ -57,6 +59,7 @@ def read_samples(
     *,
     voxel_size: Sequence[float] | None = None,
     channel: int | None = None,
+    thorough: bool = False,
     progress: Callable[[float], None] = lambda share: None,
 ) -> Survey:
     """Read frames from all over the files and their time points, until they hold enough nuclei."""
@@ -64,14 +67,14 @@ def read_samples(
     first = read_image(pairs[len(pairs) // 2][0], channel=channel)
     shape, notes = first.frames[0].shape, list[str]()
     sizes = _voxel_size(voxel_size, first.spacing, len(shape), notes)
-    budget = MOST_VOXELS if labels else MOST_SEGMENTED_VOXELS
-    wanted = min(budget // min(math.prod(shape), MOST_VOXELS_IN_ONE), MOST_IMAGES)
-    runs = _runs(len(pairs) * len(first.frames), wanted, volumes=len(shape) == 3)
+    budget = MOST_VOXELS if labels or thorough else MOST_SEGMENTED_VOXELS
+    total, size = len(pairs) * len(first.frames), min(math.prod(shape), MOST_VOXELS_IN_ONE)
+    runs = _runs(total, min(budget // size, MOST_IMAGES), volumes=len(shape) == 3)
     picks, starts = [pick for run in runs for pick in run], {run[0] for run in runs}
     samples: dict[tuple[int, int], Sample] = {}
     nuclei, voxels, opened = 0, 0, None
     for pick in picks:
-        enough = nuclei >= ENOUGH_NUCLEI and len(samples) >= _FEWEST_IMAGES
+        enough = nuclei >= ENOUGH_NUCLEI * (1 + 2 * thorough) and len(samples) >= _FEWEST_IMAGES
         if pick in starts and (enough or voxels >= budget):
             break
         number, place = divmod(pick, len(first.frames))
@@ -88,7 +91,8 @@ def read_samples(
         nuclei, voxels = nuclei + int(sample.labels.max()), voxels + sample.image.size
         progress(len(samples) / len(picks))
     ordered = _as_counts([samples[key] for key in sorted(samples)], notes)
-    return Survey(ordered, sizes, list(dict.fromkeys(notes)), segmented=labels is None)
+    more = min(total, MOST_VOXELS // size, MOST_IMAGES) >= 1.5 * len(ordered)
+    return Survey(ordered, sizes, list(dict.fromkeys(notes)), labels is None, more)
 
 
 def _runs(total: int, wanted: int, *, volumes: bool) -> list[range]:

@@ -4,7 +4,6 @@ No nucleus can be measured alone there, so all are fitted at once, in coarse bin
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,9 +11,6 @@ from scipy import fft, ndimage, signal, sparse
 from scipy.optimize import minimize_scalar
 from scipy.sparse.linalg import LinearOperator, lsqr
 
-from embryosim.experiments.calibration.nuclei import measure_nuclei
-from embryosim.experiments.calibration.outlines import as_balls
-from embryosim.experiments.calibration.samples import Survey
 from embryosim.renderers.optics.psf_models import diffraction_psf, gaussian_psf
 from embryosim.renderers.settings import OpticsSettings
 
@@ -47,24 +43,12 @@ class Widefield(NamedTuple):
         return counts, image - signal.fftconvolve(counts[labels], skirt, "same")
 
 
-def recognise_widefield(survey: Survey) -> tuple[Survey, Widefield | None]:
-    """Our own segments of a widefield stack hold light out of focus, and are redrawn as balls."""
-    fullest, size = max(survey.samples, key=lambda sample: sample.labels.max()), survey.voxel_size
-    if len(fullest.image) < _FEWEST_SLICES or not fullest.labels.any():
-        return survey, None
-    labels = as_balls(fullest.labels, size) if survey.segmented else fullest.labels
-    radius = measure_nuclei([labels], size)["radius"].median()
-    found = fit_widefield(fullest.image, labels, radius, size)
-    if found and survey.segmented:
-        samples = [replace(each, labels=as_balls(each.labels, size)) for each in survey.samples]
-        survey = replace(survey, samples=samples)
-    return survey, found
-
-
 def fit_widefield(
     image: np.ndarray, labels: np.ndarray, radius: float, voxel_size: tuple[float, ...]
 ) -> Widefield | None:
     """Return the widefield PSF that explains `image`, unless a Gaussian does about as well."""
+    if len(image) < _FEWEST_SLICES:
+        return None
     radii = radius / np.array(voxel_size)
     sides = (_SIDE * radii[1:]).astype(int)
     crowd = ndimage.uniform_filter(np.count_nonzero(labels, axis=0) * 1.0, sides, mode="constant")

@@ -65,7 +65,7 @@ def test_bad_input_is_named_and_writes_nothing(flat, made, run, tmp_path):
     tifffile.imwrite(blank, np.zeros_like(pixels))
     tifffile.imwrite(dark, pixels.max() - pixels)
     cases = {
-        "did you mean": [flat],
+        "holds no TIFF": [flat / "01_GT"],
         "No such file": [tmp_path / "absent"],
         "takes numbers": [image, "--voxel-size", "a,b"],
         "must be Z,Y,X": [made / "01", "--voxel-size", "1,1"],

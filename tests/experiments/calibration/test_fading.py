@@ -32,6 +32,13 @@ def test_following_nuclei_tells_fading_from_descent(followed, expected):
     assert Dimming(nuclei).rate(paths).value == approx(expected, rel=0.08)
 
 
+def test_nuclei_that_stand_still_tell_as_much_as_one_frame():
+    nuclei, paths = two_frames(np.random.default_rng(0))
+    once, twice = nuclei[:COUNT], np.tile(np.arange(COUNT), 2)
+    nuclei["brightness"], still = nuclei["brightness"][twice].to_numpy(), paths[twice].to_numpy()
+    assert Dimming(nuclei).rate(pd.Series(still)) == approx(Dimming(once).rate(paths), rel=0.01)
+
+
 def test_a_poor_map_of_tissue_does_not_flatten_the_rate():
     nuclei, paths = two_frames(np.random.default_rng(0), map_error=3)
     assert Dimming(nuclei).rate(paths).value == approx(RATE, rel=0.15)

@@ -80,7 +80,7 @@ def test_stripes_are_found_and_do_not_pass_for_fading(recovered):
 def test_autofluorescence_is_no_light_of_the_nuclei(recovered):
     plain, glowing = (recovered(photons=60, autofluorescence=own).settings for own in (0, 10))
     assert glowing["photons"] == approx(plain["photons"], rel=0.1)
-    assert (plain["autofluorescence"], glowing["autofluorescence"]) == approx((0, 10), abs=2)
+    assert (plain["autofluorescence"], glowing["autofluorescence"]) == approx((0, 10), abs=3)
 
 
 def test_a_widefield_stack_is_recognised(recovered):

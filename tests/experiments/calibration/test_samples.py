@@ -42,6 +42,11 @@ def test_strangers_do_not_pair(images, labels, tmp_path):
         paired_files(folder_of(tmp_path / "a", images), folder_of(tmp_path / "b", labels))
 
 
+@pytest.mark.parametrize("labels", ["", "01_GT"])
+def test_a_whole_dataset_stands_for_its_first_sequence(flat, labels):
+    assert paired_files(flat, flat / labels) == paired_files(flat / "01", flat / "01_GT" / "SEG")
+
+
 def test_a_long_time_lapse_is_sampled_from_end_to_end(tmp_path):
     movie = np.zeros((480, 2, 16, 16), np.uint16)
     movie[:, 1, 4:9, 4:9] = np.arange(1, 481)[:, None, None]
@@ -49,6 +54,15 @@ def test_a_long_time_lapse_is_sampled_from_end_to_end(tmp_path):
     tifffile.imwrite(tmp_path / "masks.tif", movie[:, 1], imagej=True, metadata={"axes": "TYX"})
     survey = read_samples(tmp_path / "movie.tif", tmp_path / "masks.tif", channel=1)
     assert [sample.image.max() - 1 for sample in survey.samples] == list(range(10, 480, 20))
+
+
+def test_a_thorough_reading_holds_more_frames(tmp_path, monkeypatch):
+    monkeypatch.setattr(samples, "ENOUGH_NUCLEI", 6)
+    movie, path = np.zeros((60, 2, 16, 16), np.uint16), tmp_path / "movie.tif"
+    movie[:, :, 4:9, 4:9] = 7
+    tifffile.imwrite(path, movie, imagej=True, metadata={"axes": "TZYX"})
+    surveys = (read_samples(path, path, thorough=thorough) for thorough in (False, True))
+    assert [(len(survey.samples), survey.more) for survey in surveys] == [(6, True), (18, False)]
 
 
 def test_a_large_volume_is_read_where_it_is_bright(tmp_path, monkeypatch):
