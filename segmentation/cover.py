@@ -32,10 +32,12 @@ SURE = 0.85
 """The confidence at which a chosen candidate covers its pixels for good."""
 FATIGUE = 0.05
 """Halvings of every weight in each round, so that hopeless places are given up."""
+PER_BLOB: Final = {2: 1.5, 3: 1.0}
+"""Nuclei expected for each blob. In a plane, they can lie over each other."""
 SPARE = 10
 """Nuclei expected in each round besides those of the uncovered pixels."""
-SAME = 0.05
-"""Fits whose rims differ by less than about this many radii are one candidate."""
+SAME, ALIKE = 0.05, 0.25
+"""In radii: of fits whose rims differ by less, one is weighed, and only the best is an agent."""
 MAX_ELONGATION = 4.5
 MIN_VOXELS, CLEAR = 12, 10
 """The fewest voxels of a nucleus, and the standard errors by which its contrast must show."""
@@ -68,8 +70,8 @@ class Ellipsoids:
         self.radii = np.geomspace(low, high, 1 + int(np.ceil(np.log(high / low) / 0.55)))
         self.cells = image.binned(min(survey.radius, low / START_RADII[0]) / CELLS[image.ndim])
         self.sites = self.sizes = np.zeros(0, np.int64)
-        self.weights, self.expected, self.drawn = np.zeros(0), 0, 0
-        self.varied: list[Rows] = []
+        self.weights, self.expected, self.drawn = np.zeros(0), 0.0, 0
+        self.chosen: Rows = {}
         if survey.contrast:
             self.grid = survey.working_grid(image)
             self._start_weights()
@@ -77,7 +79,7 @@ class Ellipsoids:
         self.rounds = ROUNDS if len(self.sites) else 1
 
     def sample(self, rng: np.random.Generator) -> Rows:
-        """Fit drawn and varied starts. Fits that could only raise the energy are left out."""
+        """Fit drawn starts, and variations of doubtful nuclei. Keep what may lower the energy."""
         if not len(self.sites):
             return {}
         open_share = self.weights.sum() / self.first_weight
@@ -91,11 +93,16 @@ class Ellipsoids:
         axes *= self.radii[self.sizes[start], None, None]
         axes[:, 0] *= self.survey.tallness
         centers = cells.positions(self.sites[start]) + jitter
-        starts = joined([{"center": centers, "axes": axes}, *self.varied])
+        starts = {"center": centers, "axes": axes}
+        if self.chosen:
+            doubt = np.interp(
+                self.chosen["confidence"], [self.settings.min_confidence, SURE], [1, 0]
+            )
+            starts = joined([starts, variations(self.chosen, doubt, self.image.ndim, rng)])
         fits = fit_ellipsoids(self.grid, starts["center"], starts["axes"])
-        fits = select(fits, _distinct(fits))
+        fits = select(fits, _distinct(fits, SAME))
         rows = self._judged(weigh(self.grid, select(fits, self._plausible(fits))))
-        return select(rows, rows["cost"] < 0)
+        return _unbeaten(select(rows, rows["cost"] < 0), self.chosen)
 
     def costs(self, rows: Rows) -> np.ndarray:
         return rows["cost"]
@@ -104,15 +111,10 @@ class Ellipsoids:
         return overlapping_ellipsoids(rows, self.image.ndim)
 
     def reweight(self, rows: Rows, rng: np.random.Generator) -> float:
-        """Double the weight of uncovered starts against those under a sure candidate, twice.
-
-        The less sure a chosen candidate is, the likelier the next round tries variations of it.
-        """
+        """Double the weight of uncovered starts against those under a sure candidate, twice."""
         if not len(self.sites):
             return 0.0
-        rows = select(rows, rows["chosen"])
-        chances = np.interp(rows["confidence"], [self.settings.min_confidence, SURE], [1, 0])
-        self.varied = [variations(rows, chances, self.image.ndim, rng)]
+        self.chosen = rows = select(rows, rows["chosen"])
         cover = covered(self.cells, rows["center"], rows["axes"], rows["confidence"])
         confidence = cover.ravel()[self.sites]
         if self.settings.reweight:
@@ -140,7 +142,7 @@ class Ellipsoids:
             highest = dilated(response, reaches).ravel()[sites[-1]]
             weights.append((response.ravel()[sites[-1]] / highest) ** 2)
             if radius == self.radii[len(self.radii) // 2]:
-                self.expected = len(peaks(response, floor))
+                self.expected = PER_BLOB[self.image.ndim] * len(peaks(response, floor))
         self.sizes = np.repeat(np.arange(len(sites)), list(map(len, sites)))
         self.sites, self.weights = np.concatenate(sites), np.concatenate(weights, dtype=float)
 
@@ -174,11 +176,20 @@ class Ellipsoids:
         return rows | {"confidence": confidence, "cost": price - gain}
 
 
-def _distinct(rows: Rows) -> np.ndarray:
-    """Return one of each group of fits that converged to the same place and size."""
-    size = np.rint(np.log(rows["radius"]) / SAME)[:, None]
-    place = np.rint(rows["center"] / (2 * SAME * np.exp(size * SAME)))
+def _distinct(rows: Rows, within: float) -> np.ndarray:
+    """Return the first of each group of fits that converged to the same place and size."""
+    size = np.rint(np.log(rows["radius"]) / within)[:, None]
+    place = np.rint(rows["center"] / (2 * within * np.exp(size * within)))
     return np.unique(np.hstack([size, place]), axis=0, return_index=True)[1]
+
+
+def _unbeaten(rows: Rows, chosen: Rows) -> Rows:
+    """Return the rows that are better than all like them, among themselves and the `chosen`."""
+    new = {name: rows[name] for name in ("center", "radius", "cost")}
+    both = joined([new, chosen]) if chosen else new
+    order = np.argsort(both["cost"], kind="stable")
+    best = order[_distinct(select(both, order), ALIKE)]
+    return select(rows, best[best < len(rows["cost"])])
 
 
 def overlapping_ellipsoids(rows: Rows, ndim: int) -> Interactions:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from embryosim.segmentation.geometry import shared_volumes
-from embryosim.segmentation.scheduler import Rows, joined
+from embryosim.segmentation.scheduler import Rows, joined, select
 
 TOUCHING = 1.2
 """Ellipsoids touch if they overlap at this many times their size."""
@@ -11,15 +11,10 @@ TOUCHING = 1.2
 
 def variations(rows: Rows, chances: np.ndarray, ndim: int, rng: np.random.Generator) -> Rows:
     """Return the `center` and `axes` of starts. Each row is varied with its chance."""
-    cut = rng.random(len(chances)) < chances
+    rows = select(rows, rng.random(len(chances)) < chances)
     first, second, _ = shared_volumes(rows["center"], TOUCHING * rows["axes"], ndim)
-    tried = rng.random(len(first)) < np.minimum(chances[first], chances[second])
-    return joined(
-        [
-            _halves(rows["center"][cut], rows["axes"][cut], ndim, rng),
-            _unions(rows, first[tried], second[tried], ndim),
-        ]
-    )
+    halves = _halves(rows["center"], rows["axes"], ndim, rng)
+    return joined([halves, _unions(rows, first, second, ndim)])
 
 
 def _halves(centers: np.ndarray, axes: np.ndarray, ndim: int, rng: np.random.Generator) -> Rows:
