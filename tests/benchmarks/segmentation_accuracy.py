@@ -8,7 +8,7 @@ from harness import SHARED, print_table
 
 from embryosim.experiments import Benchmark, Config
 from embryosim.renderers.formats.images import image_files, read_image
-from embryosim.segmentation import SetCoverModel, score, segment
+from embryosim.segmentation import SetCoverModel, match_objects, score, segment
 
 NUCLEI = SHARED / "data/nuclei"
 SETS = ["dsb-u2os", "dsb-mixed", "dsb-dense", "coelho", "mouse-3d"]
@@ -75,6 +75,31 @@ def by_method(name, method):
     }
 
 
+def mouse_errors():
+    """Count the labels without a match by kind, and give the F1 if those missed were found."""
+    images = []
+    for image, spacing, truth in cases("mouse-3d"):
+        found = segment(image, spacing=spacing)
+        rows = match_objects(truth, found).query("truth > 0")
+        size, other = (
+            np.bincount(truth.flat)[rows["truth"]],
+            np.bincount(found.flat)[rows["result"]],
+        )
+        kinds = {
+            "Matched": rows["outcome"] == "matched",
+            "Under 300 voxels": size < 300,
+            "Missed": rows["outcome"] == "missed",
+            "Larger than found": size > other,
+            "Smaller than found": size <= other,
+        }
+        first = np.argmax(list(kinds.values()), axis=0)
+        images.append(dict(zip(kinds, np.bincount(first, minlength=5), strict=True)))
+        images[-1]["objects"] = len(rows) + found.max()
+    table = pd.DataFrame(images)
+    best = 2 * (table["Matched"] + table["Missed"]) / (table.pop("objects") + table["Missed"])
+    return table.sum().to_dict() | {"F1 with the missed": best.mean()}
+
+
 def simulated(embryo):
     row = {"Embryo": embryo}
     for name, optics in OPTICS.items():
@@ -122,6 +147,7 @@ def reweighting(name, method):
 
 def main():
     print_table("cover against its peers", [against_peers(name) for name in SETS])
+    print_table("The labels of mouse-3d", [mouse_errors()])
     print_table("cover's F1 on simulated images", [simulated(embryo) for embryo in EMBRYOS])
     print_table("The paper's measures", [by_method(s, m) for s in SETS for m in METHODS])
     rows = [reweighting(name, method) for method in ("mbsc-mbc", "cover") for name in SETS]
