@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+from embryosim.experiments.dataset import CONFIG
 from embryosim.renderers.formats.images import image_files
 
 
@@ -14,6 +15,8 @@ def paired_files(images: Path, labels: Path | None) -> list[tuple[Path, Path | N
     A dataset in the Cell Tracking Challenge's layout stands for its first sequence.
     """
     images = _inner(images, "01")
+    if (images / CONFIG).is_file():
+        images = _inner(images, "01.ome.zarr")
     pictures = _files(images)
     if labels is None:
         return [(path, None) for path in pictures]
@@ -21,8 +24,8 @@ def paired_files(images: Path, labels: Path | None) -> list[tuple[Path, Path | N
     masks = _files(labels)
     if pictures == [images] and masks == [labels]:
         return [(images, labels)]
-    if images.resolve() == labels.resolve():
-        raise ValueError(f"{images} cannot hold both the images and the labels: keep them apart")
+    if labels.resolve() in (images.resolve(), pictures[0].parent.resolve()):
+        raise ValueError(f"{labels} cannot hold both the images and the labels: keep them apart")
     rules: list[tuple[Callable[[Path], object], Callable[[Path], object]]] = [
         (_stem, _stem),
         (_stem, _front),
@@ -62,7 +65,9 @@ def _last_number(path: Path) -> tuple[int, ...]:
 
 
 def _inner(path: Path, name: str) -> Path:
-    return path / name if (path / name).is_dir() and not image_files(path) else path
+    """Zarr stores beside the folder `name`, such as a dataset's tracks, do not hide it."""
+    is_wanted = (path / name).is_dir() and not any(map(Path.is_file, image_files(path)))
+    return path / name if is_wanted else path
 
 
 def _files(path: Path) -> list[Path]:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import tifffile
 
+from embryosim.experiments import Config, generate
 from embryosim.experiments.calibration import samples
 from embryosim.experiments.calibration.pairing import paired_files
 from embryosim.experiments.calibration.samples import read_samples
@@ -42,9 +43,15 @@ def test_strangers_do_not_pair(images, labels, tmp_path):
         paired_files(folder_of(tmp_path / "a", images), folder_of(tmp_path / "b", labels))
 
 
-@pytest.mark.parametrize("labels", ["", "01_GT"])
-def test_a_whole_dataset_stands_for_its_first_sequence(flat, labels):
-    assert paired_files(flat, flat / labels) == paired_files(flat / "01", flat / "01_GT" / "SEG")
+def test_a_whole_dataset_stands_for_its_first_sequence(small_embryo, tmp_path):
+    config, tiffs = Config(tracks=small_embryo, shape=(4, 16, 16)), tmp_path / "tiffs"
+    generate(config, tiffs)
+    expected = paired_files(tiffs / "01", tiffs / "01_GT" / "SEG")
+    assert paired_files(tiffs, tiffs) == paired_files(tiffs, tiffs / "01_GT") == expected
+    generate(config.updated(formats="ome-zarr"), tmp_path / "zarr")
+    assert paired_files(tmp_path / "zarr", None) == [(tmp_path / "zarr" / "01.ome.zarr", None)]
+    with pytest.raises(ValueError, match="cannot hold both"):
+        paired_files(tmp_path / "zarr", tmp_path / "zarr")
 
 
 def test_a_long_time_lapse_is_sampled_from_end_to_end(tmp_path):
