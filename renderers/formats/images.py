@@ -113,7 +113,8 @@ def image_files(folder: str | PathLike[str]) -> list[Path]:
     return [
         path
         for path in visible_files(folder)
-        if is_zarr(path) or (path.suffix.lower() in (*TIFF_SUFFIXES, ".png") and path.is_file())
+        if (is_zarr(path) and path.suffix.lower() != ".geff")
+        or (path.suffix.lower() in (*TIFF_SUFFIXES, ".png") and path.is_file())
     ]
 
 

@@ -135,6 +135,7 @@ def test_zarr_labels_and_folders(tmp_path):
     write_ome_zarr(store / "labels/nuclei", MOVIE[:, :1, 0], "tzyx")
     image = read_image(store / "labels/nuclei")
     assert np.array_equal(image.frames[1], MOVIE[1, 0, 0]) and image.spacing == (0.5, 0.25)
+    zarr.create_group(tmp_path / "tracks.geff")
     for name in ("t10.tif", "t2.png", "._t1.tif", "notes.txt"):
         (tmp_path / name).touch()
     assert [path.name for path in image_files(tmp_path)] == ["a.ome.zarr", "t2.png", "t10.tif"]
