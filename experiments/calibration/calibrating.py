@@ -98,21 +98,6 @@ def _facts(found: Estimate) -> list[tuple[str, str]]:
     s: dict[str, Any] = found.settings
     survey, axes = found.survey, slice(s["flatten"], None)
     source = "segmented" if survey.segmented else "labelled"
-    fading = {"none": "none found", "ramp": "a ramp from the first slice to the last"}.get(
-        s["attenuation"]
-    ) or (
-        f"to 1/e in {s['attenuation_length']:.3g} µm ± {found.fading.error:.0%} of tissue, as in "
-        f"a {s['microscope']}"
-        + f", with stripes of {s.get('stripes', 0):.0%}"
-        * bool(s.get("stripes"))
-    )
-    if "psf_sigma" in s:
-        blur = "σ = " + " × ".join(f"{size:.2g}" for size in s["psf_sigma"][axes]) + " µm"
-    else:
-        blur = f"that of a widefield objective with an aperture of {s['numerical_aperture']:.2g}"
-    if "halo" in s:
-        blur += f", and {s['halo']:.0%} in a halo of "
-        blur += f"{s['halo_depth']:.3g} × " * (not s["flatten"]) + f"{s['halo_sigma']:.3g} µm"
     images = f"{len(survey.samples)} image" + "s" * (len(survey.samples) > 1)
     notes = list(survey.notes)
     if len(found.nuclei) < _FEW_NUCLEI:
@@ -132,7 +117,29 @@ def _facts(found: Estimate) -> list[tuple[str, str]]:
         f"{s['dark']:.2g} dark and {s['autofluorescence']:.2g} of the tissue's own",
         "Camera": f"{s['detector']}, gain {s['gain']:.3g}, read noise {s['read_noise']:.3g}, "
         f"offset {s['offset']:.4g}, {s['bit_depth']} bits",
-        "Blur": blur,
-        "Fading": fading,
+        "Blur": _blur_in_words(s),
+        "Fading": _fading_in_words(s, found.fading.error),
     }
     return [*facts.items(), *(("Note", note) for note in notes)]
+
+
+def _blur_in_words(s: dict[str, Any]) -> str:
+    if "psf_sigma" in s:
+        sizes = s["psf_sigma"][s["flatten"] :]
+        blur = "σ = " + " × ".join(f"{size:.2g}" for size in sizes) + " µm"
+    else:
+        blur = f"that of a widefield objective with an aperture of {s['numerical_aperture']:.2g}"
+    if "halo" not in s:
+        return blur
+    depth = "" if s["flatten"] else f"{s['halo_depth']:.3g} × "
+    return f"{blur}, and {s['halo']:.0%} in a halo of {depth}{s['halo_sigma']:.3g} µm"
+
+
+def _fading_in_words(s: dict[str, Any], error: float) -> str:
+    if s["attenuation"] == "none":
+        return "none found"
+    if s["attenuation"] == "ramp":
+        return "a ramp from the first slice to the last"
+    stripes = f", with stripes of {s['stripes']:.0%}" if s.get("stripes") else ""
+    length = f"{s['attenuation_length']:.3g} µm ± {error:.0%}"
+    return f"to 1/e in {length} of tissue, as in a {s['microscope']}{stripes}"
