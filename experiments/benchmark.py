@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -10,22 +10,17 @@ import pandas as pd
 from embryosim.agents.progress import Progress
 from embryosim.agents.table import FORMAT_VERSION, VERSION_COLUMN
 from embryosim.experiments.config import Config
+from embryosim.experiments.patches import Patch, random_patches
 from embryosim.experiments.simulation import simulate
 from embryosim.experiments.sizes import voxel_budget
 from embryosim.models import EmbryoModel
 from embryosim.renderers.film import Film
-from embryosim.renderers.region import Region
 from embryosim.renderers.settings import Channel
 
 if TYPE_CHECKING:
     import dask.array as da
 
     from embryosim.experiments.lazy import Part
-
-
-class Patch(NamedTuple):
-    image: np.ndarray
-    labels: np.ndarray
 
 
 def _as_our_own(table: pd.DataFrame) -> pd.DataFrame:
@@ -143,21 +138,7 @@ class Benchmark:
 
         A 2D `shape` gives single slices. Without `rng`, each process draws patches of its own.
         """
-        film, rng, box = self.film, np.random.default_rng(rng), np.array((1, *shape)[-3:])
-        if len(shape) not in (2, 3) or (box < 1).any() or (box > film.shape).any():
-            raise ValueError(f"A patch of {shape} does not fit in the field of {film.shape}")
-        span = film.specimen.rows_in(self.frames.start, self.frames.stop)
-        seen = np.flatnonzero(np.stack([labels[span] > 0 for labels in film.row_labels]))
-        if not len(seen):
-            raise ValueError("No nucleus is in the field of view")
-        while True:
-            view, row = divmod(int(rng.choice(seen)), span.stop - span.start)
-            row += span.start
-            centre = film.views[view].to_voxels(film.specimen.nuclei["position"][row : row + 1])[0]
-            start = (centre.round() - rng.integers(box)).clip(0, film.shape - box)
-            frame = film.frame(int(film.specimen.t[row]), view)
-            image, _, labels = frame.render(Region.of(box, start), labels=True)
-            yield Patch(image.reshape(shape), labels.reshape(shape))
+        return random_patches(self.film, self.frames, shape, np.random.default_rng(rng))
 
     def _lazy(self, channel: Channel, part: "Part") -> "da.Array":
         from embryosim.experiments.lazy import lazy_array

@@ -122,7 +122,8 @@ def options():
 
 def patches():
     rows, rng, count = [], np.random.default_rng(0), 100
-    for scene, config in SCENES.items():
+    scenes = SCENES | {"Sparse, measured PSF": SCENES["Sparse"].updated(psf=PSF)}
+    for scene, config in scenes.items():
         share = frame_seconds(Benchmark(config)) * 64**3 / np.prod(config.field.shape)
         benchmark = Benchmark(config.updated(frames=None))
         ends = np.array([len(benchmark.frames), 1, *np.subtract(config.field.shape, 64)])
@@ -132,8 +133,11 @@ def patches():
                 for array in (benchmark.images, benchmark.labels):
                     np.asarray(array[t, 0, z : z + 64, y : y + 64, x : x + 64])
 
-        def streamed(benchmark=benchmark):
-            list(islice(benchmark.patches((64, 64, 64)), count))
+        stream = benchmark.patches((64, 64, 64), rng=0)
+        list(islice(stream, 500))  # past its slow start
+
+        def streamed(stream=stream):
+            list(islice(stream, count))
 
         for name, job in (("dask slices", sliced), ("`patches`", streamed)):
             seconds = best_time(job) / count
