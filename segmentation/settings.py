@@ -27,7 +27,8 @@ class SegmentationSettings(Settings):
     min_confidence: Annotated[float, Field(ge=0, lt=1)] = 0.32
     """`cover`: the confidence, from 0 to 1, below which a candidate is no nucleus."""
     outline_level: Annotated[float, Field(gt=0, lt=1)] | None = None
-    """`cover`: where an outline lies, from 0 at a nucleus's background to 1 at its brightness."""
+    """`cover`: where an outline lies, from 0 at a nucleus's background to 1 at its brightness.
+    If it is set, a PSF that is longer than the nuclei is not undone."""
     block_voxels: Annotated[int, Field(ge=4096)] = 2**25
     """`cover`: larger images are segmented in blocks of about this many voxels."""
     separation: Annotated[float, Field(gt=0, le=2)] = 0.75
