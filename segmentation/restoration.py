@@ -15,8 +15,10 @@ from embryosim.segmentation.kernels import in_threads
 from embryosim.segmentation.rays import quantiles, values_around
 from embryosim.segmentation.scheduler import Rows, select
 
-DRAWN_OUT = 1.7
+TALL = 1.5
 """The height, over the longer side, from which typical nuclei are checked for a long PSF."""
+DRAWN_OUT = 1.7
+"""In widths: how far along z half of the light must reach. In real confocal stacks it is to 1.2."""
 SOFT = 0.75
 """In widths: light that falls from 80% to 20% over less than this ends at a tall nucleus's rim."""
 HEIGHTS = np.linspace(0, 8, 41)
@@ -76,17 +78,17 @@ class Restoration:
 def find_restoration(image: Grid, rows: Rows, contrast: float) -> Restoration | None:
     """Return what undoes the PSF, if the typical fits `rows` are tall and fade out slowly."""
     sides = semi_axes(sections(rows["axes"]))
-    if np.median(np.linalg.norm(rows["axes"][:, 0], axis=1) / sides[:, -1]) < DRAWN_OUT:
+    if np.median(np.linalg.norm(rows["axes"][:, 0], axis=1) / sides[:, -1]) < TALL:
         return None
     widths = np.sqrt(sides.prod(axis=1))
     profile = _axial_profile(image, rows["center"], widths)
     if not profile[-1] < 0.5:
         return None
     high, half, low = np.interp([-0.8, -0.5, -0.2], -profile, HEIGHTS[: len(profile)])
+    if half < DRAWN_OUT or low - high < SOFT:
+        return None
     # Variances add: the profile's is the PSF's and that of a ball's diameter.
     variance = half**2 / (2 * np.log(2)) - 1 / 3
-    if low - high < SOFT or variance <= 0:
-        return None
     width = float(np.median(widths))
     sigma = UNDONE * width * float(np.sqrt(variance))
     focus = float(np.clip(_focus(image, rows), -sigma / 2, sigma / 2))

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+from embryosim.renderers.formats.images import read_image
 from embryosim.segmentation import SetCoverModel, score, segment
 
 SPACING = (2.0, 1.0, 1.0)
@@ -60,3 +61,9 @@ def test_nuclei_that_are_tall_but_sharp_stay_tall(truth):
     image = filmed(tall, 1.5)
     assert restoration(image) is None
     assert score(tall, segment(image, spacing=SPACING))["f1"] == 1
+
+
+def test_real_confocal_nuclei_are_left_alone_even_if_a_third_taller(shared):
+    image = read_image(shared / "data/nuclei/mouse-3d/images/Emb10_t401.tif")
+    model = SetCoverModel(image.frames[0], spacing=np.multiply(image.spacing, (1.33, 1, 1)))
+    assert model.survey.restoration is None
