@@ -11,7 +11,7 @@ from pathlib import Path
 
 TOPICS = {
     "rendering": [],
-    "dynamics": ["speed", "full", "memory"],
+    "dynamics": ["memory", "speed", "full"],
     "segmentation": [],
     "reading": [],
     "evaluation": [],
