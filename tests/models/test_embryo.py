@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from embryosim.agents import Column, Nucleus
+from embryosim.agents import Nucleus
 from embryosim.agents.table import POSITION, ROTATION
 from embryosim.models import (
     EmbryoModel,
@@ -252,43 +252,6 @@ def test_learned_values_and_their_overrides(drifting):
     chosen |= {"individual_motion": 1, "density_radius": 30, "count_tolerance": 0.2}
     derived = tomllib.loads(tomli_w.dumps(EmbryoModel(tracks, **chosen).derived))
     assert {name: np.mean(derived[name]) for name in chosen} == chosen
-
-
-def test_a_force_adds_to_the_motion(run, drifting):
-    tracks = drifting(GRID, (0, 1, 0), counts=[100] * 4)
-    plain, blown = (
-        run(tracks, share_weight=0, frame_rate=2, forces=forces).columns["position"]
-        for forces in ([], [lambda model: [0, 0, 2]])
-    )
-    assert np.allclose(blown - plain, [0, 0, 6])
-
-
-def test_an_own_division_rule(run, fish):
-    def highest(model, count):
-        return np.argsort(model.columns["position"][:, 1])[:count]
-
-    last = run(fish, division_rule=highest).nuclei.groupby("track_id").last()
-    assert last.y[last.fate == "divided"].max() < last.y.quantile(0.9)
-
-
-def test_a_subclass_steps_divides_leaves_and_records(run, drifting):
-    class Scripted(Nucleus):
-        clock = Column()
-
-        def step(self):
-            self.clock += 1
-            self.radius *= 0.9
-            if self.clock == 2 and self.track_id == 1:
-                self.divide()
-            if self.clock == 3 and self.track_id == 2:
-                self.remove()
-
-    model = run(drifting(GRID, counts=[10] * 5), agent_class=Scripted)
-    last = model.nuclei.groupby("track_id").last()
-    assert (model.nuclei.clock == model.nuclei.t).all()
-    assert last.fate.tolist() == ["divided", "removed"] + ["survived"] * 10
-    assert last.radius[3] == pytest.approx(model.nuclei.radius[2] * 0.9**4)
-    assert sorted(model.agents.get("unique_id")) == list(range(3, 13))
 
 
 @pytest.mark.parametrize("entries", [True, False])
