@@ -63,7 +63,7 @@ class NucleusFit:
     def with_glow(self, sigma: np.ndarray) -> tuple[float, float, float]:
         """Return the counts of nucleus and glow, and how fast one falls as the other grows."""
         weights, terms = self._fit(sigma)
-        inverse = np.linalg.inv(terms @ terms.T + 1e-6 * np.eye(len(terms)))
+        inverse = np.linalg.inv(_normal_matrix(terms))
         return weights[0], weights[4], -inverse[0, 4] / inverse[4, 4]
 
     def further_blur(self, sigma: np.ndarray) -> np.ndarray:
@@ -88,7 +88,11 @@ class NucleusFit:
 
 
 def _least_squares(terms: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    return np.linalg.solve(terms @ terms.T + 1e-6 * np.eye(len(terms)), terms @ counts)
+    return np.linalg.solve(_normal_matrix(terms), terms @ counts)
+
+
+def _normal_matrix(terms: np.ndarray) -> np.ndarray:
+    return terms @ terms.T + 1e-6 * np.eye(len(terms))
 
 
 def fit_blur(crops: list[Crop]) -> np.ndarray:

@@ -65,7 +65,7 @@ def _last_number(path: Path) -> tuple[int, ...]:
 
 
 def _inner(path: Path, name: str) -> Path:
-    """Zarr stores beside the folder `name`, such as a dataset's tracks, do not hide it."""
+    """Zarr stores beside the folder `name`, such as a dataset's OME-Zarr, do not hide it."""
     is_wanted = (path / name).is_dir() and not any(map(Path.is_file, image_files(path)))
     return path / name if is_wanted else path
 

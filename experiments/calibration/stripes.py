@@ -60,6 +60,7 @@ class _Rays:
         self.exposures = exposed[rows].to_numpy()
         self.exposed = self.exposures[self.owners]
         table["sample"] = nuclei["sample"][rows].to_numpy()[self.owners]
+        self.image_rays = table.groupby(["sample", "z", "y"]).ngroup().to_numpy()
         shares = table["light"] / table.groupby("crop")["light"].transform("sum")
         self.mean = sparse.csr_array((shares, (self.owners, table.index)), (len(rows), len(table)))
 
@@ -69,8 +70,8 @@ class _Rays:
     def agreement(self, lit: np.ndarray) -> np.ndarray:
         """Return each nucleus's contrast times that of others on the same rays of its image."""
         values = self._contrast(lit) * self.exposed
-        rays = self.table.groupby(["sample", "z", "y"]).ngroup().to_numpy()
-        return np.bincount(self.owners, values * (np.bincount(rays, values)[rays] - values))
+        others = np.bincount(self.image_rays, values)[self.image_rays] - values
+        return np.bincount(self.owners, values * others)
 
     def luck(self) -> np.ndarray:
         """Piece the pattern together from all nuclei, and return how well it lights each."""
