@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from embryosim.experiments.config import Config, sections
-from embryosim.experiments.config_file import toml_value
+from embryosim.experiments.config.files import toml_value
+from embryosim.experiments.config.settings import Config, sections
 from embryosim.segmentation.settings import SegmentationSettings
 
 INTRODUCTION = """\

@@ -12,7 +12,7 @@ from .settings import EmbryoSettings as EmbryoSettings
 from .tracks.formats.napari import napari_tracks as napari_tracks
 from .tracks.formats.napari import write_napari as write_napari
 from .tracks.image_info import ImageInfo as ImageInfo
-from .tracks.reading import read_tracks as read_tracks
+from .tracks.reading.reader import read_tracks as read_tracks
 from .tracks.tracks import Tracks as Tracks
 from .tracks.writing import check_tracks_path as check_tracks_path
 from .tracks.writing import write_tracks as write_tracks

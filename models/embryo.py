@@ -12,23 +12,23 @@ from numpy.typing import ArrayLike
 
 from embryosim.agents.columns import Columns
 from embryosim.agents.nucleus import Nucleus
-from embryosim.agents.seeds import chosen_seed
+from embryosim.agents.support.seeds import chosen_seed
 from embryosim.agents.table import POSITION, VERSION_COLUMN
-from embryosim.models.guidance.guide import MAX_ROWS, output_times
 from embryosim.models.guidance.learning import Learned
+from embryosim.models.guidance.reference import MAX_ROWS, output_times
 from embryosim.models.guidance.reshaping import reshaped
-from embryosim.models.neighbours import neighbour_counts
 from embryosim.models.replay import replay_table, show_frame
 from embryosim.models.results.collector import NucleiCollector, TableCollector
 from embryosim.models.rules.division import RULES, DivisionRule
 from embryosim.models.rules.forces import velocities
+from embryosim.models.rules.neighbours import neighbour_counts
 from embryosim.models.rules.orientation import turned
 from embryosim.models.rules.overlaps import separate
 from embryosim.models.rules.population import MAX_NUCLEI, Population
 from embryosim.models.rules.shares import Surroundings
 from embryosim.models.settings import embryo_settings
-from embryosim.models.tracks.reading import read_tracks
-from embryosim.models.tracks.settings import ReadingSettings
+from embryosim.models.tracks.reading.reader import read_tracks
+from embryosim.models.tracks.reading.settings import ReadingSettings
 from embryosim.models.tracks.tracks import Tracks
 from embryosim.models.tracks.zebrafish import BUILT_IN
 
@@ -135,8 +135,8 @@ class EmbryoModel(mesa.Model):
         """The number of real nuclei at each of `frames`."""
         if self.mode == "replay":
             return np.diff(self._replay_starts)
-        guide = self.learned.guide
-        return np.interp(self.source_times, guide.times, guide.counts).round().astype(int)
+        reference = self.learned.reference
+        return np.interp(self.source_times, reference.times, reference.counts).round().astype(int)
 
     def real_positions(self, t: int | None = None) -> np.ndarray:
         """Return the (n, 3) positions of the real nuclei in output frame `t`; by default, now."""
@@ -145,7 +145,7 @@ class EmbryoModel(mesa.Model):
             raise ValueError(f"frame {t} is not among {self.frames[0]} to {self.frames[-1]}")
         if self.mode == "replay":
             return self._frame_of_replay(t)[POSITION].to_numpy()
-        return self.learned.guide.at(self.source_times[t - self.frames[0]]).positions
+        return self.learned.reference.at(self.source_times[t - self.frames[0]]).positions
 
     @property
     def mean_radius(self) -> float:
@@ -165,7 +165,7 @@ class EmbryoModel(mesa.Model):
             learned = self.learned
             thinning = learned.fraction ** (-1 / learned.dimensions)
             self._surroundings = Surroundings(
-                learned.guide.at(self.source_time),
+                learned.reference.at(self.source_time),
                 self.columns["position"].copy(),
                 learned.neighbours,
                 learned.at(learned.spacing, self.source_time) * thinning,
@@ -227,7 +227,7 @@ class EmbryoModel(mesa.Model):
 
     def _stops(self) -> list[float]:
         """Return the times of the source's frames on the way to frame `t`, and then its own."""
-        times, goal = self.learned.guide.times, self._frame_time
+        times, goal = self.learned.reference.times, self._frame_time
         first, last = times.searchsorted(self.source_time, "right"), times.searchsorted(goal)
         return [*times[first:last].tolist(), goal]
 

@@ -17,9 +17,9 @@ from embryosim.agents.table import (
 )
 from embryosim.models.guidance.learning import Learned
 from embryosim.models.guidance.resampling import Resampled, resample
-from embryosim.models.neighbours import close_pairs, lengths, neighbour_counts
 from embryosim.models.results.collector import VECTORS
 from embryosim.models.results.cycles import finished_cycles
+from embryosim.models.rules.neighbours import close_pairs, lengths, neighbour_counts
 from embryosim.models.rules.orientation import directions, major_axes, oriented, spins, turned
 from embryosim.models.tracks.tracks import roots
 
@@ -44,7 +44,7 @@ def replay_table(learned: Learned, rng: np.random.Generator) -> pd.DataFrame:
     data |= dict(zip(POSITION, rows.positions.T, strict=True))
     order = np.lexsort((data["track_id"], rows.t))
     frames = np.split(order, np.flatnonzero(np.diff(rows.t[order])) + 1)
-    times = learned.guide.times[0] + (rows.t - rows.t.min()) / settings.frame_rate
+    times = learned.reference.times[0] + (rows.t - rows.t.min()) / settings.frame_rate
     litters = np.bincount(rows.parents[rows.parents >= 0], minlength=len(ids))
     streams = rng.spawn(4)
 
@@ -156,7 +156,7 @@ def _radii(
         return radii
     if missing.any():
         sizes = 1 + settings.radius_spread * rng.uniform(-1, 1, len(rows.starts))
-        typical = np.interp(times, learned.guide.times, learned.radius) * sizes[rows.track]
+        typical = np.interp(times, learned.reference.times, learned.radius) * sizes[rows.track]
         radii[missing] = typical[missing]
     if settings.allow_overlap:
         return radii
@@ -189,7 +189,9 @@ def _cycles(
     begins, ends = rows.t[rows.starts], np.zeros_like(numbers)
     np.maximum.at(ends, origin, begins + rows.frames - begins[origin])
     divides = np.bincount(origin, litters > 1, len(numbers)) > 0
-    low, high = (np.interp(times[rows.starts], learned.guide.times, c) for c in learned.cycle_range)
+    low, high = (
+        np.interp(times[rows.starts], learned.reference.times, c) for c in learned.cycle_range
+    )
     expected = rng.uniform(low, high) * learned.settings.frame_rate
     if "cycle_length" in data:
         expected = np.asarray(data["cycle_length"][rows.starts], float)
@@ -203,7 +205,7 @@ def _rotations(
     rows: Resampled, litters: np.ndarray, learned: Learned, rng: np.random.Generator
 ) -> np.ndarray:
     """Return rotations that turn steadily from the axis of a birth to that of the next division."""
-    flat, count = learned.guide.flat_axis, len(litters)
+    flat, count = learned.reference.flat_axis, len(litters)
     children = np.flatnonzero(rows.parents >= 0)
     children = children[np.argsort(rows.parents[children], kind="stable")]
     mothers = np.flatnonzero(litters > 1)

@@ -5,7 +5,7 @@ from typing import Any, Final, Literal, Self
 
 from pydantic import Field, model_validator
 
-from embryosim.agents.validation import Settings, validated
+from embryosim.agents.support.validation import Settings, validated
 
 
 class EmbryoSettings(Settings):

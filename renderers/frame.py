@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from embryosim.agents.support.region import Region
 from embryosim.renderers.camera.camera import Camera
 from embryosim.renderers.optics.convolution import TiledConvolution
 from embryosim.renderers.optics.glow import Glow
 from embryosim.renderers.optics.illumination import Illumination
 from embryosim.renderers.randomness import key
-from embryosim.renderers.region import Region
 from embryosim.renderers.scene.membranes import Cells, paint_cells, surround
 from embryosim.renderers.scene.painting import Canvas, paint_nuclei
 from embryosim.renderers.scene.views import View

@@ -4,7 +4,8 @@ import zlib
 
 import numpy as np
 
-from embryosim.renderers.kernels import f32, inlined, kernel, log, polynomial, u64
+from embryosim.agents.support.kernels import inlined, kernel
+from embryosim.renderers.arithmetic import f32, log, polynomial, u64
 
 # Giles, "Approximating the erfinv function" (2010), single precision.
 _CENTRE = (2.81022636e-08, 3.43273939e-07, -3.5233877e-06, -4.39150654e-06, 0.00021858087,

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
-from embryosim.agents.validation import Settings
+from embryosim.agents.support.validation import Settings
 
 MAX_SIDE = 32_768
 """Voxels along one axis."""
@@ -145,7 +145,7 @@ class CameraSettings(Settings):
     """Counts saturate at 2^bit_depth − 1."""
 
 
-class FilmSettings(Settings):
+class RenderSettings(Settings):
     """All that turns a nuclei table into images."""
 
     field: FieldSettings = FieldSettings()

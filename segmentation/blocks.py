@@ -12,18 +12,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from embryosim.agents.progress import Progress
-from embryosim.segmentation.blobs import blob_response
-from embryosim.segmentation.cover import overlapping_ellipsoids
+from embryosim.agents.support.progress import Progress
+from embryosim.segmentation.ellipsoids.blobs import blob_response
+from embryosim.segmentation.ellipsoids.candidates import overlapping_ellipsoids
+from embryosim.segmentation.ellipsoids.outlines import outline, outline_blur, outline_reach
+from embryosim.segmentation.ellipsoids.survey import Survey, survey_image
 from embryosim.segmentation.filters import TRUNCATE
 from embryosim.segmentation.grid import Grid, shape_3d
-from embryosim.segmentation.measurements import Measurements, label_type
+from embryosim.segmentation.metrics.measurements import Measurements, label_type
 from embryosim.segmentation.model import SetCoverModel
-from embryosim.segmentation.outlines import outline, outline_blur, outline_reach
 from embryosim.segmentation.scheduler import Rows, joined, select
 from embryosim.segmentation.settings import SegmentationSettings
 from embryosim.segmentation.solver import minimize
-from embryosim.segmentation.survey import Survey, survey_image
 
 SURVEYED_SHARE = 1 / 8
 """Of the blocks, those with the most structure. The most convincing survey speaks for all."""

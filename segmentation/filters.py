@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from embryosim.segmentation.kernels import in_slabs, kernel
+from embryosim.agents.support.kernels import kernel
+from embryosim.agents.support.threads import in_slabs
 
 TRUNCATE = 3
 """The reach of a Gaussian, in sigmas."""

@@ -6,8 +6,8 @@ from itertools import chain
 import numpy as np
 from scipy.spatial import KDTree
 
+from embryosim.agents.support.kernels import fast
 from embryosim.segmentation.grid import Grid
-from embryosim.segmentation.kernels import fast
 
 Vector = tuple[float, float, float]
 

@@ -11,7 +11,7 @@ import tifffile
 from numpy.typing import ArrayLike
 from skimage.io import imread
 
-from embryosim.agents.files.guards import reading
+from embryosim.agents.support.guards import reading
 from embryosim.segmentation.filters import bin_means, gaussian
 
 MAX_ANISOTROPY = 1000

@@ -10,17 +10,17 @@ from numpy.typing import ArrayLike
 
 from embryosim.agents.candidate import CANDIDATE_COLUMNS, Candidate
 from embryosim.agents.columns import Columns
-from embryosim.agents.files.guards import check_limit
-from embryosim.agents.seeds import chosen_seed
-from embryosim.segmentation.circles import Circles
-from embryosim.segmentation.cover import Ellipsoids
+from embryosim.agents.support.guards import check_limit
+from embryosim.agents.support.seeds import chosen_seed
+from embryosim.segmentation.circles.candidates import Circles
+from embryosim.segmentation.circles.thresholding import otsu_labels
+from embryosim.segmentation.ellipsoids.candidates import Ellipsoids
+from embryosim.segmentation.ellipsoids.survey import Survey, survey_image
 from embryosim.segmentation.geometry import rims
 from embryosim.segmentation.grid import Grid, checked_image, checked_spacing
-from embryosim.segmentation.measurements import Measurements, label_type
+from embryosim.segmentation.metrics.measurements import Measurements, label_type
 from embryosim.segmentation.scheduler import Family, SetCoverScheduler
 from embryosim.segmentation.settings import checked_settings
-from embryosim.segmentation.survey import Survey, survey_image
-from embryosim.segmentation.thresholding import otsu_labels
 
 MAX_VOXELS = 2**29
 """In one model, which needs about 25 bytes for each."""

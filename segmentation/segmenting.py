@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from embryosim.agents.progress import Progress
+from embryosim.agents.support.progress import Progress
 from embryosim.segmentation.blocks import segment_blocks
 from embryosim.segmentation.grid import checked_image, checked_spacing
 from embryosim.segmentation.model import SetCoverModel

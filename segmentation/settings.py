@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveFloat, model_validator
 
-from embryosim.agents.validation import Settings, validated
+from embryosim.agents.support.validation import Settings, validated
 
 Method = Literal["cover", "mbsc", "mbc", "mbsc-mbc", "otsu"]
 

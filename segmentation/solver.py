@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from embryosim.segmentation.kernels import kernel
+from embryosim.agents.support.kernels import kernel
 
 SWEEPS = 10
 """Forward and backward passes of TRW-S."""

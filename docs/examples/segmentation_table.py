@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from embryosim.agents import image_files, read_image
 from embryosim.experiments import evaluate
-from embryosim.renderers.formats.images import image_files, read_image
 from embryosim.segmentation import segment
 
 METHODS = ["otsu", "mbc", "mbsc-mbc", "mbsc", "cover"]

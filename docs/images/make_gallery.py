@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from embryosim.experiments import Benchmark, Config
-from embryosim.renderers.overlays import outline_overlay
+from embryosim.renderers.plots.overlays import outline_overlay
 
 HERE = Path(__file__).parent
 CLOSE_UP = Config(voxel_size=(1, 0.4, 0.4))

@@ -9,9 +9,9 @@ from matplotlib.colors import hsv_to_rgb, to_hex
 
 from embryosim.experiments.app.embryo_run import Moment
 from embryosim.models.guidance.learning import Learned
-from embryosim.models.neighbours import lengths, neighbour_counts
+from embryosim.models.rules.neighbours import lengths, neighbour_counts
 from embryosim.models.tracks.tracks import roots
-from embryosim.renderers.overlays import GOLDEN_RATIO
+from embryosim.renderers.plots.overlays import GOLDEN_RATIO
 
 COLOURINGS = ("density", "cycle phase", "lineage", "origin")
 UNKNOWN = (0.5, 0.52, 0.56)
@@ -69,7 +69,7 @@ class Palette:
 
     def _origin(self, moment: Moment) -> Colours:
         rows, known = self._real_rows(moment)
-        start = self.learned.guide.positions(0)
+        start = self.learned.reference.positions(0)
         half = np.ptp(start, axis=0) / 2
         middle, half = start.min(axis=0) + half, np.maximum(half, max(0.2 * self.reach, 1e-9))
         simulated, real = (
@@ -81,14 +81,14 @@ class Palette:
 
     def _real_rows(self, moment: Moment) -> tuple[np.ndarray, np.ndarray]:
         """Return each real nucleus's row in the tracks, and whether it has one: a gap has none."""
-        guide, index = self.learned.guide, moment.source_index
+        reference, index = self.learned.reference, moment.source_index
         # The guide's frames and rows hold the same points in orders of their own.
         listed, shown = (
             np.argsort(z + np.e * y + np.pi * x)
-            for z, y, x in (guide.positions(index).T, moment.source_positions.T)
+            for z, y, x in (reference.positions(index).T, moment.source_positions.T)
         )
         rows = np.empty_like(listed)
-        rows[shown] = guide.rows(index)[listed]
+        rows[shown] = reference.rows(index)[listed]
         known = rows < len(self.tracks)
         return np.where(known, rows, 0), known
 

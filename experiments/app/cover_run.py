@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib import colormaps
 
+from embryosim.agents.support.images.reading import read_image
 from embryosim.experiments.app.displays import State, line, middle, picture, plots
 from embryosim.experiments.app.preview import Slice
-from embryosim.renderers.formats.images import read_image
-from embryosim.renderers.overlays import grey
+from embryosim.renderers.plots.overlays import grey
 from embryosim.segmentation import SetCoverModel
 
 _WIDEST, _MARGIN, _RIM_POINTS = 768, 12, 24

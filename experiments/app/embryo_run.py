@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from embryosim.agents.table import POSITION, ROTATION
-from embryosim.experiments.config import Config
-from embryosim.experiments.simulation import new_model
+from embryosim.experiments.config.settings import Config
+from embryosim.experiments.generation.simulation import new_model
 from embryosim.models import Tracks
-from embryosim.models.guidance.guide import RealFrame
-from embryosim.models.neighbours import lengths
+from embryosim.models.guidance.reference import RealFrame
+from embryosim.models.rules.neighbours import lengths
 
 _SHOWN = ("track_id", "parent_track_id", "position", "radius", "rotation", "video_id", "density")
 _CYCLE = ("cycle_length", "cycle_state")
@@ -87,15 +87,15 @@ class EmbryoRun:
         nuclei = {name: model.columns[name].copy() for name in (*_SHOWN, *_CYCLE)}
         nuclei["founder"] = self._trace(nuclei)
         nuclei["origin"] = self._origins[nuclei["founder"]]
-        guide = model.learned.guide
-        index = int(guide.times.searchsorted(model.source_time, "right")) - 1
+        reference = model.learned.reference
+        index = int(reference.times.searchsorted(model.source_time, "right")) - 1
         return Moment(
             t=model.t,
             source_time=model.source_time,
             nuclei=nuclei,
-            real=guide.at(model.source_time),
+            real=reference.at(model.source_time),
             source_index=index,
-            source_positions=guide.at(guide.times[index]).positions,
+            source_positions=reference.at(reference.times[index]).positions,
             real_radius=model.mean_radius,
             typical_cycle=sum(model.cycle_range) / 2,
         )

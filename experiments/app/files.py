@@ -5,7 +5,7 @@ import shutil
 from itertools import count
 from pathlib import Path
 
-from embryosim.agents.files.guards import check_limit
+from embryosim.agents.support.guards import check_limit
 
 MAX_UPLOAD_BYTES = 8 * 10**9
 _LONGEST_NAME = 200  # bytes, of the 255 that file systems allow

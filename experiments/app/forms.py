@@ -5,8 +5,8 @@ from typing import Any, Literal, get_args, get_origin
 from pydantic.fields import FieldInfo
 
 from embryosim.experiments.app.colours import COLOURINGS
-from embryosim.experiments.config import Config, full_key, setting_fields
-from embryosim.experiments.presets import PRESETS
+from embryosim.experiments.config.presets import PRESETS
+from embryosim.experiments.config.settings import Config, full_key, setting_fields
 from embryosim.models.settings import PAPER
 from embryosim.segmentation.settings import SegmentationSettings
 

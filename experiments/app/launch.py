@@ -6,11 +6,11 @@ from threading import Event, Thread
 from typing import ClassVar, Self
 
 from embryosim.experiments.app.embryo_run import EmbryoRun
-from embryosim.experiments.config import Config
-from embryosim.experiments.config_file import anchored
-from embryosim.experiments.simulation import tracks_of
+from embryosim.experiments.config.files import anchored
+from embryosim.experiments.config.settings import Config
+from embryosim.experiments.generation.simulation import tracks_of
 from embryosim.models import Tracks
-from embryosim.renderers.film import Film
+from embryosim.renderers.renderer import Renderer
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Launch:
             raise ValueError(f"{folder} is a file, not a folder")
         config = anchored(config, Path.cwd())
         tracks = tracks_of(config)
-        Film(EmbryoRun(config, tracks).moment.table(), config)
+        Renderer(EmbryoRun(config, tracks).moment.table(), config)
         return cls(config, tracks, folder.resolve())
 
     def stop_productions(self) -> None:

@@ -7,7 +7,7 @@ from mesa.visualization.utils import update_counter
 
 from embryosim.experiments.app.launch import Launch
 from embryosim.experiments.app.player import Controls
-from embryosim.experiments.app.visit import TABS, Visit
+from embryosim.experiments.app.session import TABS, Session
 from embryosim.experiments.app.widgets import BROWSER
 
 _STYLE = (BROWSER / "page.css").read_text("utf-8")
@@ -15,73 +15,73 @@ _STYLE = (BROWSER / "page.css").read_text("utf-8")
 
 @solara.component
 def Page() -> None:
-    visit = solara.use_memo(lambda: Visit(Launch.current), [])
-    solara.use_effect(lambda: update_counter.subscribe(lambda _: visit.refresh()), [])
-    solara.use_effect(lambda: visit.close, [])
+    session = solara.use_memo(lambda: Session(Launch.current), [])
+    solara.use_effect(lambda: update_counter.subscribe(lambda _: session.refresh()), [])
+    solara.use_effect(lambda: session.close, [])
     with solara.Sidebar():
-        Settings(visit)
+        Settings(session)
         solara.Style(_STYLE)
-    Tabs(visit)
+    Tabs(session)
 
 
 @solara.component
-def Settings(visit: Visit) -> None:
-    tab, forms = visit.tab.value, visit.forms
+def Settings(session: Session) -> None:
+    tab, forms = session.tab.value, session.forms
     with solara.Div(classes=["es-sidebar"]):
-        Controls(visit, f"{visit.segmenting} {visit.revivals.value}")
+        Controls(session, f"{session.segmenting} {session.revivals.value}")
         with _part("es-card", tab in ("Embryo", "Dataset")):
-            _widgets(forms["tracks"], visit.tracks_picker)
-            _widgets(visit.notes, classes="es-notes")
+            _widgets(forms["tracks"], session.tracks_picker)
+            _widgets(session.notes, classes="es-notes")
         with _part("es-card", tab in ("Embryo", "Dataset")):
             _widgets(forms["embryo"])
         with _part("es-card", tab == "Microscope"):
             _widgets(forms["microscope"])
         with _part("es-card", tab == "Segmentation"):
-            _widgets(forms["segmentation"], visit.image_picker)
-            solara.Button("Use the microscope's slice", visit.use_slice, text=True, block=True)
+            _widgets(forms["segmentation"], session.image_picker)
+            solara.Button("Use the microscope's slice", session.use_slice, text=True, block=True)
 
 
 @solara.component
-def Tabs(visit: Visit) -> None:
-    tab, forms = visit.tab.value, visit.forms
+def Tabs(session: Session) -> None:
+    tab, forms = session.tab.value, session.forms
     with solara.Div(classes=["es-page"]):
-        Header(visit)
-        _widgets(visit.notice)
+        Header(session)
+        _widgets(session.notice)
         with _part("es-tab es-embryo", tab == "Embryo"):
             _widgets(forms["colouring"], classes="es-toolbar")
-            _widgets(visit.embryos, classes="es-grow")
-            _widgets(visit.embryo_plots)
+            _widgets(session.embryos, classes="es-grow")
+            _widgets(session.embryo_plots)
         with _part("es-tab es-microscope", tab == "Microscope"):
             _widgets(forms["slices"], classes="es-toolbar")
-            _widgets(visit.slices, classes="es-grow")
+            _widgets(session.slices, classes="es-grow")
         with _part("es-tab es-segmentation", tab == "Segmentation"):
-            _widgets(visit.candidates, classes="es-grow")
-            _widgets(visit.cover_plots)
+            _widgets(session.candidates, classes="es-grow")
+            _widgets(session.cover_plots)
         with _part("es-tab es-dataset", tab == "Dataset"):
-            Production(visit)
+            Production(session)
 
 
 @solara.component
-def Header(visit: Visit) -> None:
-    tab = visit.tab.value
+def Header(session: Session) -> None:
+    tab = session.tab.value
     with solara.Div(classes=["es-header"]):
-        with solara.v.Tabs(v_model=TABS.index(tab), on_v_model=lambda i: visit.open_tab(TABS[i])):
+        with solara.v.Tabs(v_model=TABS.index(tab), on_v_model=lambda i: session.open_tab(TABS[i])):
             for name in TABS:
                 solara.v.Tab(children=[name])
-        _widgets(visit.download)
+        _widgets(session.download)
 
 
 @solara.component
-def Production(visit: Visit) -> None:
+def Production(session: Session) -> None:
     with solara.Div():
         solara.Text(
             "Film this embryo through this microscope, with its ground truth, into a new folder of "
-            f"{visit.folder / 'datasets'}."
+            f"{session.folder / 'datasets'}."
         )
-        _widgets(visit.forms["name"], visit.forms["frames"], classes="es-card")
-        label = "Stop" if visit.generating.value else "Generate"
-        solara.Button(label, visit.start_or_stop_generating, color="primary")
-        _widgets(visit.progress, classes="es-progress")
+        _widgets(session.forms["name"], session.forms["frames"], classes="es-card")
+        label = "Stop" if session.generating.value else "Generate"
+        solara.Button(label, session.start_or_stop_generating, color="primary")
+        _widgets(session.progress, classes="es-progress")
 
 
 def _part(classes: str, shown: bool) -> Any:

@@ -8,7 +8,7 @@ import solara
 from mesa.visualization import SolaraViz
 from solara.components.applayout import sidebar_portal
 
-from embryosim.experiments.app.visit import Visit
+from embryosim.experiments.app.session import Session
 
 _CROWD = 5000
 """Nuclei from which a step takes long enough to need hardly any pause after it."""
@@ -18,7 +18,7 @@ _CROWD = 5000
 class Remote:
     """Ties one set of Mesa's buttons to a visit."""
 
-    visit: Visit
+    session: Session
     connected: bool = True
     overtaken: set[threading.Thread] = field(default_factory=set)
     """Threads from before the last reset. Mesa's playing thread steps once more as it ends."""
@@ -36,37 +36,37 @@ class Player(mesa.Model):
         if reset:
             remote.overtaken = {thread for thread in threading.enumerate() if not thread.daemon}
             remote.overtaken.discard(threading.current_thread())
-            remote.visit.reset()
+            remote.session.reset()
 
     def step(self) -> None:
         remote = self.remote
         if remote.connected and threading.current_thread() not in remote.overtaken:
-            remote.visit.step()
-        run = remote.visit.run
+            remote.session.step()
+        run = remote.session.run
         self.running = remote.connected and run is not None and run.running
 
 
 @solara.component
-def Controls(visit: Visit, edition: str) -> None:
+def Controls(session: Session, edition: str) -> None:
     """Mesa's buttons and sliders, which start afresh with each `edition`."""
-    solara.Div(children=[_Sidebar(visit, edition).key(edition)])
+    solara.Div(children=[_Sidebar(session, edition).key(edition)])
 
 
 @solara.component
-def _Sidebar(visit: Visit, edition: str) -> None:
+def _Sidebar(session: Session, edition: str) -> None:
     """Holds Mesa's sidebar in place of the page's layout, so that both are replaced together."""
-    link = solara.use_memo(lambda: {"remote": Remote(visit)}, [])
+    link = solara.use_memo(lambda: {"remote": Remote(session)}, [])
     player = solara.use_memo(lambda: Player(link, reset=False), [])
     solara.use_effect(lambda: lambda: setattr(link["remote"], "connected", False), [])
     sidebar = sidebar_portal.use_portal()
-    interval = solara.use_memo(lambda: _interval(visit), [])
+    interval = solara.use_memo(lambda: _interval(session), [])
     with solara.Div(classes=["es-controls"]):
         SolaraViz(player, model_params={"link": link}, name="embryosim", play_interval=interval)
         solara.Div(children=sidebar)
 
 
-def _interval(visit: Visit) -> int:
+def _interval(session: Session) -> int:
     """Return the milliseconds between steps; Mesa's slider counts in tens from 1."""
-    if visit.segmenting:
+    if session.segmenting:
         return 151
-    return 11 if visit.scene.run.model.real_counts.max() >= _CROWD else 61
+    return 11 if session.scene.run.model.real_counts.max() >= _CROWD else 61

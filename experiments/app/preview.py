@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from embryosim.agents.support.region import Region
 from embryosim.experiments.app.displays import State, middle, picture
 from embryosim.experiments.app.embryo_run import EmbryoRun
-from embryosim.experiments.config import Config
-from embryosim.experiments.simulation import new_model
-from embryosim.experiments.sizes import voxel_budget
-from embryosim.renderers.film import Film
-from embryosim.renderers.overlays import grey, outline_overlay
-from embryosim.renderers.region import Region
+from embryosim.experiments.config.settings import Config
+from embryosim.experiments.generation.simulation import new_model
+from embryosim.experiments.generation.sizes import voxel_budget
+from embryosim.renderers.plots.overlays import grey, outline_overlay
+from embryosim.renderers.renderer import Renderer
 
 MOST_ROWS = 500_000
 """A longer run is not simulated ahead; its frames are filmed one by one."""
@@ -35,14 +35,14 @@ class Preview:
         self._run, self._lock = run, Lock()
         self._rows = int(run.model.learned.fraction * run.model.real_counts.sum())
         self._table: pd.DataFrame | None = None
-        self._last: tuple[object, Film] | None = None
+        self._last: tuple[object, Renderer] | None = None
 
     @property
     def exact(self) -> bool:
         """Whether the slices are those of the dataset."""
         return self._rows <= MOST_ROWS
 
-    def film(self, config: Config) -> tuple[Film, int]:
+    def renderer(self, config: Config) -> tuple[Renderer, int]:
         """Return a film that holds the present frame, and that frame's `t`."""
         with self._lock:
             if self._table is None and self.exact:
@@ -55,17 +55,17 @@ class Preview:
                 table = self._table
                 if table is None:
                     table, voxels = moment.table(), voxels / self._run.model.frame_count
-                self._last = key, Film(table, config, seed=config.seed, most_voxels=voxels)
+                self._last = key, Renderer(table, config, seed=config.seed, most_voxels=voxels)
             return self._last[1], moment.t
 
     def pictures(self, config: Config, *, z: float, y: float, outlines: bool) -> State:
         """Return the slices that have the shares `z` and `y` of the nuclei before them."""
-        film, t = self.film(config)
-        slices = {"From the objective, z": cut(film, t, 0, z)}
-        if film.shape[0] > 1:
-            slices["From the side, y"] = cut(film, t, 1, y)
-        voxel = " × ".join(f"{size:g}" for size in film.voxel_size)
-        caption = f"Frame {t}: {' × '.join(map(str, film.shape))} voxels of {voxel} µm. " + (
+        renderer, t = self.renderer(config)
+        slices = {"From the objective, z": cut(renderer, t, 0, z)}
+        if renderer.shape[0] > 1:
+            slices["From the side, y"] = cut(renderer, t, 1, y)
+        voxel = " × ".join(f"{size:g}" for size in renderer.voxel_size)
+        caption = f"Frame {t}: {' × '.join(map(str, renderer.shape))} voxels of {voxel} µm. " + (
             "These are the dataset's own voxels."
             if self.exact
             else "This long run is previewed frame by frame, so the dataset's field will differ."
@@ -82,20 +82,20 @@ class Preview:
         return model.nuclei if self.exact else None
 
 
-def cut(film: Film, t: int, axis: int, share: float) -> Slice:
+def cut(renderer: Renderer, t: int, axis: int, share: float) -> Slice:
     """Render the first view's slice across `axis` that has `share` of the nuclei before it."""
-    centres = film.views[0].to_voxels(
-        film.specimen.nuclei["position"][film.specimen.rows_in(t, t + 1)]
+    centres = renderer.views[0].to_voxels(
+        renderer.specimen.nuclei["position"][renderer.specimen.rows_in(t, t + 1)]
     )
-    inside = centres[((centres > -0.5) & (centres < np.subtract(film.shape, 0.5))).all(axis=1)]
-    place = int(share * (film.shape[axis] - 1))
+    inside = centres[((centres > -0.5) & (centres < np.subtract(renderer.shape, 0.5))).all(axis=1)]
+    place = int(share * (renderer.shape[axis] - 1))
     if len(inside):
         place = round(np.quantile(inside[:, axis], share, method="nearest"))
-    box = [middle(side, _WIDEST) for side in film.shape]
+    box = [middle(side, _WIDEST) for side in renderer.shape]
     box[axis] = slice(place, place + 1)
     region = Region(tuple(side.start for side in box), tuple(side.stop for side in box))
-    image, _, labels = film.frame(t, 0).render(region, labels=True)
-    spacing = tuple(size for other, size in enumerate(film.voxel_size) if other != axis)
+    image, _, labels = renderer.frame(t, 0).render(region, labels=True)
+    spacing = tuple(size for other, size in enumerate(renderer.voxel_size) if other != axis)
     return Slice(image.squeeze(axis), labels.squeeze(axis), spacing, place)
 
 

@@ -9,11 +9,11 @@ from threading import Event
 
 from embryosim.experiments.app.displays import State
 from embryosim.experiments.app.files import new_folder
-from embryosim.experiments.benchmark import Benchmark
-from embryosim.experiments.config import Config
-from embryosim.experiments.dataset import CONFIG, REPORT
-from embryosim.experiments.generation import generate
-from embryosim.experiments.report import facts
+from embryosim.experiments.config.settings import Config
+from embryosim.experiments.generation.benchmark import Benchmark
+from embryosim.experiments.generation.dataset import CONFIG, REPORT
+from embryosim.experiments.generation.generating import generate
+from embryosim.experiments.reports.dataset import facts
 
 
 class _Stopped(Exception):

@@ -14,8 +14,8 @@ from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from embryosim.experiments.config import Config
-from embryosim.experiments.terminal import console
+from embryosim.experiments.commands.terminal import console
+from embryosim.experiments.config.settings import Config
 
 HOST = "127.0.0.1"
 _SOLARA = {

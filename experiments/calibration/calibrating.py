@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from embryosim.agents.progress import Progress
+from embryosim.agents.support.atomic import atomic
+from embryosim.agents.support.progress import Progress
 from embryosim.experiments.calibration.estimation import Estimate, estimate
 from embryosim.experiments.calibration.report import write_report
 from embryosim.experiments.calibration.samples import read_samples
-from embryosim.experiments.config import Config
-from embryosim.experiments.config_file import config_text, read_config, read_toml
-from embryosim.experiments.dataset import CONFIG, REPORT
-from embryosim.experiments.output_folder import refuse_other_data
-from embryosim.renderers.formats.atomic import atomic
+from embryosim.experiments.config.files import config_text, read_config, read_toml
+from embryosim.experiments.config.settings import Config
+from embryosim.experiments.generation.dataset import CONFIG, REPORT
+from embryosim.experiments.generation.output_folder import refuse_other_data
 
 LIBRARY = "library.npz"
 _FEW_NUCLEI, _FEW_PIXELS = 20, 2.5

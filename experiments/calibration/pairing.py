@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from embryosim.experiments.dataset import CONFIG
-from embryosim.renderers.formats.images import image_files
+from embryosim.agents.support.images.reading import image_files
+from embryosim.experiments.generation.dataset import CONFIG
 
 
 def paired_files(images: Path, labels: Path | None) -> list[tuple[Path, Path | None]]:

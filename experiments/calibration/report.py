@@ -11,11 +11,11 @@ from embryosim.experiments.calibration.estimation import Estimate
 from embryosim.experiments.calibration.nuclei import spread_evenly
 from embryosim.experiments.calibration.samples import Sample
 from embryosim.experiments.calibration.twin import film_twin
-from embryosim.experiments.config import Config, full_key, setting_fields
-from embryosim.experiments.config_file import toml_value
-from embryosim.experiments.page import Picture, Section, write_page
+from embryosim.experiments.config.files import toml_value
+from embryosim.experiments.config.settings import Config, full_key, setting_fields
+from embryosim.experiments.reports.page import Picture, Section, write_page
 from embryosim.renderers.camera.amplification import EXCESS_NOISE
-from embryosim.renderers.overlays import outline_overlay
+from embryosim.renderers.plots.overlays import outline_overlay
 from embryosim.renderers.videos.library import NucleusLibrary
 
 _SHOWN_IMAGES, _SIDE, _SHOWN_VOXELS = 3, 350, 30_000_000

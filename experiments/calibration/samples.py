@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
+from embryosim.agents.support.images.reading import Image, read_image
 from embryosim.experiments.calibration.nuclei import numbered, spread_evenly
 from embryosim.experiments.calibration.outlines import find_nuclei
 from embryosim.experiments.calibration.pairing import paired_files
-from embryosim.renderers.formats.images import Image, read_image
 
 MOST_IMAGES, ENOUGH_NUCLEI = 24, 2000
 MOST_VOXELS, MOST_SEGMENTED_VOXELS = 150_000_000, 56_000_000

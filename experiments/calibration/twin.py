@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from embryosim.agents.table import POSITION, ROTATION, VIDEO_COUNT
-from embryosim.experiments.config import Config
-from embryosim.renderers.film import Film
+from embryosim.experiments.config.settings import Config
 from embryosim.renderers.frame import Rendering
+from embryosim.renderers.renderer import Renderer
 
 
 def film_twin(
@@ -36,6 +36,6 @@ def film_twin(
         video_id=rng.integers(VIDEO_COUNT, size=count) + 1,
         **dict(zip(ROTATION, rng.normal(size=(3, count)) * 2, strict=True)),
     )
-    film = Film(table.astype({"t": int}), config.updated(shape=shape), seed=config.seed)
-    rendering = film.frame(0, 0).render(labels=True)
+    renderer = Renderer(table.astype({"t": int}), config.updated(shape=shape), seed=config.seed)
+    rendering = renderer.frame(0, 0).render(labels=True)
     return Rendering(*(np.flip(part, tuple(np.flatnonzero(flips))) for part in rendering))

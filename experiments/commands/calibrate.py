@@ -29,8 +29,8 @@ def calibrate(
     """Write a config and a library of real nuclei with which `generate` imitates IMAGES."""
     sizes = options.parse_voxel_size(voxel_size)
     from embryosim.experiments.calibration import calibrating
-    from embryosim.experiments.dataset import CONFIG, REPORT
-    from embryosim.experiments.terminal import console, progress_bar
+    from embryosim.experiments.commands.terminal import console, progress_bar
+    from embryosim.experiments.generation.dataset import CONFIG, REPORT
 
     with progress_bar("Calibrating") as progress:
         result = calibrating.calibrate(

@@ -9,6 +9,6 @@ def config(
     presets: options.PresetOption = None,
 ) -> None:
     """Print every setting with its default, unit and meaning, as TOML for --config."""
-    from embryosim.experiments.config_file import config_text
+    from embryosim.experiments.config.files import config_text
 
     print(config_text(options.build_config(config_file, presets, assignments)), end="")

@@ -65,8 +65,8 @@ def evaluate(
     if output:
         check_output(output, overwrite=overwrite)
     reading = options.parse_assignments(assignments)
+    from embryosim.experiments.commands.terminal import console, progress_bar
     from embryosim.experiments.evaluation import evaluating
-    from embryosim.experiments.terminal import console, progress_bar
 
     with progress_bar("Comparing") if console.is_terminal else nullcontext() as progress:
         evaluation = evaluating.evaluate(

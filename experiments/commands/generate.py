@@ -8,7 +8,7 @@ import typer
 from embryosim.experiments.commands import options
 
 if TYPE_CHECKING:
-    from embryosim.experiments.benchmark import Benchmark
+    from embryosim.experiments.generation.benchmark import Benchmark
 
 _MISSCORED_LABELS = 2**15
 _FEWEST_PIXELS_IN_A_RADIUS = 2
@@ -66,11 +66,11 @@ def generate(
         views=options.numbers(views),
         formats=formats,
     )
-    from embryosim.experiments import generation, output_folder
-    from embryosim.experiments.benchmark import Benchmark
-    from embryosim.experiments.dataset import REPORT
-    from embryosim.experiments.terminal import console, progress_bar
-    from embryosim.experiments.workers import Workers
+    from embryosim.experiments.commands.terminal import console, progress_bar
+    from embryosim.experiments.generation import generating, output_folder
+    from embryosim.experiments.generation.benchmark import Benchmark
+    from embryosim.experiments.generation.dataset import REPORT
+    from embryosim.experiments.generation.workers import Workers
 
     crew = Workers(threads=threads, processes=workers, scheduler=scheduler)
     output_folder.stored_fingerprint(output)
@@ -78,19 +78,19 @@ def generate(
         benchmark = Benchmark(config, progress=progress)
     console.print("\n".join(_summary(benchmark)))
     with progress_bar("Filming") as progress:
-        generation.generate(benchmark, output, overwrite=overwrite, workers=crew, progress=progress)
+        generating.generate(benchmark, output, overwrite=overwrite, workers=crew, progress=progress)
     console.print(f"Done. See {output / REPORT}")
 
 
 def _summary(benchmark: "Benchmark") -> list[str]:
-    from embryosim.experiments.report import facts
+    from embryosim.experiments.reports.dataset import facts
 
-    film = benchmark.film
+    renderer = benchmark.renderer
     lines = [f"{name:<11}{value}" for name, value in facts(benchmark).items()]
     notes = list(benchmark.model.tracks.notes)
-    if film.specimen.small_radius < _FEWEST_PIXELS_IN_A_RADIUS * min(film.voxel_size):
+    if renderer.specimen.small_radius < _FEWEST_PIXELS_IN_A_RADIUS * min(renderer.voxel_size):
         notes.append("Small nuclei are under 4 pixels across; see --voxel-size and --shape.")
-    if not _PLAUSIBLE_RADII[0] < film.specimen.small_radius < _PLAUSIBLE_RADII[1]:
+    if not _PLAUSIBLE_RADII[0] < renderer.specimen.small_radius < _PLAUSIBLE_RADII[1]:
         notes.append("No nucleus has such a radius. If the tracks are not in µm, set `scale`.")
     radius = benchmark.config.embryo.radius
     if radius and benchmark.model.mode == "simulate" and radius > _spacing(benchmark):
@@ -98,11 +98,11 @@ def _summary(benchmark: "Benchmark") -> list[str]:
             f"Nuclei of radius {radius:g} µm do not fit among the real ones, so the embryo swells; "
             "`--set radius=auto` learns their size."
         )
-    if not all(len(benchmark.lineage(view)) for view in range(len(film.views))):
+    if not all(len(benchmark.lineage(view)) for view in range(len(renderer.views))):
         notes.append("No nucleus reaches into the field of view; see --shape and --voxel-size.")
-    if benchmark.config.field.crop and not film.row_labels[0].all():
+    if benchmark.config.field.crop and not renderer.row_labels[0].all():
         notes.append("The field holds only a part of the embryo; see `crop` and --shape.")
-    if "ctc" in benchmark.config.formats and max(map(len, film.lineages)) >= _MISSCORED_LABELS:
+    if "ctc" in benchmark.config.formats and max(map(len, renderer.lineages)) >= _MISSCORED_LABELS:
         notes.append(
             "py-ctcmetrics misscores labels from 32,768 up; `embryosim evaluate` does not."
         )

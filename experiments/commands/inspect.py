@@ -18,7 +18,7 @@ def inspect(
     assignments: SetOption = None,
 ) -> None:
     """Show what the tracks hold, what was assumed in reading them, and the defaults they give."""
-    from embryosim.experiments.sizes import estimated_field
+    from embryosim.experiments.generation.sizes import estimated_field
     from embryosim.models import read_tracks
     from embryosim.models.guidance.learning import Learned
     from embryosim.models.guidance.reshaping import reshaped

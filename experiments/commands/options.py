@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 if TYPE_CHECKING:
-    from embryosim.experiments.config import Config
+    from embryosim.experiments.config.settings import Config
 
 TracksArgument = Annotated[
     str | None,
@@ -55,8 +55,8 @@ def build_config(
     **options: Any,
 ) -> "Config":
     """Lay the presets over the file, `--set` over those, and the named options on top."""
-    from embryosim.experiments.config import Config
-    from embryosim.experiments.config_file import read_config
+    from embryosim.experiments.config.files import read_config
+    from embryosim.experiments.config.settings import Config
 
     given = {name: value for name, value in options.items() if value not in (None, [])}
     config = read_config(file) if file else Config()
@@ -64,7 +64,7 @@ def build_config(
 
 
 def parse_assignments(assignments: Sequence[str] | None) -> dict[str, Any]:
-    from embryosim.experiments.config_file import parse_value
+    from embryosim.experiments.config.files import parse_value
 
     settings: dict[str, Any] = {}
     for assignment in assignments or ():

@@ -43,8 +43,8 @@ def segment(
     settings = {key.removeprefix("segmentation."): value for key, value in given}
     settings |= _radii(radius) | ({} if method is None else {"method": method})
     sizes = options.parse_voxel_size(voxel_size)
-    from embryosim.experiments.segmenting import SegmentationJob
-    from embryosim.experiments.terminal import console, progress_bar
+    from embryosim.experiments.commands.terminal import console, progress_bar
+    from embryosim.experiments.segmenting.job import SegmentationJob
     from embryosim.segmentation.settings import checked_settings
 
     job = SegmentationJob(output, checked_settings(**settings), sizes, channel, seed, overlays)

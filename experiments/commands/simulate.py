@@ -34,10 +34,10 @@ def simulate(
         seed=seed,
         frames=frames,
     )
-    from embryosim.experiments import simulation
-    from embryosim.experiments.terminal import console, progress_bar
+    from embryosim.agents.support.atomic import atomic
+    from embryosim.experiments.commands.terminal import console, progress_bar
+    from embryosim.experiments.generation import simulation
     from embryosim.models import check_tracks_path, write_tracks
-    from embryosim.renderers.formats.atomic import atomic
 
     check_tracks_path(output)
     if output.exists() and not overwrite:

@@ -27,10 +27,10 @@ def sweep(
       photons = [10, 30, 100]
       segmentation.method = ["cover", "otsu"]
     """
+    from embryosim.experiments.commands.terminal import console, progress_bar
     from embryosim.experiments.sweeps import sweeping
     from embryosim.experiments.sweeps.records import LOG, PAGE
     from embryosim.experiments.sweeps.report import summary
-    from embryosim.experiments.terminal import console, progress_bar
 
     with progress_bar("Sweeping") as progress:
         table = sweeping.sweep(

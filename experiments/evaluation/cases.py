@@ -11,8 +11,8 @@ from embryosim.agents.table import POSITION
 from embryosim.experiments.evaluation.breakdown import ERRORS
 from embryosim.experiments.evaluation.frames import Frame
 from embryosim.experiments.evaluation.points import nearest_distances
-from embryosim.experiments.page import Picture
-from embryosim.renderers.overlays import grey
+from embryosim.experiments.reports.page import Picture
+from embryosim.renderers.plots.overlays import grey
 
 if TYPE_CHECKING:
     from embryosim.experiments.evaluation.evaluating import Evaluation

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from embryosim.agents.progress import Progress
+from embryosim.agents.support.progress import Progress
+from embryosim.agents.support.validation import validated
 from embryosim.agents.table import POSITION
-from embryosim.agents.validation import validated
 from embryosim.experiments.evaluation import breakdown, challenge
 from embryosim.experiments.evaluation.lineages import link_outcomes, mothers
 from embryosim.experiments.evaluation.matching import Matcher, Matching
@@ -25,8 +25,8 @@ from embryosim.experiments.evaluation.sources import (
     open_source,
     outlines_all,
 )
-from embryosim.segmentation.label_overlaps import TOUCHING_IOU
-from embryosim.segmentation.metrics import object_measures
+from embryosim.segmentation.metrics.label_overlaps import TOUCHING_IOU
+from embryosim.segmentation.metrics.scores import object_measures
 
 _FAR_OFF = 0.25
 

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from embryosim.agents.files.guards import MAX_VOXELS_AT_ONCE, check_limit
-from embryosim.renderers.formats.images import image_files, read_image
-from embryosim.segmentation.label_overlaps import as_labels
+from embryosim.agents.support.guards import MAX_VOXELS_AT_ONCE, check_limit
+from embryosim.agents.support.images.reading import image_files, read_image
+from embryosim.segmentation.metrics.label_overlaps import as_labels
 
 Spacing = tuple[float, ...] | None
 

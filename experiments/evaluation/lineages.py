@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from embryosim.agents.files.guards import reading
-from embryosim.models.tracks.records import numbers
-from embryosim.models.tracks.sheet import Sheet
+from embryosim.agents.support.guards import reading
+from embryosim.models.tracks.reading.records import numbers
+from embryosim.models.tracks.reading.sheet import Sheet
 from embryosim.models.tracks.tracks import Tracks
 
 _LIST_COLUMNS = {"label": 0, "first": 1, "last": 2, "parent": 3}

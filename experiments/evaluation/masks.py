@@ -10,8 +10,8 @@ import pandas as pd
 
 from embryosim.agents.table import POSITION
 from embryosim.experiments.evaluation.frames import Frame, Spacing
-from embryosim.segmentation.label_overlaps import Overlaps, find_overlaps
-from embryosim.segmentation.metrics import measures
+from embryosim.segmentation.metrics.label_overlaps import Overlaps, find_overlaps
+from embryosim.segmentation.metrics.scores import measures
 
 Tick = Callable[[], None]
 _FRAMES_AT_ONCE = 2

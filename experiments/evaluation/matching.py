@@ -14,7 +14,7 @@ from embryosim.experiments.evaluation.lineages import link_by_label, link_like, 
 from embryosim.experiments.evaluation.masks import Comparison, Tick, compare
 from embryosim.experiments.evaluation.settings import EvaluationSettings
 from embryosim.experiments.evaluation.sources import Source
-from embryosim.models.tracks.reading import read_tracks
+from embryosim.models.tracks.reading.reader import read_tracks
 from embryosim.models.tracks.tracks import Tracks
 
 _VOXEL_POSITION = [f"voxel_{axis}" for axis in POSITION]

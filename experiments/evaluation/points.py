@@ -13,7 +13,7 @@ from scipy.spatial import KDTree
 from embryosim.agents.table import POSITION
 from embryosim.experiments.evaluation.settings import Coordinates
 from embryosim.experiments.evaluation.sources import Source
-from embryosim.models.tracks.reading import read_tracks
+from embryosim.models.tracks.reading.reader import read_tracks
 from embryosim.models.tracks.tracks import Tracks
 
 _CANDIDATES = 4

@@ -9,6 +9,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from embryosim.agents.support.atomic import atomic
 from embryosim.experiments.evaluation.breakdown import ERRORS, FACTORS
 from embryosim.experiments.evaluation.cases import worst_cases
 from embryosim.experiments.evaluation.summary import (
@@ -16,9 +17,8 @@ from embryosim.experiments.evaluation.summary import (
     check_output,
     score_rows,
 )
-from embryosim.experiments.page import Picture, Section, write_page
+from embryosim.experiments.reports.page import Picture, Section, write_page
 from embryosim.models.tracks.formats.table import write_csv
-from embryosim.renderers.formats.atomic import atomic
 
 if TYPE_CHECKING:
     from embryosim.experiments.evaluation.evaluating import Evaluation

@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import NonNegativeInt, PositiveFloat
 
-from embryosim.agents.validation import Settings
-from embryosim.models.tracks.settings import ReadingSettings
+from embryosim.agents.support.validation import Settings
+from embryosim.models.tracks.reading.settings import ReadingSettings
 
 Coordinates = Literal["voxels", "image", "table"]
 

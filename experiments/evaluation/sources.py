@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from embryosim.agents.files.guards import is_zarr, reading
-from embryosim.experiments.dataset import CONFIG, TABLE, Dataset, sequence_name
+from embryosim.agents.support.guards import is_zarr, reading
+from embryosim.agents.support.images.reading import TIFF_SUFFIXES, image_files
 from embryosim.experiments.evaluation.frames import (
     Frame,
     Spacing,
@@ -24,13 +24,13 @@ from embryosim.experiments.evaluation.frames import (
 )
 from embryosim.experiments.evaluation.lineages import read_track_list
 from embryosim.experiments.evaluation.settings import Coordinates
+from embryosim.experiments.generation.dataset import CONFIG, TABLE, Dataset, sequence_name
 from embryosim.models.tracks.formats.ctc import LIST_NAMES
 from embryosim.models.tracks.tracks import Tracks
-from embryosim.renderers.formats.images import TIFF_SUFFIXES, image_files
 from embryosim.renderers.scene.specimen import DRIFT
 
 if TYPE_CHECKING:
-    from embryosim.experiments.benchmark import Benchmark
+    from embryosim.experiments.generation.benchmark import Benchmark
 
 _IN_DATASET = re.compile(
     r"\.|nuclei\.parquet|config\.toml|(?P<view>\d\d)(_tracks\.\w+|\.ome\.zarr(/labels(/nuclei)?)?"
@@ -95,7 +95,7 @@ def open_source(given: Any, name: str, *, view: int | None = None, whole: bool =
         return _open_path(Path(given).expanduser(), view, whole)
     if isinstance(given, Dataset):
         return _open_dataset(given, view)
-    if hasattr(given, "film"):
+    if hasattr(given, "renderer"):
         return open_benchmark(given, view)
     if isinstance(given, pd.DataFrame | Tracks):
         return Source(name=name, points=given)
@@ -225,18 +225,20 @@ def _open_dataset(dataset: Dataset, view: int | None, name: str | None = None) -
 def open_benchmark(benchmark: "Benchmark", view: int | None = None) -> Source:
     """Open a benchmark, whose frames are rendered when they are read."""
     source = _simulated("a benchmark", benchmark, view)
-    film, number = benchmark.film, source.view or 0
+    renderer, number = benchmark.renderer, source.view or 0
 
     def render(t: int, part: str) -> tuple[np.ndarray, Spacing]:
-        rendering = film.frame(t, number).render(image=part == "image", labels=part == "labels")
+        rendering = renderer.frame(t, number).render(image=part == "image", labels=part == "labels")
         array = getattr(rendering, part)
-        return (array, film.voxel_size) if len(array) > 1 else (array[0], film.voxel_size[1:])
+        return (
+            (array, renderer.voxel_size) if len(array) > 1 else (array[0], renderer.voxel_size[1:])
+        )
 
     source.labels, source.images = (
         [Frame(f"frame {i}", partial(render, t, part)) for i, t in enumerate(benchmark.frames)]
         for part in ("labels", "image")
     )
-    source.track_list, source.shape = benchmark.lineage(number), film.shape
+    source.track_list, source.shape = benchmark.lineage(number), renderer.shape
     return source
 
 
@@ -263,7 +265,7 @@ def _simulated(name: str, made: "Dataset | Benchmark", view: int | None) -> Sour
 
 def _track_list_of(nuclei: pd.DataFrame, view: int) -> pd.DataFrame:
     """Return the lineage that man_track.txt would hold."""
-    from embryosim.renderers.film import view_suffix
+    from embryosim.renderers.renderer import view_suffix
     from embryosim.renderers.scene.labels import number_tracks
 
     labels = nuclei[f"label{view_suffix(view)}"].to_numpy()

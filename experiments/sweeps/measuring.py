@@ -13,7 +13,7 @@ import pandas as pd
 import tifffile
 
 from embryosim.agents.table import POSITION
-from embryosim.experiments.config import Config
+from embryosim.experiments.config.settings import Config
 from embryosim.experiments.evaluation.evaluating import Evaluation, evaluate
 from embryosim.experiments.evaluation.frames import Frame, frames_at, paired
 from embryosim.experiments.evaluation.masks import compare
@@ -23,7 +23,7 @@ from embryosim.experiments.sweeps.plan import Run
 from embryosim.experiments.sweeps.settings import SweepSettings
 
 if TYPE_CHECKING:
-    from embryosim.experiments.benchmark import Benchmark
+    from embryosim.experiments.generation.benchmark import Benchmark
 
 _TABLES = (".csv", ".tsv", ".gz", ".parquet", ".xml", ".geff", ".mastodon")
 
@@ -52,7 +52,7 @@ class Measurement:
         self.seconds += time.perf_counter() - start
 
     def _fidelity(self) -> dict[str, float]:
-        from embryosim.experiments.simulation import simulate
+        from embryosim.experiments.generation.simulation import simulate
         from embryosim.models import fidelity
 
         with self._timed():
@@ -82,7 +82,7 @@ class Measurement:
                 truth.voxel_size
             )
             detections = truth.table[["t", "radius"]].join(centres.set_axis(POSITION, axis=1))
-            tracks = self._track(detections, planar=self._benchmark.film.shape[0] == 1)
+            tracks = self._track(detections, planar=self._benchmark.renderer.shape[0] == 1)
             return evaluate(replace(truth, labels=()), tracks, coordinates="image")
         labels = truth.labels
         if self.sweep.segmenter != "truth":
@@ -133,7 +133,7 @@ class Measurement:
     def _command(self, truth: Source) -> Evaluation:
         images, folder = self.sweep.images, self.scratch / "result"
         if images is None:
-            from embryosim.experiments.generation import generate
+            from embryosim.experiments.generation.generating import generate
 
             truth = open_source(generate(self._benchmark, self.scratch / "data"), "data", view=0)
             zarr = "ctc" not in self.config.formats and "ome-zarr" in self.config.formats
@@ -154,6 +154,6 @@ class Measurement:
 @lru_cache(maxsize=1)
 def _benchmark(config: str) -> "Benchmark":
     """Runs that differ only in their method's options share one simulation."""
-    from embryosim.experiments.benchmark import Benchmark
+    from embryosim.experiments.generation.benchmark import Benchmark
 
     return Benchmark(Config.model_validate_json(config))

@@ -11,10 +11,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from embryosim.agents.files.guards import check_limit
-from embryosim.agents.validation import validated
-from embryosim.experiments.config import Config, full_key
-from embryosim.experiments.config_file import anchored, input_files, read_config, read_toml
+from embryosim.agents.support.guards import check_limit
+from embryosim.agents.support.validation import validated
+from embryosim.experiments.config.files import anchored, input_files, read_config, read_toml
+from embryosim.experiments.config.settings import Config, full_key
 from embryosim.experiments.sweeps.settings import MAX_RUNS, SweepSettings
 from embryosim.segmentation.settings import SegmentationSettings, checked_settings
 

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from embryosim.experiments.output_folder import locked, refuse_other_data
-from embryosim.renderers.formats.atomic import atomic
+from embryosim.agents.support.atomic import atomic
+from embryosim.experiments.generation.output_folder import locked, refuse_other_data
 
 TABLE, PAGE, LOG = "results.csv", "report.html", "log.txt"
 _MARK = ".embryosim-sweep"

@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
-from embryosim.experiments.page import Picture, Section, write_page
+from embryosim.experiments.reports.page import Picture, Section, write_page
 from embryosim.experiments.sweeps.records import LOG, TABLE
 
 _OF_TRACKING = ("TRA", "link_recall", "BC(1)", "DET", "SEG", "f1", "seconds")

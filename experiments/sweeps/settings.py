@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, model_validator
 
-from embryosim.agents.validation import Settings
+from embryosim.agents.support.validation import Settings
 from embryosim.experiments.evaluation.settings import Coordinates
 
 MAX_RUNS = 100_000

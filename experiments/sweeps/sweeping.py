@@ -7,14 +7,14 @@ from typing import Any
 
 import pandas as pd
 
-from embryosim.agents.progress import Progress
+from embryosim.agents.support.atomic import atomic
+from embryosim.agents.support.progress import Progress
+from embryosim.experiments.generation.workers import MAX_WORKERS
 from embryosim.experiments.sweeps.plan import Plan, read_plan
 from embryosim.experiments.sweeps.records import PAGE, TABLE, Records
 from embryosim.experiments.sweeps.report import write_report
 from embryosim.experiments.sweeps.supervisor import complete
-from embryosim.experiments.workers import MAX_WORKERS
 from embryosim.models.tracks.formats.table import write_csv
-from embryosim.renderers.formats.atomic import atomic
 
 
 def sweep(

@@ -3,22 +3,22 @@
 import numpy as np
 from scipy.ndimage import median_filter
 
-from embryosim.models.guidance.guide import Guide
+from embryosim.models.guidance.reference import ReferenceTracks
 
 MAX_TOLERANCE = 0.09
 LOST_FOR = 4  # frames for which a nucleus that a tracker loses typically stays lost
 
 
-def count_noise(guide: Guide) -> float:
+def count_noise(reference: ReferenceTracks) -> float:
     """Return the share of the real count that is probably noise: about 0 in curated tracks.
 
     Two things betray noise: tracks that break and begin anew, and a count that zigzags. Without
     links, a count that both rises and falls stands in for the first.
     """
-    counts, total = guide.counts, guide.counts.sum()
-    begun = guide.begins.sum() - counts[0]
-    ended = (guide.successors == 0).sum() - counts[-1]
-    if guide.successors.max() < 2:  # without parents, each division ends a track
+    counts, total = reference.counts, reference.counts.sum()
+    begun = reference.begins.sum() - counts[0]
+    ended = (reference.successors == 0).sum() - counts[-1]
+    if reference.successors.max() < 2:  # without parents, each division ends a track
         ended = max(ended - max(counts[-1] - counts[0], 0), 0)
     linked = begun < total / 2 - counts[0] / 2
     lost = LOST_FOR * min(begun, ended) / total if linked else _swing(counts)

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from embryosim.models.guidance.spacing import median_spacing
-from embryosim.models.neighbours import lengths
+from embryosim.models.rules.neighbours import lengths
 
 NEIGHBOURS = 8
 LEAP_OVER_USUAL, LEAP_IN_SPACINGS = 8, 3

@@ -9,10 +9,10 @@ from scipy.ndimage import gaussian_filter1d, median_filter
 from scipy.spatial import KDTree
 
 from embryosim.models.guidance.counts import count_noise, steady_counts
-from embryosim.models.guidance.guide import Guide
+from embryosim.models.guidance.reference import ReferenceTracks
 from embryosim.models.guidance.reshaping import reshaped
 from embryosim.models.guidance.spacing import SAMPLED_POINTS, evenly, median_spacing
-from embryosim.models.neighbours import lengths
+from embryosim.models.rules.neighbours import lengths
 from embryosim.models.settings import EmbryoSettings, embryo_settings
 from embryosim.models.tracks.tracks import Tracks
 
@@ -33,11 +33,11 @@ class Learned:
     """
 
     def __init__(self, tracks: Tracks, settings: EmbryoSettings) -> None:
-        self.tracks, self.settings, self.guide = tracks, settings, Guide(tracks)
+        self.tracks, self.settings, self.reference = tracks, settings, ReferenceTracks(tracks)
         count = settings.initial_count
         self.fraction = settings.fraction if count is None else count / float(self.counts[0])
-        self.dimensions = 3 if self.guide.flat_axis is None else 2
-        self._times = self.guide.times.astype(float)
+        self.dimensions = 3 if self.reference.flat_axis is None else 2
+        self._times = self.reference.times.astype(float)
 
     def at(self, curve: np.ndarray, time: float) -> float:
         """Return a curve's value at `time`, in source frames."""
@@ -48,7 +48,7 @@ class Learned:
         """Distance between neighbouring real nuclei, in µm."""
         if self.settings.spacing is not None:
             return np.full(len(self._times), self.settings.spacing)
-        measured = self._curve([median_spacing(self.guide.positions(i)) for i in self._sampled])
+        measured = self._curve([median_spacing(self.reference.positions(i)) for i in self._sampled])
         if measured is not None:
             return measured
         radius = LONE_RADIUS if self._source_radius is None else self._source_radius
@@ -67,19 +67,19 @@ class Learned:
     @cached_property
     def density_radius(self) -> float:
         """Reach of the density, in µm; one value, so that frames can be compared."""
-        typical = np.average(self.spacing, weights=self.guide.counts)
+        typical = np.average(self.spacing, weights=self.reference.counts)
         return self.settings.density_radius or float(DENSITY_SPACINGS * typical)
 
     @cached_property
     def count_tolerance(self) -> float:
         """Share of the real count that is taken for noise."""
         chosen = self.settings.count_tolerance
-        return count_noise(self.guide) if chosen is None else chosen
+        return count_noise(self.reference) if chosen is None else chosen
 
     @cached_property
     def counts(self) -> np.ndarray:
         """The real count without its noise."""
-        return steady_counts(self.guide.times, self.guide.counts, self.count_tolerance)
+        return steady_counts(self.reference.times, self.reference.counts, self.count_tolerance)
 
     @cached_property
     def turnover(self) -> np.ndarray:
@@ -205,7 +205,7 @@ class Learned:
         if "radius" not in self.tracks.attributes:
             return None
         radii, medians = self.tracks.attributes["radius"].to_numpy(float), []
-        for rows in map(self.guide.rows, self._sampled):
+        for rows in map(self.reference.rows, self._sampled):
             given = radii[rows[rows < len(radii)]]
             medians.append(float(np.median(given[given > 0])) if (given > 0).any() else np.nan)
         return self._curve(medians)
@@ -235,7 +235,7 @@ class Learned:
         sizes = [self.settings.neighbours] if self.settings.neighbours else list(NEIGHBOURHOODS)
         misses, speeds = [], []
         for index in evenly(len(self._times) - 1, 12):
-            frame = self.guide.at(self._times[index])
+            frame = self.reference.at(self._times[index])
             rows = evenly(len(frame.positions), SAMPLED_POINTS)
             steps, others = frame.velocities[rows], min(sizes[-1], len(frame.positions) - 1)
             speeds.append(lengths(steps))

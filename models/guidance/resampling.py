@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from embryosim.agents.table import POSITION
-from embryosim.models.guidance.guide import MAX_ROWS, output_times, spread
+from embryosim.models.guidance.reference import MAX_ROWS, output_times, spread
 from embryosim.models.tracks.tracks import Tracks
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 
 from embryosim.agents.table import POSITION
 from embryosim.models.guidance.resampling import resample
-from embryosim.models.neighbours import lengths, neighbour_counts
+from embryosim.models.rules.neighbours import lengths, neighbour_counts
 from embryosim.models.tracks.tracks import Tracks
 
 

@@ -10,9 +10,9 @@ from scipy.spatial import KDTree
 from embryosim.agents.table import POSITION
 from embryosim.models.guidance.resampling import resample
 from embryosim.models.guidance.spacing import evenly, median_spacing
-from embryosim.models.neighbours import close_pairs, lengths
 from embryosim.models.results.analysis import cycle_lengths, track_summary
-from embryosim.models.tracks.reading import read_tracks
+from embryosim.models.rules.neighbours import close_pairs, lengths
+from embryosim.models.tracks.reading.reader import read_tracks
 from embryosim.models.tracks.tracks import Tracks
 
 SAMPLED_POINTS = 150_000

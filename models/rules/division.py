@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from embryosim.models.neighbours import neighbour_counts
+from embryosim.models.rules.neighbours import neighbour_counts
 from embryosim.models.rules.shares import Surroundings
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ import numpy as np
 
 from embryosim.models.guidance.learning import Learned
 from embryosim.models.guidance.spacing import evenly
-from embryosim.models.neighbours import capped, close_pairs, lengths
+from embryosim.models.rules.neighbours import capped, close_pairs, lengths
 from embryosim.models.rules.shares import Surroundings
 
 PULL_LIMITS = 0.3, 0.55  # of a typical real step: a stronger pull turns nuclei from the flow

@@ -1,10 +1,10 @@
 """How nuclei are turned. Own axis 0 is the major axis; axis 2 lies along the last division."""
 
 import numpy as np
-from numba import njit
 from scipy.spatial.transform import Rotation
 
-from embryosim.models.neighbours import lengths
+from embryosim.agents.support.kernels import kernel
+from embryosim.models.rules.neighbours import lengths
 
 SPIN = 0.008  # radians per source frame, about each axis
 
@@ -43,7 +43,7 @@ def spins(count: int, flat_axis: int | None, rng: np.random.Generator) -> np.nda
     return rng.normal(0, SPIN, (count, 3)) * axes
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def turned(rotations: np.ndarray, turns: np.ndarray) -> np.ndarray:
     """Return (n, 3) rotation vectors, each followed by a turn: the product of their quaternions."""
     result = np.empty(rotations.shape)
@@ -60,7 +60,7 @@ def turned(rotations: np.ndarray, turns: np.ndarray) -> np.ndarray:
     return result
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _quaternion(i: float, j: float, k: float) -> tuple[float, float, float, float]:
     angle = max(np.sqrt(i * i + j * j + k * k), 1e-300)
     scale = np.sin(angle / 2) / angle

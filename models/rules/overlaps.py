@@ -1,9 +1,9 @@
 """Push overlapping nuclei apart."""
 
 import numpy as np
-from numba import njit
 
-from embryosim.models.neighbours import close_pairs, lengths
+from embryosim.agents.support.kernels import kernel
+from embryosim.models.rules.neighbours import close_pairs, lengths
 
 SKIN = 0.6  # share of the largest radius that a nucleus may move before pairs are listed again
 GAP = 1.02  # nuclei are pushed a little further than contact, so that crowds settle in few sweeps
@@ -23,7 +23,7 @@ def separate(positions: np.ndarray, radii: np.ndarray, *, rounds: int = 25) -> N
             return
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _push(positions: np.ndarray, radii: np.ndarray, pairs: np.ndarray) -> bool:
     """Sweep over the pairs, parting each in turn. Return whether none overlaps any more."""
     moved = np.zeros(len(radii), np.int32)

@@ -7,10 +7,10 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from embryosim.agents.table import VIDEO_COUNT
-from embryosim.models.neighbours import lengths
 from embryosim.models.results.collector import NucleiCollector
 from embryosim.models.rules.division import divisions_needed, largest, wanted_count
 from embryosim.models.rules.forces import bulk_offsets
+from embryosim.models.rules.neighbours import lengths
 from embryosim.models.rules.orientation import directions, major_axes, oriented, spins
 from embryosim.models.rules.overlaps import GAP
 
@@ -27,7 +27,7 @@ class Population:
 
     def __init__(self, model: "EmbryoModel", collector: NucleiCollector) -> None:
         self.model, self.collector, self.columns = model, collector, model.columns
-        self.rng, self.flat_axis = model.rng, model.learned.guide.flat_axis
+        self.rng, self.flat_axis = model.rng, model.learned.reference.flat_axis
         self._next_id = 1
         self._wanted = wanted_count(model.learned.fraction, model.learned.counts[0])
         self._owed = 0  # exits that falls of the real count still call for
@@ -36,7 +36,7 @@ class Population:
     def start(self) -> None:
         """Put the first nuclei at the places of real ones, anywhere in their cycles."""
         learned = self.model.learned
-        real = learned.guide.positions(0)
+        real = learned.reference.positions(0)
         count = self._wanted
         if self.model.settings.start == "random":
             rows = np.resize(self.rng.permutation(len(real)), count)
@@ -128,7 +128,7 @@ class Population:
     def _vacancies(self, count: int, time: float) -> np.ndarray:
         """Return places spread evenly over the real nuclei furthest from any simulated one."""
         learned = self.model.learned
-        real = learned.guide.at(time).positions
+        real = learned.reference.at(time).positions
         distances = KDTree(self.columns["position"]).query(real)[0]
         real = real[np.argsort(-distances, kind="stable")[: math.ceil(count / learned.fraction)]]
         return self._places(real, self._even_sample(real, count))

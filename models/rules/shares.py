@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numba import njit
 from scipy.spatial import KDTree as CoarseTree
 from sklearn.neighbors import KDTree
 
-from embryosim.models.guidance.guide import RealFrame
-from embryosim.models.neighbours import spatial_order
+from embryosim.agents.support.kernels import kernel
+from embryosim.models.guidance.reference import RealFrame
+from embryosim.models.rules.neighbours import spatial_order
 
 ROUNDS = 10
 WIDTH = 0.35  # of the spacing: the distance at which a claim falls to a quarter
@@ -73,7 +73,7 @@ class Surroundings:
         return offsets.take(ranks, axis=0), loads[ranks]
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _sinkhorn(
     positions: np.ndarray,
     real: np.ndarray,

@@ -11,7 +11,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from embryosim.agents.files.guards import MAX_POINTS
+from embryosim.agents.support.guards import MAX_POINTS
 from embryosim.models.tracks.tracks import Tracks
 
 VOLUME = 1.2  # of the tissue, in cubed yolk radii

@@ -6,7 +6,8 @@ the variance of shot noise grows by that factor. Draws follow Marsaglia and Tsan
 
 import numpy as np
 
-from embryosim.renderers.kernels import f32, inlined, kernel, log
+from embryosim.agents.support.kernels import inlined, kernel
+from embryosim.renderers.arithmetic import f32, log
 from embryosim.renderers.randomness import normal_quantile, random_bits, uniform_pair
 
 EXCESS_NOISE = {"scmos": 1.0, "emccd": 2.0, "pmt": 1.3}

@@ -5,10 +5,12 @@ With gain 1 and offset 0 this is Eq. 8 of Stegmaier et al.
 
 import numpy as np
 
+from embryosim.agents.support.images.reading import read_image
+from embryosim.agents.support.kernels import kernel
+from embryosim.agents.support.region import Region
+from embryosim.renderers.arithmetic import f32, fma, u64
 from embryosim.renderers.camera.amplification import EXCESS_NOISE, amplify
 from embryosim.renderers.camera.poisson import poisson_quantiles
-from embryosim.renderers.formats.images import read_image
-from embryosim.renderers.kernels import f32, fma, kernel, u64
 from embryosim.renderers.randomness import (
     key,
     keyed_draws,
@@ -16,7 +18,6 @@ from embryosim.renderers.randomness import (
     random_bits,
     uniform_pair,
 )
-from embryosim.renderers.region import Region
 from embryosim.renderers.settings import CameraSettings
 
 _BATCH = 1024

@@ -9,7 +9,8 @@ import math
 
 import numpy as np
 
-from embryosim.renderers.kernels import f32, fma, inlined, kernel, lowest_bit, polynomial, u64
+from embryosim.agents.support.kernels import inlined, kernel
+from embryosim.renderers.arithmetic import f32, fma, lowest_bit, polynomial, u64
 from embryosim.renderers.randomness import normal_quantile
 
 RUN = 64

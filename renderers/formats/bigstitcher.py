@@ -5,7 +5,7 @@ from xml.etree import ElementTree as xml
 
 import numpy as np
 
-from embryosim.renderers.formats.atomic import atomic
+from embryosim.agents.support.atomic import atomic
 from embryosim.renderers.formats.ctc import TiffWriter
 from embryosim.renderers.scene.views import View
 

@@ -18,10 +18,10 @@ import numpy as np
 import pandas as pd
 import tifffile
 
-from embryosim.renderers.formats.atomic import atomic
+from embryosim.agents.support.atomic import atomic
+from embryosim.agents.support.region import Region
 from embryosim.renderers.formats.sequence import Sequence
 from embryosim.renderers.frame import Rendering
-from embryosim.renderers.region import Region
 
 MAX_LABEL = 65_535
 _CLASSIC_TIFF_BYTES = 2**32 - 2**25

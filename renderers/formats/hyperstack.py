@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import tifffile
 
-from embryosim.renderers.formats.atomic import atomic
+from embryosim.agents.support.atomic import atomic
 from embryosim.renderers.scene.views import View
 
 _SLICES_AT_ONCE = 32

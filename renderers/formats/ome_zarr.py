@@ -11,11 +11,11 @@ import numpy as np
 import zarr
 from zarr.codecs import BloscCodec
 
+from embryosim.agents.support.region import Region
 from embryosim.renderers.formats.pyramid import mean_levels, nearest_levels, pyramid_factors
 from embryosim.renderers.formats.sequence import Sequence
 from embryosim.renderers.frame import Rendering
-from embryosim.renderers.overlays import hues
-from embryosim.renderers.region import Region
+from embryosim.renderers.plots.overlays import hues
 
 _CHUNK_DEPTH, _CHUNK_WIDTH = 32, 256
 _COMPRESSOR: Final = "lz4"

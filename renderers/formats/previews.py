@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
+from embryosim.agents.support.region import Region
 from embryosim.renderers.formats.sequence import Sequence
 from embryosim.renderers.frame import Rendering
-from embryosim.renderers.region import Region
 
 _WIDEST = 1024
 

@@ -5,7 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from embryosim.renderers.kernels import kernel, u64
+from embryosim.agents.support.kernels import kernel
+from embryosim.renderers.arithmetic import u64
 
 _SMALL_ENOUGH = 256
 _LARGEST_FACTOR = 32

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from embryosim.agents.support.region import Region
 from embryosim.renderers.frame import Rendering
-from embryosim.renderers.region import Region
 from embryosim.renderers.scene.views import View
 
 

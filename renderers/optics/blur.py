@@ -5,7 +5,8 @@ The patch is laid out flat with zeros between its rows, so that each pass is one
 
 import numpy as np
 
-from embryosim.renderers.kernels import f32, fma, inlined, kernel, u64
+from embryosim.agents.support.kernels import inlined, kernel
+from embryosim.renderers.arithmetic import f32, fma, u64
 
 _TRUNCATE = 3.3
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import fft
 
-from embryosim.renderers.region import Region
+from embryosim.agents.support.region import Region
 
 _NEGLIGIBLE = 0.0005
 """Share of the PSF's light that may be cut from the ends of each axis."""

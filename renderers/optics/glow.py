@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from embryosim.renderers.kernels import f32, fma, kernel
+from embryosim.agents.support.kernels import kernel
+from embryosim.agents.support.region import Region
+from embryosim.renderers.arithmetic import f32, fma
 from embryosim.renderers.optics.blur import add_blurred
 from embryosim.renderers.optics.tissue import Grid, neighbouring_nodes
-from embryosim.renderers.region import Region
 
 HAZE_SIGMA = 2.0
 """How far scattered light spreads, in nuclear radii."""

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from embryosim.renderers.kernels import f32, kernel
+from embryosim.agents.support.kernels import kernel
+from embryosim.renderers.arithmetic import f32
 from embryosim.renderers.randomness import key
 from embryosim.renderers.scene.views import View
 from embryosim.renderers.settings import OpticsSettings

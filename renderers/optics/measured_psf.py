@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from scipy.interpolate import PchipInterpolator
 
-from embryosim.renderers.formats.images import read_image
+from embryosim.agents.support.images.reading import read_image
 
 MAX_PSF_SIDE = 513
 _CENTRING_TOLERANCE = 1.5

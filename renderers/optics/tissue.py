@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from embryosim.renderers.kernels import kernel
+from embryosim.agents.support.kernels import kernel
 from embryosim.renderers.scene.membranes import CELL_RADIUS
 from embryosim.renderers.scene.views import View
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from embryosim.renderers.kernels import inlined, kernel
+from embryosim.agents.support.kernels import inlined, kernel
 from embryosim.renderers.scene.views import View
 from embryosim.renderers.videos.cycle import looks
 from embryosim.renderers.videos.library import EXTENT, NucleusLibrary

@@ -10,7 +10,8 @@ from itertools import count, product
 import numpy as np
 import pandas as pd
 
-from embryosim.renderers.kernels import f32, kernel
+from embryosim.agents.support.kernels import kernel
+from embryosim.renderers.arithmetic import f32
 from embryosim.renderers.scene.bodies import clipped_box, place
 from embryosim.renderers.scene.sampling import sample_nucleus
 from embryosim.renderers.scene.specimen import Specimen

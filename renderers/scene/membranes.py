@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from embryosim.renderers.kernels import f32, fma, kernel
+from embryosim.agents.support.kernels import kernel
+from embryosim.renderers.arithmetic import f32, fma
 from embryosim.renderers.optics.illumination import Illumination
 from embryosim.renderers.scene.painting import Canvas, deposit, patch_box, reserve_anchors
 from embryosim.renderers.scene.views import View

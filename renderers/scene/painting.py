@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from embryosim.renderers.kernels import f32, inlined, kernel, u64
+from embryosim.agents.support.kernels import inlined, kernel
+from embryosim.renderers.arithmetic import f32, u64
 from embryosim.renderers.optics.blur import add_blurred, blur_radii
 from embryosim.renderers.optics.illumination import Illumination, illuminate
 from embryosim.renderers.scene.bodies import clipped_box

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from embryosim.renderers.kernels import f32, fma, inlined, kernel, u64
+from embryosim.agents.support.kernels import inlined, kernel
+from embryosim.renderers.arithmetic import f32, fma, u64
 from embryosim.renderers.videos.library import EXTENT, LEVEL_FLOOR, LEVEL_STEP, TEXTURE_STEP, Atlas
 
 _BATCH = 64

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
-from embryosim.agents.files.guards import check_limit
+from embryosim.agents.support.guards import check_limit
+from embryosim.agents.support.kernels import kernel
 from embryosim.agents.table import COLUMNS, POSITION, ROTATION
-from embryosim.renderers.kernels import kernel
 from embryosim.renderers.randomness import key, keyed_draws
 from embryosim.renderers.scene.bodies import Rows
 from embryosim.renderers.scene.membranes import CELL_RADIUS

@@ -30,7 +30,7 @@ WATCH = """() => {
 
 @contextmanager
 def served(tracks):
-    main = "from embryosim.experiments.cli import main; main()"
+    main = "from embryosim.experiments.commands.cli import main; main()"
     command = [sys.executable, "-c", main, "app", str(tracks), "--port", "0", "--no-browser"]
     with subprocess.Popen(command, cwd=tracks.parent, stderr=subprocess.PIPE, text=True) as server:
         try:

@@ -28,8 +28,8 @@ from realism_methods import (
 from realism_recovery import recovery
 from scipy.stats import kendalltau
 
+from embryosim.agents.support.images.reading import image_files, read_image
 from embryosim.experiments import Benchmark, calibrate
-from embryosim.renderers.formats.images import image_files, read_image
 from embryosim.segmentation import match_objects
 
 SEEDS = range(6)

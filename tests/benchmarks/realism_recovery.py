@@ -41,7 +41,7 @@ def errors(benchmark, calibration):
     }
     row["fading"] = f"{found.optics.attenuation} for {made.optics.attenuation}"
     if found.optics.attenuation == made.optics.attenuation == "tissue":
-        length = benchmark.film.microscope.attenuation_length
+        length = benchmark.renderer.microscope.attenuation_length
         row["fading"] = f"{found.optics.attenuation_length / length - 1:+.1%}"
     stated = re.search(r"± \d+%", dict(calibration.facts)["Fading"])
     return row | {"stated": stated[0] if stated else "", "microscope": found.optics.microscope}

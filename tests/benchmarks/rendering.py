@@ -18,9 +18,9 @@ import numpy as np
 from harness import SHARED, best_time, print_table
 from scipy import ndimage
 
+from embryosim.agents.support.region import Region
 from embryosim.experiments import Benchmark, Config, Workers
-from embryosim.experiments.filming import Filming
-from embryosim.renderers import Region
+from embryosim.experiments.generation.rendering import RenderJob
 
 TRACKS, PSF = SHARED / "data/tracks", SHARED / "data/psf/preibisch-angle0.tif"
 SCENES = {
@@ -51,15 +51,15 @@ def frame_seconds(benchmark, workers=None, repeats=3):
     """Return the time of one frame, with its raw scene and labels, from the table to the files."""
     times = []
     for _ in range(repeats):
-        benchmark.film.frame.cache_clear()
+        benchmark.renderer.frame.cache_clear()
         with tempfile.TemporaryDirectory() as folder:
             staging = Path(folder) / "staging"
             staging.mkdir()
             start = time.perf_counter()
-            filming = Filming(
-                benchmark.film, benchmark.frames, benchmark.config, Path(folder), staging
+            job = RenderJob(
+                benchmark.renderer, benchmark.frames, benchmark.config, Path(folder), staging
             )
-            filming.run(workers or Workers(), lambda done, total: None)
+            job.run(workers or Workers(), lambda done, total: None)
             times.append(time.perf_counter() - start)
     return min(times) / len(benchmark.frames)
 
@@ -68,7 +68,7 @@ def microsim_seconds(benchmark):
     """Give the peer the same scene and the same PSF, as small as we use it."""
     if "MICROSIM_PYTHON" not in os.environ:
         return np.nan
-    microscope = benchmark.film.microscope
+    microscope = benchmark.renderer.microscope
     if microscope.convolution:
         psf = microscope.convolution.psf
     else:
@@ -94,7 +94,7 @@ def against_microsim():
                     "Scene": scene,
                     "PSF": name,
                     "embryosim, s a frame": ours,
-                    "ns a voxel": ours / np.prod(benchmark.film.shape) * 1e9,
+                    "ns a voxel": ours / np.prod(benchmark.renderer.shape) * 1e9,
                     "microsim, s": theirs,
                     "Times faster": theirs / ours,
                 }
@@ -177,7 +177,7 @@ def large_frames():
 def limits():
     """Each stage on one core, beside the least that the machine needs to move its bytes."""
     benchmark = Benchmark(SCENES["Sparse"])
-    frame = benchmark.film.frame(15, 0)
+    frame = benchmark.renderer.frame(15, 0)
     region = Region.of((64, 128, 1024), (64, 384, 0))
     light, counts = frame.light(region), frame.render(region).image
     with tempfile.TemporaryDirectory() as folder:

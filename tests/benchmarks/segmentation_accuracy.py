@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from harness import SHARED, print_table
 
+from embryosim.agents.support.images.reading import image_files, read_image
 from embryosim.experiments import Benchmark, Config
-from embryosim.renderers.formats.images import image_files, read_image
 from embryosim.segmentation import SetCoverModel, match_objects, score, segment
 
 NUCLEI = SHARED / "data/nuclei"
@@ -103,9 +103,9 @@ def mouse_errors():
 def simulated(embryo):
     row = {"Embryo": embryo}
     for name, optics in OPTICS.items():
-        film = Benchmark(Config(**EMBRYOS[embryo], **optics))
-        found = segment(film.images[0, 0].compute(), spacing=film.voxel_size)
-        row[name] = f"{score(film.labels[0, 0].compute(), found)['f1']:.2f}"
+        renderer = Benchmark(Config(**EMBRYOS[embryo], **optics))
+        found = segment(renderer.images[0, 0].compute(), spacing=renderer.voxel_size)
+        row[name] = f"{score(renderer.labels[0, 0].compute(), found)['f1']:.2f}"
     return row
 
 

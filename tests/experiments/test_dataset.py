@@ -309,14 +309,15 @@ def test_names_stay_text_in_the_report(small_tracks, tmp_path):
 
 @pytest.mark.parametrize("name", ["ascidian-pm04", "worm", "zebrafish-sparse", "pescoid"])
 def test_defaults_resolve_real_embryos_within_10_gb(shared, name):
-    from embryosim.experiments.sizes import dataset_bytes
+    from embryosim.experiments.generation.sizes import dataset_bytes
 
     benchmark = Benchmark(Config(tracks=shared / "data" / "tracks" / f"{name}.csv.gz"))
-    assert dataset_bytes(benchmark.config, benchmark.film, benchmark.frames) < 1e10
-    assert benchmark.film.specimen.small_radius > 1.5 * benchmark.voxel_size[2]
-    assert benchmark.film.row_labels[0].all()
+    assert dataset_bytes(benchmark.config, benchmark.renderer, benchmark.frames) < 1e10
+    assert benchmark.renderer.specimen.small_radius > 1.5 * benchmark.voxel_size[2]
+    assert benchmark.renderer.row_labels[0].all()
 
 
 def test_help_imports_nothing_heavy():
-    code = "import sys, embryosim.experiments.cli; print({'numpy', 'pydantic'} & set(sys.modules))"
+    code = "import sys, embryosim.experiments.commands.cli;"
+    code += "print({'numpy', 'pydantic'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -25,8 +25,8 @@ from embryosim.experiments import (
     output_folder,
     workers,
 )
-from embryosim.experiments.config_file import config_text
-from embryosim.experiments.sizes import dataset_bytes
+from embryosim.experiments.config.files import config_text
+from embryosim.experiments.generation.sizes import dataset_bytes
 
 SMALL = {"voxel_size": (2, 1, 1), "track_formats": ()}
 
@@ -67,12 +67,12 @@ def test_the_printed_size_is_a_slight_overestimate(small_tracks, tmp_path, conte
     benchmark = Benchmark(Config(tracks=small_tracks))
     generate(benchmark, tmp_path)
     size = sum(map(len, contents(tmp_path).values()))
-    assert size < dataset_bytes(benchmark.config, benchmark.film, benchmark.frames) < 1.3 * size
+    assert size < dataset_bytes(benchmark.config, benchmark.renderer, benchmark.frames) < 1.3 * size
 
 
 def test_a_killed_run_carries_on_to_the_same_bytes(benchmark, expected, tmp_path, contents):
     (tmp_path / "run.toml").write_text(config_text(benchmark.config), "utf-8")
-    out, program = tmp_path / "out", "from embryosim.experiments.cli import main; main()"
+    out, program = tmp_path / "out", "from embryosim.experiments.commands.cli import main; main()"
     command = [
         sys.executable,
         "-c",

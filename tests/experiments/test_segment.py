@@ -5,9 +5,10 @@ import tifffile
 from scipy import ndimage
 from skimage.io import imread, imsave
 
-from embryosim.experiments import cli, segmenting
-from embryosim.renderers.formats.images import read_image
-from embryosim.renderers.overlays import outline_overlay
+from embryosim.agents.support.images.reading import read_image
+from embryosim.experiments.commands import cli
+from embryosim.experiments.segmenting import job as segmenting
+from embryosim.renderers.plots.overlays import outline_overlay
 from embryosim.segmentation import segment
 
 

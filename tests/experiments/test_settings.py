@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from embryosim.experiments import Benchmark, Config, read_config
-from embryosim.experiments.config import setting_fields
-from embryosim.experiments.config_file import config_text
-from embryosim.experiments.presets import PRESETS
+from embryosim.experiments.config.files import config_text
+from embryosim.experiments.config.presets import PRESETS
+from embryosim.experiments.config.settings import setting_fields
 from embryosim.models import read_tracks
 
 

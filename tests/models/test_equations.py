@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 
 from embryosim.agents.table import POSITION, ROTATION
 from embryosim.models import EmbryoModel, Tracks, cycle_lengths
-from embryosim.models.guidance.guide import RealFrame
+from embryosim.models.guidance.reference import RealFrame
 from embryosim.models.rules.division import density_difference, divisions_needed
 from embryosim.models.rules.forces import attraction, flow, pair_repulsion, repulsion
 from embryosim.models.rules.shares import Surroundings

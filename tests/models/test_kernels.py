@@ -9,8 +9,8 @@ from sklearn.neighbors import KDTree
 
 from embryosim.models.guidance.counts import taut_string
 from embryosim.models.guidance.flow import estimate_steps
-from embryosim.models.neighbours import close_pairs, neighbour_counts
 from embryosim.models.rules.forces import bulk_offsets
+from embryosim.models.rules.neighbours import close_pairs, neighbour_counts
 from embryosim.models.rules.orientation import turned
 from embryosim.models.rules.overlaps import separate
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from embryosim.experiments import Config
-from embryosim.renderers import Film
+from embryosim.renderers import Renderer
 
 PLAIN = {
     "voxel_size": (1, 0.5, 0.5),
@@ -15,11 +15,11 @@ PLAIN = {
 
 
 @pytest.fixture(scope="session")
-def film():
+def renderer():
     """Film a table with every effect off, except those that are given."""
 
     def make(table, seed=0, **settings):
-        return Film(table, Config(**PLAIN | settings), seed=seed)
+        return Renderer(table, Config(**PLAIN | settings), seed=seed)
 
     return make
 

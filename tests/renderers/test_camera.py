@@ -3,7 +3,7 @@ import pytest
 import tifffile
 from scipy import stats
 
-from embryosim.renderers import Region
+from embryosim.agents.support.region import Region
 from embryosim.renderers.camera.camera import Camera
 from embryosim.renderers.camera.poisson import poisson_quantiles
 from embryosim.renderers.randomness import key, normal_quantile
@@ -72,11 +72,11 @@ def test_counts_follow_equation_8_with_gain_and_offset(mean):
     assert chi_square(counts, cdf) > 0.001
 
 
-def test_noise_is_uncorrelated_between_voxels_frames_views_and_seeds(film, nuclei_at):
+def test_noise_is_uncorrelated_between_voxels_frames_views_and_seeds(renderer, nuclei_at):
     table = nuclei_at([[0, 0, 0], [1, 0, 0]], t=[0, 1], track_id=1)
 
     def noise(t, view, seed=0):
-        made = film(table, seed, photons=0, dark=20, shape=SHAPE, views=(0, 180))
+        made = renderer(table, seed, photons=0, dark=20, shape=SHAPE, views=(0, 180))
         return stats.zscore(made.frame(t, view).render().image.astype(float), axis=None)
 
     first = noise(0, 0)

@@ -10,8 +10,9 @@ import pytest
 import tifffile
 import zarr
 
-from embryosim.renderers.formats import image_sources, images
-from embryosim.renderers.formats.images import LazyFrame, image_files, read_image
+from embryosim.agents.support.images import reading as images
+from embryosim.agents.support.images import sources as image_sources
+from embryosim.agents.support.images.reading import LazyFrame, image_files, read_image
 
 MOVIE = np.random.default_rng(0).integers(1, 60_000, (2, 5, 3, 6, 7), np.uint16)  # t, z, c, y, x
 VOLUME = MOVIE[0, :, 0]

@@ -30,34 +30,34 @@ def lopsided(tmp_path):
     return tmp_path / "psf.tif"
 
 
-def test_gaussian_psf_is_scipys(film, ball_of_nuclei):
-    frame = film(ball_of_nuclei, psf_sigma=(2.1, 0.4, 0.8)).frame(0, 0)
+def test_gaussian_psf_is_scipys(renderer, ball_of_nuclei):
+    frame = renderer(ball_of_nuclei, psf_sigma=(2.1, 0.4, 0.8)).frame(0, 0)
     raw = frame.render(raw=True).raw.astype(float)
     assert not within_a_percent(frame.light(), raw)
     expected = ndimage.gaussian_filter(raw, (2.1, 0.8, 1.6), mode="constant")
     assert within_a_percent(frame.light(), expected)
 
 
-def check_measured(film, table, path):
-    frame = film(table, psf=path, shape=(70, 170, 170)).frame(0, 0)
+def check_measured(renderer, table, path):
+    frame = renderer(table, psf=path, shape=(70, 170, 170)).frame(0, 0)
     psf, raw = tifffile.imread(path), frame.render(raw=True).raw.astype(float)
     assert within_a_percent(frame.light(), signal.fftconvolve(raw, psf / psf.sum(), "same"))
 
 
-def test_measured_psf_is_scipys(film, ball_of_nuclei, lopsided):
-    check_measured(film, ball_of_nuclei, lopsided)
+def test_measured_psf_is_scipys(renderer, ball_of_nuclei, lopsided):
+    check_measured(renderer, ball_of_nuclei, lopsided)
 
 
 @pytest.mark.parametrize("name", ["preibisch-angle90", "stegmaier-angle0"])
-def test_real_psfs_are_scipys(film, ball_of_nuclei, shared, name):
-    check_measured(film, ball_of_nuclei, shared / "data" / "psf" / f"{name}.tif")
+def test_real_psfs_are_scipys(renderer, ball_of_nuclei, shared, name):
+    check_measured(renderer, ball_of_nuclei, shared / "data" / "psf" / f"{name}.tif")
 
 
-def test_second_view_is_the_papers_inverted_ramp_and_turned_psf(film, ball_of_nuclei, tmp_path):
+def test_second_view_is_the_papers_inverted_ramp_and_turned_psf(renderer, ball_of_nuclei, tmp_path):
     psf = gaussian((15, 9, 11), (2, 1, 1))
     psf += 0.5 * np.roll(psf, (3, 1, 2), (0, 1, 2))
     tifffile.imwrite(tmp_path / "psf.tif", psf)
-    made = film(ball_of_nuclei, psf=tmp_path / "psf.tif", attenuation="ramp", views=(0, 180))
+    made = renderer(ball_of_nuclei, psf=tmp_path / "psf.tif", attenuation="ramp", views=(0, 180))
     raw, psf = made.frame(0, 0).render(raw=True).raw, psf / psf.sum()
     ramp = np.linspace(1, 0, len(raw))[:, None, None]
     assert within_a_percent(made.frame(0, 0).light(), signal.fftconvolve(raw * ramp, psf, "same"))
@@ -65,10 +65,10 @@ def test_second_view_is_the_papers_inverted_ramp_and_turned_psf(film, ball_of_nu
     assert within_a_percent(made.frame(0, 1).light()[::-1, :, ::-1], expected)
 
 
-def test_light_from_beyond_the_field_blurs_into_it(film, ball_of_nuclei, lopsided):
+def test_light_from_beyond_the_field_blurs_into_it(renderer, ball_of_nuclei, lopsided):
     for settings in ({"psf": lopsided}, {"psf_sigma": (2, 1, 1)}):
-        whole = film(ball_of_nuclei, shape=(70, 140, 140), **settings).frame(0, 0).light()
-        crop = film(ball_of_nuclei, shape=(10, 40, 40), **settings).frame(0, 0).light()
+        whole = renderer(ball_of_nuclei, shape=(70, 140, 140), **settings).frame(0, 0).light()
+        crop = renderer(ball_of_nuclei, shape=(10, 40, 40), **settings).frame(0, 0).light()
         np.testing.assert_allclose(crop, whole[30:40, 50:90, 50:90], atol=0.01)
 
 

@@ -23,7 +23,7 @@ def ellipsoid(slices, heading):
 
 
 @pytest.mark.parametrize("slices", [1, 17])
-def test_a_snippet_keeps_its_shape_and_texture(slices, film, nuclei_at, moments, tmp_path):
+def test_a_snippet_keeps_its_shape_and_texture(slices, renderer, nuclei_at, moments, tmp_path):
     library = cut_library([ellipsoid(slices, 0.6)], VOXEL)
     semi_axes = np.array([8, 6 if slices > 1 else 32**0.5, 4])
     radius = np.cbrt(semi_axes.prod())
@@ -31,7 +31,7 @@ def test_a_snippet_keeps_its_shape_and_texture(slices, film, nuclei_at, moments,
 
     library.save(tmp_path / "library.npz")
     table = nuclei_at([[0, 0, 0]], radius=radius).assign(rotation_y=1.0, rotation_z=0.4)
-    filmed = film(table, library=tmp_path / "library.npz", shape=(slices, 45, 45), photons=300)
+    filmed = renderer(table, library=tmp_path / "library.npz", shape=(slices, 45, 45), photons=300)
     _, raw, labels = filmed.frame(0, 0).render(raw=True, labels=True)
     source = ellipsoid(slices, 0).mask
     assert np.count_nonzero(labels) == approx(source.sum(), rel=0.05)

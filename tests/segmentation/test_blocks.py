@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from embryosim.segmentation import SetCoverModel, blocks, score, segment, segment_and_measure
-from embryosim.segmentation.outlines import outline
+from embryosim.segmentation.ellipsoids.outlines import outline
 
 
 class Watched:

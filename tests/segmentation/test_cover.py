@@ -6,7 +6,7 @@ import pytest
 from scipy import ndimage
 from skimage.measure import regionprops_table
 
-from embryosim.renderers.formats.images import image_files, read_image
+from embryosim.agents.support.images.reading import image_files, read_image
 from embryosim.segmentation import SetCoverModel, score, segment, segment_and_measure
 
 

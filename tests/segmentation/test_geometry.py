@@ -3,13 +3,18 @@ import pytest
 from scipy import ndimage
 from skimage.measure import block_reduce
 
-from embryosim.segmentation.blobs import SIGNIFICANT, blob_floor, blob_response, noise_level
+from embryosim.segmentation.ellipsoids.blobs import (
+    SIGNIFICANT,
+    blob_floor,
+    blob_response,
+    noise_level,
+)
+from embryosim.segmentation.ellipsoids.fitting import fit_ellipsoids
+from embryosim.segmentation.ellipsoids.rays import values_at
+from embryosim.segmentation.ellipsoids.variations import variations
 from embryosim.segmentation.filters import dilated, gaussian, peaks
-from embryosim.segmentation.fitting import fit_ellipsoids
 from embryosim.segmentation.geometry import covered, rims, shared_volumes
 from embryosim.segmentation.grid import Grid
-from embryosim.segmentation.rays import values_at
-from embryosim.segmentation.variations import variations
 
 NOISE = np.random.default_rng(0).standard_normal((12, 30, 44), np.float32)
 
@@ -23,7 +28,7 @@ def test_the_blur_is_scipys(sigmas):
 def test_slabs_leave_no_trace(monkeypatch):
     grid = Grid.of(NOISE, np.ones(3))
     whole = grid.smoothed(2).binned(2).values
-    monkeypatch.setattr("embryosim.segmentation.kernels.VOXELS_AT_ONCE", 1)
+    monkeypatch.setattr("embryosim.agents.support.threads.VOXELS_AT_ONCE", 1)
     assert np.array_equal(grid.smoothed(2).binned(2).values, whole)
 
 

@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 
 from embryosim.segmentation import SetCoverModel, score, segment
-from embryosim.segmentation.circles import (
+from embryosim.segmentation.circles.candidates import (
     contrast_costs,
     double_weights,
     overlapping_circles,
     weight_costs,
 )
+from embryosim.segmentation.circles.thresholding import components, seeded_watershed
 from embryosim.segmentation.scheduler import draw
-from embryosim.segmentation.thresholding import components, seeded_watershed
 
 
 def test_overlap_is_equation_3():

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from embryosim.renderers.formats.images import read_image
+from embryosim.agents.support.images.reading import read_image
 from embryosim.segmentation import SetCoverModel, score, segment
 
 SPACING = (2.0, 1.0, 1.0)

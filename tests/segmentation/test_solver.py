@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.optimize import LinearConstraint, milp
 
-from embryosim.segmentation.circles import overlapping_circles
+from embryosim.segmentation.circles.candidates import overlapping_circles
 from embryosim.segmentation.solver import SWEEPS, Interactions, adjacency, energy, minimize, trws
 
 

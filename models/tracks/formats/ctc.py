@@ -6,18 +6,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from embryosim.agents.files.guards import (
+from embryosim.agents.support.guards import (
     MAX_POINTS,
     MAX_VOXELS_AT_ONCE,
     check_limit,
     reading,
     visible_files,
 )
-from embryosim.agents.files.tiff import open_tiff
+from embryosim.agents.support.images.tiff import open_tiff
 from embryosim.agents.table import POSITION
 from embryosim.models.tracks.formats.frame_files import numbered
-from embryosim.models.tracks.records import Records, numbers
-from embryosim.models.tracks.sheet import Sheet
+from embryosim.models.tracks.reading.records import Records, numbers
+from embryosim.models.tracks.reading.sheet import Sheet
 
 LIST_NAMES = ("man_track.txt", "res_track.txt", "tracks.txt")
 MASK_NAME = r"(?:[^.].*?)??(\d+)\.tiff?"

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from embryosim.agents.files.guards import visible_files
-from embryosim.models.tracks.columns import split_unit
+from embryosim.agents.support.guards import visible_files
 from embryosim.models.tracks.formats.table import first_data_row
-from embryosim.models.tracks.sheet import Sheet
+from embryosim.models.tracks.reading.columns import split_unit
+from embryosim.models.tracks.reading.sheet import Sheet
 
 POINTS = "(all[ _-]?)?spots?|vertices|nodes?|points?"
 LINKS = "edges?|links?"

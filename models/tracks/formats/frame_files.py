@@ -9,8 +9,8 @@ from zipfile import Path as ZipPath
 import numpy as np
 import pandas as pd
 
-from embryosim.agents.files.guards import MAX_FRAMES, check_limit
-from embryosim.models.tracks.records import Records
+from embryosim.agents.support.guards import MAX_FRAMES, check_limit
+from embryosim.models.tracks.reading.records import Records
 
 File = TypeVar("File", Path, ZipPath)
 

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 import zarr
 
-from embryosim.agents.files.guards import MAX_POINTS, check_limit
-from embryosim.agents.files.units import micrometres, minutes
-from embryosim.agents.files.zarr_arrays import guarded
+from embryosim.agents.support.guards import MAX_POINTS, check_limit
+from embryosim.agents.support.images.zarr_arrays import guarded
+from embryosim.agents.support.units import micrometres, minutes
 from embryosim.agents.table import POSITION, VERSION_COLUMN
-from embryosim.models.tracks.assembly import own_links
-from embryosim.models.tracks.columns import check_columns, match_columns
-from embryosim.models.tracks.records import Records
-from embryosim.models.tracks.settings import ReadingSettings
+from embryosim.models.tracks.reading.assembly import own_links
+from embryosim.models.tracks.reading.columns import check_columns, match_columns
+from embryosim.models.tracks.reading.records import Records
+from embryosim.models.tracks.reading.settings import ReadingSettings
 
 
 def read_geff(path: Path, settings: ReadingSettings) -> Records:

@@ -1,11 +1,11 @@
 """The table of positions among Imaris's statistics."""
 
-from embryosim.agents.files.units import micrometres
-from embryosim.models.tracks.columns import split_unit
+from embryosim.agents.support.units import micrometres
 from embryosim.models.tracks.formats.table import read_sheet
-from embryosim.models.tracks.records import Records, numbers
-from embryosim.models.tracks.settings import ReadingSettings
-from embryosim.models.tracks.sheet import Sheet
+from embryosim.models.tracks.reading.columns import split_unit
+from embryosim.models.tracks.reading.records import Records, numbers
+from embryosim.models.tracks.reading.settings import ReadingSettings
+from embryosim.models.tracks.reading.sheet import Sheet
 
 
 def is_imaris(names: list[str]) -> bool:

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from defusedxml import ElementTree
 
-from embryosim.agents.files.guards import MAX_POINTS, check_limit
-from embryosim.agents.files.units import micrometres
+from embryosim.agents.support.guards import MAX_POINTS, check_limit
+from embryosim.agents.support.units import micrometres
 from embryosim.models.tracks.formats.table import read_sheet
-from embryosim.models.tracks.records import Records
-from embryosim.models.tracks.settings import ReadingSettings
-from embryosim.models.tracks.sheet import Sheet
+from embryosim.models.tracks.reading.records import Records
+from embryosim.models.tracks.reading.settings import ReadingSettings
+from embryosim.models.tracks.reading.sheet import Sheet
 
 _SPOT = np.dtype([("xyz", "<f8", 3), ("t", "<i4"), ("covariance", "<f8", 6), ("bound", "<f8")])
 _LINK = np.dtype([("source", ">i4"), ("target", ">i4"), ("ranks", ">i4", 2)])

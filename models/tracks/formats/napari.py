@@ -10,10 +10,10 @@ import pyarrow as pa
 import pyarrow.csv
 
 from embryosim.agents.table import POSITION
-from embryosim.models.tracks.columns import check_columns, match_columns
-from embryosim.models.tracks.records import Records, is_number
-from embryosim.models.tracks.settings import ReadingSettings
-from embryosim.models.tracks.sheet import Sheet
+from embryosim.models.tracks.reading.columns import check_columns, match_columns
+from embryosim.models.tracks.reading.records import Records, is_number
+from embryosim.models.tracks.reading.settings import ReadingSettings
+from embryosim.models.tracks.reading.sheet import Sheet
 
 LAYER_COLUMNS = ["track_id", "t", *POSITION]
 

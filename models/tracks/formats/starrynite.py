@@ -8,10 +8,10 @@ from pathlib import Path, PureWindowsPath
 import numpy as np
 import pandas as pd
 
-from embryosim.agents.files.guards import MAX_POINTS, check_limit, reading
+from embryosim.agents.support.guards import MAX_POINTS, check_limit, reading
 from embryosim.models.tracks.formats.frame_files import join_frames
-from embryosim.models.tracks.records import Records
-from embryosim.models.tracks.xml_elements import walk
+from embryosim.models.tracks.reading.records import Records
+from embryosim.models.tracks.reading.xml_elements import walk
 
 FILE_NAME = r"t(\d+)-nuclei(?:\.txt|\.csv)?"
 MAX_FILE_BYTES = 2**28

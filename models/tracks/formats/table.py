@@ -13,18 +13,18 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
-from embryosim.agents.files.guards import MAX_POINTS, check_limit
-from embryosim.agents.files.units import micrometres, minutes
+from embryosim.agents.support.guards import MAX_POINTS, check_limit
+from embryosim.agents.support.units import micrometres, minutes
 from embryosim.agents.table import COLUMNS, POSITION, VERSION_COLUMN
-from embryosim.models.tracks.columns import (
+from embryosim.models.tracks.reading.columns import (
     LAST_RESORT_IDS,
     check_columns,
     match_columns,
     split_unit,
 )
-from embryosim.models.tracks.records import Records, is_number, numbers, place, shown
-from embryosim.models.tracks.settings import ReadingSettings
-from embryosim.models.tracks.sheet import Sheet, from_arrow
+from embryosim.models.tracks.reading.records import Records, is_number, numbers, place, shown
+from embryosim.models.tracks.reading.settings import ReadingSettings
+from embryosim.models.tracks.reading.sheet import Sheet, from_arrow
 
 _SPREADSHEET_ROWS = 2**20
 _FORMULA = r"'*[=+\-@\t\r]"

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from embryosim.agents.files.guards import MAX_POINTS, check_limit, reading
+from embryosim.agents.support.guards import MAX_POINTS, check_limit, reading
 from embryosim.models.tracks.formats.frame_files import join_frames
-from embryosim.models.tracks.records import Records, numbers
-from embryosim.models.tracks.xml_elements import Collector, walk
+from embryosim.models.tracks.reading.records import Records, numbers
+from embryosim.models.tracks.reading.xml_elements import Collector, walk
 
 FILE_NAME = r"[^.].*?(\d+)\.xml"
 _DEAD = 1e30

@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from embryosim.agents.files.units import micrometres, minutes
+from embryosim.agents.support.units import micrometres, minutes
 from embryosim.agents.table import VERSION_COLUMN
-from embryosim.models.tracks.records import Records, numbers
-from embryosim.models.tracks.settings import ReadingSettings
-from embryosim.models.tracks.xml_elements import Collector, walk
+from embryosim.models.tracks.reading.records import Records, numbers
+from embryosim.models.tracks.reading.settings import ReadingSettings
+from embryosim.models.tracks.reading.xml_elements import Collector, walk
 
 FEATURES = {"z": "POSITION_Z", "y": "POSITION_Y", "x": "POSITION_X", "radius": "RADIUS"}
 PREFIX = "NUCLEUS_"

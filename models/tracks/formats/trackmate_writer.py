@@ -15,9 +15,9 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from embryosim.agents.table import COLUMNS
-from embryosim.models.tracks.assembly import own_links
 from embryosim.models.tracks.formats.trackmate import FEATURES, PREFIX
 from embryosim.models.tracks.image_info import ImageInfo
+from embryosim.models.tracks.reading.assembly import own_links
 
 _BATCH = 2**16
 _DECLARED = {

@@ -23,7 +23,7 @@ expect = playwright.expect
 CHROMIUM = shutil.which("chromium")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
 
-EMBRYOSIM = [sys.executable, "-c", "from embryosim.experiments.cli import main; main()"]
+EMBRYOSIM = [sys.executable, "-c", "from embryosim.experiments.commands.cli import main; main()"]
 FLAGS = (
     "--disable-gpu --disable-quic --no-first-run --disable-background-networking "
     "--disable-component-update --disable-sync"
@@ -63,7 +63,7 @@ def browser():
 
 
 @pytest.fixture
-def visit(site, browser):
+def session(site, browser):
     """Open pages, none of which may fail or ask for anything beyond the app."""
     context, asked, failures = browser.new_context(), [], []
     context.set_default_timeout(1000 * PATIENCE)
@@ -131,8 +131,8 @@ def redrawing(page, tab):
     )
 
 
-def test_a_session_ends_in_a_config_that_generates_the_embryo_on_screen(visit, site, tracks_file):
-    page = visit()
+def test_a_session_ends_in_a_config_that_generates_the_embryo_on_screen(session, site, tracks_file):
+    page = session()
     titles, alert = page.locator(".es-embryo .es-title"), page.locator(".es-error")
     panel = page.locator(".es-embryo .es-panel").first
     expect(panel).to_be_in_viewport(ratio=0.9)
@@ -187,8 +187,8 @@ def test_a_session_ends_in_a_config_that_generates_the_embryo_on_screen(visit, s
     np.testing.assert_allclose(drawn - drawn[0], made - made[0], atol=1e-3)
 
 
-def test_each_of_several_quick_clicks_downloads_the_latest_config(visit):
-    page = visit()
+def test_each_of_several_quick_clicks_downloads_the_latest_config(session):
+    page = session()
     for seed in range(1, 9):
         enter(page, "Seed", str(seed))
         assert tomllib.loads(downloaded_config(page))["seed"] == seed
@@ -202,13 +202,13 @@ def test_each_of_several_quick_clicks_downloads_the_latest_config(visit):
     assert tomllib.loads(download.value.path().read_text("utf-8"))["seed"] == 22
 
 
-def test_two_visitors_do_not_share_a_model(visit):
-    one = visit()
+def test_two_visitors_do_not_share_a_model(session):
+    one = session()
     enter(one, "Fraction", "0.5")
     expect(one.locator(".es-title").first).to_have_text("Simulated · 20 nuclei")
     press(one, "▶")
     expect_frame(one, 11)
-    other = visit()
+    other = session()
     expect(other.locator(".es-title").first).to_have_text("Simulated · 40 nuclei")
     press(other, "Step")
     expect_frame(other, 1)
@@ -218,8 +218,8 @@ def test_two_visitors_do_not_share_a_model(visit):
     expect_frame(one, 11)
 
 
-def test_the_microscope_the_set_cover_and_a_dataset(visit, site):
-    page = visit()
+def test_the_microscope_the_set_cover_and_a_dataset(session, site):
+    page = session()
     page.get_by_role("tab", name="Microscope").click()
     expect(page.locator(".es-microscope .es-status")).to_contain_text("3 × 1.5 × 1.5 µm")
     with redrawing(page, "microscope"):

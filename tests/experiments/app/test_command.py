@@ -8,7 +8,7 @@ import pytest
 
 
 def refusal(*arguments, before=""):
-    main = f"import sys\n{before}\nfrom embryosim.experiments.cli import main; main()"
+    main = f"import sys\n{before}\nfrom embryosim.experiments.commands.cli import main; main()"
     command = [sys.executable, "-c", main, "app", "--no-browser", *arguments]
     result = subprocess.run(command, capture_output=True, text=True, timeout=240)
     assert result.returncode == 1

@@ -11,7 +11,7 @@ from embryosim.experiments.app import displays, forms, preview
 from embryosim.experiments.app.colours import COLOURINGS, UNKNOWN, Palette
 from embryosim.experiments.app.cover_run import CoverRun, sample_of_file
 from embryosim.experiments.app.embryo_run import EmbryoRun
-from embryosim.experiments.simulation import tracks_of
+from embryosim.experiments.generation.simulation import tracks_of
 from embryosim.models import lineage_tree, read_tracks, write_tracks
 
 
@@ -67,9 +67,9 @@ def test_flat_tracks_with_a_gap_are_drawn(colouring):
 def test_the_preview_shows_the_datasets_own_voxels(tracks_file, built_in):
     config = Config(tracks=None if built_in else tracks_file, fraction=0.3, seed=4, photons=50)
     benchmark = Benchmark(config)
-    film, t = preview.Preview(run_of(config, steps=3)).film(config)
+    renderer, t = preview.Preview(run_of(config, steps=3)).renderer(config)
     for axis in (0, 1):
-        part = preview.cut(film, t, axis, 0.5)
+        part = preview.cut(renderer, t, axis, 0.5)
         where = (3, 0, *[slice(None)] * axis, part.place)
         np.testing.assert_array_equal(part.image, benchmark.images[where])
         np.testing.assert_array_equal(part.labels, benchmark.labels[where])
@@ -83,7 +83,7 @@ def test_a_long_run_is_previewed_frame_by_frame(tracks_file, monkeypatch):
     slices = preview.Preview(run)
     for t in (1, 2):
         run.step()
-        assert slices.film(config)[0].frames == range(t, t + 1)
+        assert slices.renderer(config)[0].frames == range(t, t + 1)
     assert "will differ" in slices.pictures(config, z=0.5, y=0.5, outlines=True)["caption"]
 
 

@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 
 from embryosim.experiments import Benchmark, Config
 from embryosim.models import EmbryoModel, read_tracks
-from embryosim.renderers import Film
+from embryosim.renderers import Renderer
 
 
 def distance_to_three(points):
@@ -34,7 +34,7 @@ def test_crop_keeps_the_budget_and_finds_the_nuclei(nuclei_at):
     rng = np.random.default_rng(0)
     table = nuclei_at(np.vstack([rng.uniform(0, 100, (30, 3)), [[2000, 2000, 2000]]]))
     whole, cut = (
-        Film(table, Config(voxel_size=(1, 1, 1), crop=crop), most_voxels=200**3)
+        Renderer(table, Config(voxel_size=(1, 1, 1), crop=crop), most_voxels=200**3)
         for crop in (False, True)
     )
     assert min(whole.shape) > 2000 and max(cut.shape) <= 205
@@ -56,7 +56,7 @@ def test_halo_follows_its_formula(nuclei_at, slices, depth):
     camera = {"noise": False, "offset": 0, "dark": 0, "gain": 50}
     config = Config(halo_sigma=6, halo_depth=depth, attenuation="none", **field, **camera)
     plain, wide = (
-        Film(nuclei_at([[0, 0, 0]]), config.updated(halo=halo)).frame(0, 0).render().image
+        Renderer(nuclei_at([[0, 0, 0]]), config.updated(halo=halo)).frame(0, 0).render().image
         for halo in (0, 0.3)
     )
     expected = 0.7 * plain + 0.3 * ndimage.gaussian_filter(plain.astype(float), (depth, 6, 6))

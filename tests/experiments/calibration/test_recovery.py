@@ -17,7 +17,7 @@ def recovered(small_embryo):
 
     def recover(change=lambda volume: volume, **settings):
         config = Config(tracks=small_embryo, voxel_size=(2, 1.2, 1.2), radius=4, **settings)
-        image, _, labels = Benchmark(config).film.frame(0, 0).render(labels=True)
+        image, _, labels = Benchmark(config).renderer.frame(0, 0).render(labels=True)
         image, labels = change(image), numbered(change(labels))
         sample = Sample("volume", image, labels, np.linspace(0, 1, len(image)))
         return estimate(Survey([sample], (2, 1.2, 1.2), []))

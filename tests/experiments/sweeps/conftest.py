@@ -53,5 +53,5 @@ def project(tmp_path):
 
 
 @pytest.fixture
-def film():
+def renderer():
     return {"tracks": "tracks.csv", "radius": 4, "voxel_size": [1.5, 1, 1], "psf_sigma": [1, 1, 1]}

@@ -60,19 +60,19 @@ def test_a_sweep_that_cannot_work_is_refused_at_once(content, cause):
         read_plan(content)
 
 
-def test_a_run_depends_on_the_content_of_its_files(project, monkeypatch, film):
+def test_a_run_depends_on_the_content_of_its_files(project, monkeypatch, renderer):
     monkeypatch.chdir(project)
     ids = set()
     for name in ("calls.txt", "calls.txt", "mine.py", "tracks.csv"):
         with (project / name).open("a") as file:
             file.write("\n")
-        ids.add(read_plan({"segmenter": "mine.py:threshold", "settings": film}).runs[0].id)
+        ids.add(read_plan({"segmenter": "mine.py:threshold", "settings": renderer}).runs[0].id)
     assert len(ids) == 3
 
 
-def test_a_run_is_segment_then_evaluate(scores, film):
-    (found,) = scores(settings=film | {"method": "otsu", "seed": 3})
-    benchmark = Benchmark(Config(**film, seed=3))
+def test_a_run_is_segment_then_evaluate(scores, renderer):
+    (found,) = scores(settings=renderer | {"method": "otsu", "seed": 3})
+    benchmark = Benchmark(Config(**renderer, seed=3))
     images = benchmark.images[:, 0].compute()
     labels = [segment(image, spacing=(1.5, 1, 1), method="otsu") for image in images]
     wanted = evaluate(benchmark, labels).scores
@@ -88,20 +88,22 @@ def test_the_embryo_alone_is_scored_by_fidelity(scores):
 
 
 @pytest.mark.parametrize("segmenter", ["truth", "mine.py:threshold"])
-def test_a_tracker_links_the_detections(scores, film, segmenter):
+def test_a_tracker_links_the_detections(scores, renderer, segmenter):
     grid = {"tracker.reach": [0.2, 5]}
-    short, enough = scores(segmenter=segmenter, tracker="mine.py:nearest", settings=film, grid=grid)
+    short, enough = scores(
+        segmenter=segmenter, tracker="mine.py:nearest", settings=renderer, grid=grid
+    )
     assert short["link_recall"] < 0.1 and enough["link_recall"] == 1
 
 
-def test_a_command_gets_its_text_as_it_is(scores, film, project):
+def test_a_command_gets_its_text_as_it_is(scores, renderer, project):
     code = (
         "import sys, shutil; open('seen.txt', 'w').write(sys.argv[3]);"
         "shutil.copytree(sys.argv[1] + '_GT/TRA', sys.argv[2], dirs_exist_ok=True)"
     )
     text = "a b; echo $HOME > touched {images}"
     command = [sys.executable, "-c", code, "{images}", "{result}", "{text} {voxel_size}"]
-    (found,) = scores(command=command, settings=film | {"command.text": text})
+    (found,) = scores(command=command, settings=renderer | {"command.text": text})
     assert found["TRA"] == found["SEG"] == 1
     assert (project / "seen.txt").read_text() == f"{text} 1.5,1.0,1.0"
     with pytest.raises(ValueError, match="ended with status 1: no licence"):

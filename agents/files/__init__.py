@@ -1,1 +1,0 @@
-"""What the readers of tracks and of images share: limits, guards and units."""

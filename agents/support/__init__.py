@@ -1,0 +1,1 @@
+"""What every stage needs: validation, seeds, progress, units, safe writing, kernels and images."""

@@ -1,0 +1,1 @@
+"""The one reader of image and label files."""

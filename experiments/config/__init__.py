@@ -1,0 +1,1 @@
+"""All settings of a run, their presets and their files."""

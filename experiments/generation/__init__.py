@@ -1,0 +1,1 @@
+"""From a config to a dataset, on disk or as lazy arrays."""

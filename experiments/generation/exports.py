@@ -1,0 +1,61 @@
+"""The ground-truth tracks in the formats of other tools, lying on one view's images."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.spatial.transform import Rotation
+
+from embryosim.agents.support.atomic import atomic
+from embryosim.agents.table import POSITION, ROTATION
+from embryosim.experiments.config.settings import TrackFormat
+from embryosim.experiments.generation.dataset import TRACK_FILES, sequence_name, stored_images
+from embryosim.models import ImageInfo, write_napari, write_tracks
+from embryosim.renderers.formats.hyperstack import write_hyperstack
+from embryosim.renderers.renderer import VIEW_COLUMNS, Renderer, view_suffix
+from embryosim.renderers.scene.specimen import DRIFT
+
+
+def aligned_table(
+    nuclei: pd.DataFrame, lineage: pd.DataFrame, renderer: Renderer, view: int, first_frame: int
+) -> pd.DataFrame:
+    """Return the rows that `view` sees, with its labels as ids and in its own µm and frames."""
+    suffix = view_suffix(view)
+    seen = nuclei[nuclei[f"label{suffix}"] > 0].reset_index(drop=True)
+    labels = seen[f"label{suffix}"].to_numpy()
+    filmed = [*seen.filter(regex=VIEW_COLUMNS), *seen.filter(DRIFT)]
+    table = seen.drop(columns=filmed).assign(
+        track_id=labels,
+        parent_track_id=lineage["parent"].reindex(labels).to_numpy(),
+        t=seen["t"] - first_frame,
+    )
+    voxels = seen[[f"voxel_{axis}{suffix}" for axis in POSITION]].to_numpy()
+    table[POSITION] = voxels * renderer.voxel_size
+    if renderer.views[view].angle and len(table):
+        turn = Rotation.from_matrix(renderer.views[view].rotation)
+        turned = turn * Rotation.from_rotvec(table[ROTATION].to_numpy(float, copy=True))
+        table[ROTATION] = turned.as_rotvec().astype(np.float32)
+    return table
+
+
+def export_tracks(
+    table: pd.DataFrame,
+    formats: tuple[TrackFormat, ...],
+    folder: Path,
+    renderer: Renderer,
+    view: int,
+) -> None:
+    """Write `01_tracks.csv` with its graph, `01_tracks.geff` or `01_tracks.xml`."""
+    for kind in dict.fromkeys(formats):
+        path, *beside = (folder / f"{sequence_name(view)}_tracks{end}" for end in TRACK_FILES[kind])
+        with atomic(path) as staged:
+            if kind == "napari":
+                with atomic(beside[0]) as graph:
+                    write_napari(table, staged, graph)
+            elif kind == "trackmate":  # it opens one file, not a folder of frames
+                write_hyperstack(beside[0], stored_images(folder, view), renderer.views[view])
+                (z, y, x), (dz, dy, dx) = renderer.shape, renderer.voxel_size
+                image = ImageInfo(file=beside[0].name, shape=(z, y, x), voxel_size=(dz, dy, dx))
+                write_tracks(table, staged, image=image)
+            else:
+                write_tracks(table, staged)

@@ -1,0 +1,128 @@
+"""Render every unfinished frame, block by block, into the writers of a dataset."""
+
+import math
+from collections.abc import Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from pathlib import Path
+from typing import Any
+
+from embryosim.agents.support.progress import Progress
+from embryosim.agents.support.region import Region
+from embryosim.experiments.config.settings import Config
+from embryosim.experiments.generation.dataset import sequence_name
+from embryosim.experiments.generation.workers import Workers
+from embryosim.renderers.formats.ctc import TiffWriter
+from embryosim.renderers.formats.ome_zarr import LABEL_NAMES, ZarrWriter
+from embryosim.renderers.formats.previews import PreviewWriter
+from embryosim.renderers.formats.sequence import Sequence, SequenceWriter
+from embryosim.renderers.renderer import Renderer
+from embryosim.renderers.settings import Channel
+
+Shot = tuple[int, int, Channel]
+"""A frame's index, the view and the channel."""
+
+
+class RenderJob:
+    """The job that each worker holds. Its methods may run twice, as when a worker dies."""
+
+    def __init__(
+        self,
+        renderer: Renderer,
+        frames: range,
+        config: Config,
+        folder: Path,
+        staging: Path,
+    ) -> None:
+        self.renderer, self.frames = renderer, frames
+        self.block = block_shape(renderer)
+        self.writers: dict[tuple[int, Channel], list[SequenceWriter]] = {}
+        self.tiffs: dict[tuple[int, Channel], TiffWriter] = {}
+        self.previews: dict[tuple[int, Channel], PreviewWriter] = {}
+        for number, view in enumerate(renderer.views):
+            for channel in renderer.channels:
+                name = sequence_name(number, channel)
+                sequence = Sequence(
+                    folder,
+                    name,
+                    staging,
+                    view,
+                    len(frames),
+                    self.block,
+                    renderer.label_type,
+                    len(renderer.lineages[number]),
+                )
+                self.previews[number, channel] = PreviewWriter(sequence)
+                writers = self.writers[number, channel] = [self.previews[number, channel]]
+                if config.has_tiffs:
+                    self.tiffs[number, channel] = TiffWriter(sequence)
+                    writers.append(self.tiffs[number, channel])
+                if "ome-zarr" in config.formats:
+                    writers.append(ZarrWriter(sequence, LABEL_NAMES[channel]))
+
+    def write_block(self, shot: Shot, writers: list[int], region: Region) -> None:
+        index, view, channel = shot
+        frame = self.renderer.frame(self.frames[index], view)
+        rendering = frame.render(region, channel=channel, raw=True, labels=True)
+        for number in writers:
+            self.writers[view, channel][number].write(index, region, rendering)
+
+    def finish(self, shot: Shot, writers: list[int]) -> None:
+        for number in writers:
+            self.writers[shot[1:]][number].finish(shot[0])
+
+    def run(self, workers: Workers, progress: Progress) -> None:
+        """Write what is missing. Only a few blocks are under way at once, which bounds memory."""
+        every_writer = [writer for writers in self.writers.values() for writer in writers]
+        for writer in every_writer:
+            writer.open()
+        missing = {
+            (index, *sequence): numbers
+            for index in range(len(self.frames))
+            for sequence, writers in self.writers.items()
+            if (numbers := [n for n, writer in enumerate(writers) if not writer.has(index)])
+        }
+        if missing:
+            self._write(missing, workers, progress)
+        for writer in every_writer:
+            writer.close()
+
+    def _write(self, missing: dict[Shot, list[int]], workers: Workers, progress: Progress) -> None:
+        per_shot = math.prod(
+            -(-side // size) for side, size in zip(self.renderer.shape, self.block, strict=True)
+        )
+        total = per_shot * len(self.frames) * len(self.writers)
+        done, blocks = total - per_shot * len(missing), self._blocks(missing)
+        left = dict.fromkeys(missing, per_shot)
+        running: dict[Future[Any], Shot | None] = {}
+        with workers.running(self) as (submit, width):
+            while True:
+                room = 2 * width() + 2
+                while len(running) < room and (block := next(blocks, None)):
+                    shot, region = block
+                    running[submit("write_block", shot, missing[shot], region)] = shot
+                if not running:
+                    return
+                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                    future.result()
+                    if written := running.pop(future):
+                        done, left[written] = done + 1, left[written] - 1
+                        if not left[written]:
+                            running[submit("finish", written, missing[written])] = None
+                progress(done, total)
+
+    def _blocks(self, missing: dict[Shot, list[int]]) -> Iterator[tuple[Shot, Region]]:
+        field = Region.of(self.renderer.shape)
+        for shot, numbers in missing.items():
+            for number in numbers:
+                self.writers[shot[1:]][number].begin(shot[0])
+            yield from ((shot, tile.overlap(field)) for tile in field.tiles(self.block))
+
+
+def block_shape(renderer: Renderer) -> tuple[int, ...]:
+    """Return whole rows, as many as keep a block near 8 million voxels or fill an FFT tile."""
+    depth, _, width = renderer.shape
+    if convolution := renderer.microscope.convolution:
+        return (*convolution.tile[:2], width)
+    if depth == 1:
+        return (1, 512, width)
+    return (64 if width <= 2048 else 32, 128 if width <= 1024 else 64, width)

@@ -1,0 +1,74 @@
+"""How much room a dataset takes."""
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from embryosim.experiments.config.settings import Config
+from embryosim.models import Tracks
+from embryosim.renderers.scene.field import fit_views
+
+if TYPE_CHECKING:
+    from embryosim.renderers.renderer import Renderer
+
+_BUDGET, _BUILT_IN_BUDGET = 8.5e9, 0.92e9
+_USUAL_FILL = 0.08
+"""Share of a fitted field that nuclei take, at most."""
+_TABLE_BYTES = {"napari": 70, "geff": 120, "trackmate": 900}
+"""For each row and view."""
+
+
+def voxel_budget(config: Config, rows: int, *, built_in: bool) -> float:
+    """Return how many voxels all frames and views may have if the voxel size is left open."""
+    budget = _BUILT_IN_BUDGET if built_in else _BUDGET
+    return max(budget - _table_bytes(config, rows), budget / 4) / _voxel_bytes(config, _USUAL_FILL)
+
+
+def estimated_field(config: Config, tracks: Tracks, radii: Sequence[float]) -> dict[str, list]:
+    """Return about the voxel size and shape for `tracks` with `radii`, without simulating them."""
+    positions = tracks.positions[:: len(tracks) // 1_000_000 + 1]
+    frames = np.ptp(tracks.t) * config.embryo.frame_rate + 1
+    view, *_ = fit_views(
+        config.field,
+        positions,
+        np.full(len(positions), np.mean(radii)),
+        small_radius=min(radii),
+        most_voxels=voxel_budget(config, len(tracks), built_in=config.tracks == "zebrafish")
+        / frames,
+    )
+    return {"voxel_size": list(view.voxel_size), "shape": list(view.shape)}
+
+
+def dataset_bytes(config: Config, renderer: "Renderer", frames: range) -> int:
+    """Return a slight overestimate of what `generate` writes."""
+    span = renderer.specimen.rows_in(frames.start, frames.stop)
+    radii = renderer.specimen.nuclei["radius"][span][renderer.row_labels[0][span] > 0, None]
+    nuclei = (
+        4.2
+        * np.minimum(radii / renderer.voxel_size + 0.5, np.divide(renderer.shape, 1.6))
+        .prod(axis=1)
+        .sum()
+    )
+    voxels = len(frames) * math.prod(renderer.shape)
+    images = voxels * len(renderer.views) * _voxel_bytes(config, min(nuclei / voxels, 1))
+    return int(images + _table_bytes(config, span.stop - span.start) + 2e6)
+
+
+def readable(size: float) -> str:
+    """Return a number of bytes as people say it."""
+    power = min(int(math.log10(max(size, 1)) / 3), 5)
+    return f"{size / 1000**power:.3g} {' kMGTP'[power].strip()}B"
+
+
+def _voxel_bytes(config: Config, fill: float) -> float:
+    """The image takes 2 bytes, and the raw scene and labels shrink to where the nuclei are."""
+    copies = config.has_tiffs + ("ome-zarr" in config.formats)  # compression pays for the pyramid
+    membranes = 2.08 + min(10 * fill, 2) if config.specimen.membrane_photons else 0
+    return copies * (2.08 + 2.5 * fill + membranes) + 2 * ("trackmate" in config.track_formats)
+
+
+def _table_bytes(config: Config, rows: int) -> float:
+    exports = sum(_TABLE_BYTES[name] for name in set(config.track_formats))
+    return rows * (80 + len(config.field.views) * (40 + exports))

@@ -1,0 +1,1 @@
+"""HTML pages and figures that describe a dataset."""

@@ -1,0 +1,1 @@
+"""Segment image files into a folder of results."""

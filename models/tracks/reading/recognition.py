@@ -1,0 +1,192 @@
+"""Tell the formats apart by their content, and find the files that belong together."""
+
+import re
+import zipfile
+from pathlib import Path
+
+from embryosim.agents.support.guards import is_zarr, reading, visible_files
+from embryosim.agents.table import VERSION_COLUMN
+from embryosim.models.tracks.formats import (
+    ctc,
+    edge_table,
+    imaris,
+    mastodon,
+    napari,
+    starrynite,
+    table,
+    tgmm,
+    trackmate,
+)
+from embryosim.models.tracks.formats.frame_files import numbered
+from embryosim.models.tracks.reading.records import Records
+from embryosim.models.tracks.reading.settings import ReadingSettings
+from embryosim.models.tracks.reading.sheet import Sheet, open_bytes
+
+_FOREIGN = {
+    b"\x89HDF": "an HDF5 file; export the tracks from their program as CSV",
+    b"\x93NUMPY": "a NumPy array; save tracks as CSV, and labels as TIFF",
+    b"SQLite": "a database; export the tracks from their program as CSV",
+    b"\xd0\xcf\x11\xe0": "a workbook; save the sheet as CSV",
+    b"II*\0": "an image; for tracks in masks, give the folder with its res_track.txt",
+    b"MM\0*": "an image; for tracks in masks, give the folder with its res_track.txt",
+}
+_TRACK_FILES = r".*\.(csv|tsv|parquet|xml|mastodon|geff|zip)(\.gz)?"
+_INNER_FOLDERS = ("TRA", "01_GT/TRA", "nuclei", "XML_finalResult_lht")
+
+
+def read_records(path: Path, settings: ReadingSettings) -> Records:
+    """Read a file or a folder with the reader for its format."""
+    if path.is_dir():
+        return _read_folder(path, settings)
+    if not path.is_file():
+        raise ValueError("tracks must be a file or a folder, not a pipe or a device")
+    if path.suffix.lower() == ".toml":
+        raise ValueError("these are settings, not tracks; give them with --config")
+    head = _head(path)
+    for magic, description in _FOREIGN.items():
+        if head.startswith(magic):
+            raise ValueError(f"this is {description}")
+    if head.startswith(b"PAR1"):
+        return _with_links(table.read_parquet(path, settings), path, settings)
+    if head.startswith(b"PK\x03\x04"):
+        return _read_zip(path, _acetree_config(path))
+    if root := _xml_root(head):
+        return _read_xml(path, root, settings)
+    if re.fullmatch(starrynite.FILE_NAME, path.name, re.IGNORECASE):
+        return _read_folder(path.parent, settings)
+    if path.name.lower() in ctc.LIST_NAMES[:2]:
+        return ctc.read_ctc(path)
+    return _read_text(path, settings)
+
+
+def _head(path: Path) -> bytes:
+    with open_bytes(path) as stream:
+        return stream.read(4096)
+
+
+def _xml_root(head: bytes) -> str | None:
+    text = head.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
+    if not text.startswith(b"<"):
+        return None
+    match = re.search(rb"<(\w+)", re.sub(rb"(?s)<!--.*?-->", b"", text))
+    return match[1].decode() if match else "?"
+
+
+def _read_xml(path: Path, root: str, settings: ReadingSettings) -> Records:
+    match root:
+        case "TrackMate" | "?":
+            return trackmate.read_trackmate(path, settings)
+        case "Tracks" | "root":
+            return trackmate.read_particles(path)
+        case "embryo":
+            return _read_zip(starrynite.configured_nuclei(path), path)
+        case "document":
+            return tgmm.read_tgmm(_tgmm_files(path.parent, like=path) or {0: path})
+    raise ValueError(f"XML with the root <{root}> is not that of TrackMate, MaMuT, TGMM or AceTree")
+
+
+def _tgmm_files(folder: Path, *, like: Path | None = None) -> dict[int, Path]:
+    files = [
+        path for path in visible_files(folder) if re.fullmatch(tgmm.FILE_NAME, path.name, re.I)
+    ]
+    like = like or next((path for path in files if _xml_root(_head(path)) == "document"), None)
+    series = like and re.sub(r"\d+\.\w+$", "", like.name)
+    return numbered(
+        [p for p in files if re.sub(r"\d+\.\w+$", "", p.name) == series], tgmm.FILE_NAME
+    )
+
+
+def _acetree_config(nuclei: Path) -> Path | None:
+    """Find the configuration beside a zip or a folder of nuclei, which is named like it."""
+    stem = nuclei.stem.removesuffix("-edit")
+    names = [nuclei.stem, stem, *([nuclei.parent.name] if nuclei.is_dir() else [])]
+    configs = filter(Path.is_file, (nuclei.parent / f"{name}.xml" for name in names))
+    return next((path for path in configs if _xml_root(_head(path)) == "embryo"), None)
+
+
+def _read_zip(path: Path, config: Path | None) -> Records:
+    with zipfile.ZipFile(path) as archive:
+        root = zipfile.Path(archive)
+        if (root / "model.raw").exists():
+            return mastodon.read_mastodon(root)
+        if files := numbered((root / name for name in archive.namelist()), starrynite.FILE_NAME):
+            return starrynite.read_starrynite(files, config)
+        if (root / "[Content_Types].xml").exists() or (root / "content.xml").exists():
+            raise ValueError("this is a workbook; save the sheet as CSV")
+    raise ValueError("this zip is neither a Mastodon project nor AceTree's nuclei; unpack it")
+
+
+def _read_folder(folder: Path, settings: ReadingSettings) -> Records:
+    if is_zarr(folder):
+        from embryosim.models.tracks.formats.geff import read_geff
+
+        return read_geff(folder, settings)
+    files = visible_files(folder)
+    by_name = {path.name.lower(): path for path in files}
+    if "nuclei.parquet" in by_name:
+        return table.read_parquet(by_name["nuclei.parquet"], settings)
+    if "model.raw" in by_name:
+        return mastodon.read_mastodon(folder)
+    if lists := [by_name[name] for name in ctc.LIST_NAMES if name in by_name]:
+        return ctc.read_ctc(lists[0])
+    if frames := numbered(files, starrynite.FILE_NAME):
+        return starrynite.read_starrynite(frames, _acetree_config(folder.absolute()))
+    if frames := _tgmm_files(folder):
+        return tgmm.read_tgmm(frames)
+    if inner := next(filter(Path.is_dir, (folder / name for name in _INNER_FOLDERS)), None):
+        return _read_folder(inner, settings)
+    if {"nodes", "edges"} <= set(by_name):
+        raise ValueError("this GEFF store lacks its hidden files (.zattrs, .zgroup); copy it whole")
+    found = [path for path in files if re.fullmatch(_TRACK_FILES, path.name, re.IGNORECASE)]
+    spots = [
+        path for path in found if edge_table.partner(path, edge_table.POINTS, edge_table.LINKS)
+    ]
+    if len(found := spots or found) != 1:
+        choice = ", ".join(path.name for path in found[:5])
+        raise ValueError(f"choose one of its files: {choice}" if found else "it holds no tracks")
+    with reading(found[0].name):
+        return read_records(found[0], settings)
+
+
+def _read_text(path: Path, settings: ReadingSettings) -> Records:
+    sheet = Sheet(path)
+    if not settings.columns and edge_table.edge_columns(sheet):
+        spots = edge_table.partner(path, edge_table.LINKS, edge_table.POINTS)
+        if spots is None:
+            raise ValueError("this is a table of links; give the spots, and this as `links_file`")
+        settings = settings.model_copy(update={"links_file": str(path)})
+        sheet = Sheet(spots)
+    if (header := mastodon.mastodon_header(sheet)) is not None:
+        records = mastodon.read_mastodon_sheet(sheet, header, settings)
+    elif (header := table.find_header(sheet, settings)) is None:
+        records = napari.read_bare_sheet(sheet, settings)
+    elif imaris.is_imaris(sheet.rows[header]):
+        records = imaris.read_imaris(sheet, header, settings)
+    else:
+        is_trackmate = {"POSITION_X", "FRAME"} <= set(map(str.upper, sheet.rows[header]))
+        format = "trackmate-csv" if is_trackmate else "table"
+        records = table.read_sheet(sheet, header, settings, format=format)
+    return _with_links(records, sheet.path, settings)
+
+
+def _with_links(records: Records, path: Path, settings: ReadingSettings) -> Records:
+    """Add the table of links or the graph that goes with a table of points."""
+    points = records.points
+    if settings.links_file is not None:
+        links = Path(settings.links_file).expanduser() if settings.links_file else None
+    elif {"parent_id", "parent_track_id", VERSION_COLUMN} & set(points):
+        links = None
+    else:
+        links = edge_table.partner(path, edge_table.POINTS, edge_table.LINKS)
+        links = links or napari.graph_beside(path)
+        if links:
+            records.notes.append(f"The links are those of {links.name}.")
+        elif records.format in ("trackmate-csv", "mastodon-csv"):
+            records.notes.append("The table of links was not found; give it as `links_file`.")
+    if links:
+        with reading(links.name):
+            if _head(links).lstrip(b"\xef\xbb\xbf \r\n").startswith(b"{"):
+                records.graph = napari.read_graph(links)
+            else:
+                records.edges, records.ids = edge_table.read_edges(Sheet(links)), points.get("id")
+    return records

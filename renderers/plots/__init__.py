@@ -1,0 +1,1 @@
+"""Charts of nuclei tables, and labels drawn on their images."""

@@ -1,0 +1,1 @@
+"""Measurements of label images, and their scores against the truth."""
