@@ -4,6 +4,7 @@ import textwrap
 import tomllib
 from collections.abc import Mapping
 from datetime import date, time
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -31,8 +32,29 @@ def read_toml(path: Path) -> dict[str, Any]:
     return content
 
 
-def read_config(path: str | Path) -> Config:
-    """Read a config. Its paths count from its own folder; `[derived]` is worked out anew."""
+def read_config(path: str | PathLike[str]) -> Config:
+    """Read a config from a TOML file, of this or any earlier format version.
+
+        Parameters
+        ----------
+        path : str or path
+            A file such as a dataset's `config.toml`. Paths in it count from its folder. Its
+            `[derived]` section is ignored, since each run works that out anew.
+
+        Returns
+        -------
+        Config
+            The file's settings, with the defaults for those that it leaves out.
+
+        Examples
+        --------
+        >>> from os import PathLike
+    from pathlib import Path
+        >>> from embryosim.experiments import read_config
+        >>> _ = Path("mine.toml").write_text("[camera]\\ngain = 4")
+        >>> read_config("mine.toml").camera.gain
+        4.0
+    """
     path = Path(path)
     settings = read_toml(path)
     settings.pop("derived", None)

@@ -3,25 +3,30 @@
 import difflib
 import os
 import re
-from collections.abc import Iterator, Mapping
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, Unpack
 
 from pydantic import BaseModel, Field, ValidationError, field_validator, model_validator
 
+from embryosim.agents.support.keywords import takes_settings
 from embryosim.agents.support.validation import one_line
 from embryosim.experiments.config.presets import PRESETS
 from embryosim.models.settings import EmbryoSettings
 from embryosim.models.tracks.reading.settings import ReadingSettings
 from embryosim.renderers.settings import RenderSettings
 
+if TYPE_CHECKING:
+    from embryosim.experiments.keywords import ConfigKeywords
+
 ImageFormat = Literal["ctc", "ome-zarr", "bigstitcher"]
 TrackFormat = Literal["napari", "geff", "trackmate"]
 
 
-class Config(RenderSettings):
-    """A setting is named by its section, as `embryo.fraction`, or by its last part alone:
-    `Config(tracks="worm.csv.gz", fraction=0.5, preset="hard")`."""
+SECTIONS = ("reading", "embryo", "field", "specimen", "optics", "camera")
+"""In the order of the pipeline."""
 
+
+class _Run(RenderSettings):
     tracks: str | None = None
     """The real tracks: a file or folder, "zebrafish" or "zebrafish-full". Unset: "zebrafish", the
     small built-in embryo."""
@@ -34,12 +39,49 @@ class Config(RenderSettings):
     track_formats: tuple[TrackFormat, ...] = ("napari", "geff")
     """Of the tracks that are exported to lie on each view's images: "napari", "geff",
     "trackmate"."""
+    from_presets: tuple[str, ...] = ()
+    """The presets that these settings started from. It only names them in the report."""
     reading: ReadingSettings = ReadingSettings()
+    """How the tracks are read."""
     embryo: EmbryoSettings = EmbryoSettings()
+    """How the embryo is grown."""
 
-    def __init__(self, **settings: Any) -> None:
+
+@takes_settings(_Run, *(type(_Run.model_fields[name].default) for name in SECTIONS))
+class Config(_Run):
+    """All settings of a run: the embryo, the microscope, and what is written.
+
+    A setting is named by its last part alone, as `fraction`, or with its section, as
+    `embryo={"fraction": 0.5}`. A config cannot be changed; `updated` returns a changed copy.
+    Lengths are in µm, along z, y, x.
+
+    Parameters
+    ----------
+    preset : str or sequence of str, optional
+        Named groups of settings, such as "hard" or "dense". A later preset wins over an earlier
+        one, and any other keyword wins over both.
+    tracks : str or path, optional
+        The real tracks: a file or folder, "zebrafish" or "zebrafish-full". By default the small
+        built-in zebrafish.
+
+    Examples
+    --------
+    >>> from embryosim.experiments import Config
+    >>> config = Config(preset="hard", fraction=0.5, gain=4)
+    >>> config.embryo.fraction, config.updated(gain=1).camera.gain
+    (0.5, 1.0)
+    """
+
+    def __init__(
+        self,
+        *,
+        preset: str | Sequence[str] | None = None,
+        tracks: str | os.PathLike[str] | None = None,
+        **settings: "Unpack[ConfigKeywords]",
+    ) -> None:
+        named: dict[str, Any] = {"preset": preset} | ({} if tracks is None else {"tracks": tracks})
         try:
-            super().__init__(**settings)
+            super().__init__(**named | settings)
         except ValidationError as error:
             raise ValueError(one_line(error, type(self))) from None
 
@@ -64,7 +106,7 @@ class Config(RenderSettings):
         """Return a copy with other settings; later `changes` win."""
         values = _by_key(self.model_dump(exclude_defaults=True))
         for change in (*changes, settings):
-            values |= _by_key(change)
+            values = _laid_over(values, _by_key(change))
         return type(self)(**values)
 
     @property
@@ -91,8 +133,7 @@ class Config(RenderSettings):
 
 def sections() -> dict[str, type[BaseModel]]:
     """Return the sections in the order of the pipeline."""
-    names = ("reading", "embryo", "field", "specimen", "optics", "camera")
-    return {name: type(Config.model_fields[name].default) for name in names}
+    return {name: type(Config.model_fields[name].default) for name in SECTIONS}
 
 
 def setting_fields() -> Iterator[tuple[str, Any]]:
@@ -130,7 +171,7 @@ def _by_key(settings: Mapping[str, Any]) -> dict[str, Any]:
             continue
         if not isinstance(preset, str) or preset not in PRESETS:
             raise ValueError(f"There is no preset {preset!r}; choose from {', '.join(PRESETS)}")
-        values |= _by_key(PRESETS[preset])
+        values = _laid_over(values, _by_key(PRESETS[preset]) | {"from_presets": (preset,)})
     chosen: dict[str, Any] = {}
     for name, value in settings.items():
         items = {} if name == "preset" else {name: value}
@@ -139,7 +180,14 @@ def _by_key(settings: Mapping[str, Any]) -> dict[str, Any]:
         for key, item in zip(map(full_key, items), items.values(), strict=True):
             if chosen.setdefault(key, item) is not item and chosen[key] != item:
                 raise ValueError(f"The setting {key} is given twice: {chosen[key]!r} and {item!r}")
-    return values | chosen
+    return _laid_over(values, chosen)
+
+
+def _laid_over(values: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """Replace values by `changes`, but remember the presets of both."""
+    earlier, later = values.get("from_presets"), changes.get("from_presets")
+    both = {"from_presets": tuple(dict.fromkeys([*earlier, *later]))} if earlier and later else {}
+    return values | changes | both
 
 
 def _nested(values: Mapping[str, Any]) -> dict[str, Any]:
