@@ -11,25 +11,30 @@ from typing import Any
 import tomli_w
 from pydantic import BaseModel
 
+from embryosim.experiments.config.migration import from_format_1
 from embryosim.experiments.config.settings import Config, sections
 
-CONFIG_VERSION = 1
+CONFIG_VERSION = 2
 FILE_SETTINGS = ("specimen.library", "optics.psf", "camera.dark_image")
 """Those that may name a file which the images depend on."""
 
 
 def read_toml(path: Path) -> dict[str, Any]:
     """Return a TOML file's content, without its format version."""
+    return _versioned_toml(path)[1]
+
+
+def _versioned_toml(path: Path) -> tuple[int, dict[str, Any]]:
     try:
         content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except ValueError as error:
         raise ValueError(f"{path} is not valid TOML: {error}") from error
     version = content.pop("format_version", CONFIG_VERSION)
-    if version != CONFIG_VERSION:
+    if version not in range(1, CONFIG_VERSION + 1):
         raise ValueError(
-            f"{path} has format_version {version!r}, and this embryosim reads {CONFIG_VERSION}"
+            f"{path} has format_version {version!r}, and this embryosim reads 1 to {CONFIG_VERSION}"
         )
-    return content
+    return version, content
 
 
 def read_config(path: str | PathLike[str]) -> Config:
@@ -51,15 +56,16 @@ def read_config(path: str | PathLike[str]) -> Config:
         >>> from os import PathLike
     from pathlib import Path
         >>> from embryosim.experiments import read_config
-        >>> _ = Path("mine.toml").write_text("[camera]\\ngain = 4")
+        >>> _ = Path("mine.toml").write_text("camera.gain = 4")
         >>> read_config("mine.toml").camera.gain
         4.0
     """
     path = Path(path)
-    settings = read_toml(path)
+    version, settings = _versioned_toml(path)
     settings.pop("derived", None)
     try:
-        return anchored(Config(**settings), path.parent)
+        config = from_format_1(settings) if version == 1 else Config(**settings)
+        return anchored(config, path.parent)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from error
 

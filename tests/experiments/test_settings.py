@@ -125,8 +125,8 @@ def test_bad_tracks_give_one_line_that_names_the_cause(run, small_tracks, tmp_pa
 
 
 def test_a_config_from_a_later_version_is_refused(tmp_path):
-    (tmp_path / "later.toml").write_text("format_version = 2")
-    with pytest.raises(ValueError, match="format_version 2"):
+    (tmp_path / "later.toml").write_text("format_version = 3")
+    with pytest.raises(ValueError, match="format_version 3"):
         read_config(tmp_path / "later.toml")
 
 
