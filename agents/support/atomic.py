@@ -8,10 +8,15 @@ from pathlib import Path
 PARTIAL_FOLDER = ".partial"
 
 
+def partial_folder(path: Path) -> Path:
+    """Return where `path` is written until it is whole."""
+    return path.with_name(f".{path.name}{PARTIAL_FOLDER}")
+
+
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a hidden place for the file or folder `path`, and move it there on success."""
-    staging = path.with_name(f".{path.name}{PARTIAL_FOLDER}")
+    staging = partial_folder(path)
     shutil.rmtree(staging, ignore_errors=True)
     staging.mkdir(parents=True)
     try:

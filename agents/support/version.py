@@ -1,3 +1,3 @@
-"""The version of embryosim. The build reads it from here."""
+"""The version of embryosim, which the package's metadata is built from."""
 
 VERSION = "0.2.0"
