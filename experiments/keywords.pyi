@@ -47,6 +47,7 @@ class ConfigKeywords(TypedDict, total=False):
     voxel_size: Sequence[float] | None
     shape: Sequence[int] | None
     crop: bool
+    coarsen: bool
     views: Sequence[float]
     library: str | PathLike[str] | None
     photons: float

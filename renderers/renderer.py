@@ -9,7 +9,7 @@ import pandas as pd
 
 from embryosim.agents.table import POSITION
 from embryosim.renderers.camera.camera import Camera
-from embryosim.renderers.frame import Frame
+from embryosim.renderers.exposure import Exposure
 from embryosim.renderers.optics.illumination import illumination
 from embryosim.renderers.optics.microscope import Microscope
 from embryosim.renderers.optics.tissue import Tissue
@@ -25,8 +25,38 @@ VIEW_COLUMNS = r"^(label|voxel_[zyx]|depth|transmission|snr)(_\d\d)?$"
 
 
 class Renderer:
-    """Films the complete nuclei `table`. A derived voxel size keeps all frames and views together
-    within `most_voxels`."""
+    """Renders a nuclei table: any region of any frame, in any view, on its own.
+
+    Parameters
+    ----------
+    table
+        A complete nuclei table, with positions and radii in µm.
+    settings
+        A `RenderSettings` or a `Config`; the defaults if unset.
+    seed
+        Decides the looks of the nuclei and the noise.
+    most_voxels
+        The voxels of all frames and views together that `crop` and `coarsen` keep within.
+    frame_rate
+        The table's frames for each frame of the source, in which mitosis is timed.
+
+    Attributes
+    ----------
+    frames : range
+        The table's `t`.
+    shape, voxel_size : tuple
+        The field along z, y and x, in voxels, and one voxel in µm.
+
+    Examples
+    --------
+    >>> from embryosim.models import EmbryoModel
+    >>> from embryosim.renderers import Renderer, RenderSettings
+    >>> table = EmbryoModel(fraction=0.1, random_seed=0).nuclei
+    >>> renderer = Renderer(table, RenderSettings(field={"voxel_size": (8, 4, 4)}))
+    >>> image, _, labels = renderer.frame(0, 0).render(labels=True)
+    >>> image.shape == labels.shape == renderer.shape
+    True
+    """
 
     def __init__(
         self,
@@ -35,9 +65,10 @@ class Renderer:
         *,
         seed: int = 0,
         most_voxels: float = 3e9,
+        frame_rate: float = 1.0,
     ) -> None:
         self.settings = settings = settings or RenderSettings()
-        self.seed = seed
+        self.seed, self.frame_rate = seed, frame_rate
         table = table.drop(columns=table.filter(regex=VIEW_COLUMNS).columns)
         self.specimen = specimen = Specimen(table, settings.specimen, seed)
         self.frames = specimen.frames
@@ -83,11 +114,11 @@ class Renderer:
         return {"field": field, "optics": self.microscope.derived}
 
     @cached_property
-    def frame(self) -> Callable[[int, int], Frame]:
+    def frame(self) -> Callable[[int, int], Exposure]:
         """`frame(t, view)`; the last few stay ready."""
         return lru_cache(maxsize=16)(self._prepare)
 
-    def _prepare(self, t: int, view_number: int) -> Frame:
+    def _prepare(self, t: int, view_number: int) -> Exposure:
         if t not in self.frames:
             raise IndexError(f"frame {t} is not among {self.frames.start}:{self.frames.stop}")
         view, specimen, settings = self.views[view_number], self.specimen, self.settings.specimen
@@ -102,12 +133,12 @@ class Renderer:
                 settings.autofluorescence,
                 specimen.unbleached(t),
             )
-        return Frame(
+        return Exposure(
             view=view,
             bodies=bodies,
             nuclei=nuclei,
             membrane_photons=settings.membrane_photons,
-            glow=glow,
+            glows=(glow,) if glow else (),
             atlas=self.library.atlas,
             illumination=illumination(self.settings.optics, view, self.seed),
             convolution=self.microscope.convolution,
@@ -162,10 +193,10 @@ class Renderer:
         )
         slices = illumination(settings.optics, view, self.seed).slices
         ramp = np.interp(centres[:, 0], np.arange(len(slices)), slices)
-        background = glow.grid.sample(glow.photons, centres) if glow else 0
+        background = glow.sample(centres) if glow else 0
         transmission = nuclei["transmission"] * ramp
         snr = self.camera.signal_to_noise(nuclei["photons"] * transmission, background * ramp)
-        return rows, [tissue.grid.sample(tissue.towards_objective, centres), transmission, snr]
+        return rows, [tissue.lattice.sample(tissue.towards_objective, centres), transmission, snr]
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave behind what another process makes faster than it receives."""

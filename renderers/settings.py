@@ -11,7 +11,7 @@ MAX_SIDE = 32_768
 """Voxels along one axis."""
 
 Channel = Literal["nuclei", "membranes"]
-Share = Annotated[float, Field(ge=0, le=1)]
+Fraction = Annotated[float, Field(ge=0, le=1)]
 Photons = Annotated[float, Field(ge=0, le=1e6)]
 Side = Annotated[int, Field(ge=1, le=MAX_SIDE)]
 Count = Annotated[int, Field(ge=0, le=1_000_000)]
@@ -21,14 +21,16 @@ class FieldSettings(Settings):
     """What the camera sees."""
 
     voxel_size: tuple[PositiveFloat, PositiveFloat, PositiveFloat] | None = None
-    """z, y, x in µm. Derived: a seventh of a small nucleus's radius, 0.4 of it in z, or
-    coarser to keep the dataset under 10 GB."""
+    """z, y, x in µm. Derived: a seventh of a small nucleus's radius, and 0.4 of it in z."""
     shape: tuple[Side, Side, Side] | None = None
     """z, y, x in voxels, centred on the embryo; z = 1 gives 2D images. Derived: the whole
     embryo."""
     crop: bool = False
     """Where the whole embryo would make the dataset larger than 10 GB, or 1 GB for the built-in
     one, derive a shape that holds only the part with most nuclei."""
+    coarsen: bool = False
+    """Where the dataset would be larger than that, derive larger voxels, even if they no longer
+    resolve the nuclei."""
     views: Annotated[tuple[float, ...], Field(min_length=1, max_length=99)] = (0.0,)
     """Angles in degrees by which the specimen is turned about y, one for each view."""
 
@@ -42,10 +44,10 @@ class SpecimenSettings(Settings):
     """Photons detected in a voxel of an average nucleus, before any loss."""
     brightness_spread: Annotated[float, Field(ge=0, le=2)] = 0.2
     """Standard deviation of the logarithm of brightness between nuclei."""
-    brightness_inheritance: Share = 0.8
+    brightness_inheritance: Fraction = 0.8
     """Correlation of that logarithm between mother and daughter."""
     bleaching: Annotated[float, Field(ge=0, lt=1)] = 0.0
-    """Share of the fluorescence that is lost in each frame."""
+    """Fraction of the fluorescence that is lost in each frame."""
     autofluorescence: Photons = 0.0
     """Photons that a voxel of tissue gives without any label."""
     debris: Count = 0
@@ -76,8 +78,8 @@ class OpticsSettings(Settings):
     widefield, else "gaussian"."""
     psf_sigma: tuple[NonNegativeFloat, NonNegativeFloat, NonNegativeFloat] | None = None
     """Standard deviation of the Gaussian PSF: z, y, x in µm. Derived from the microscope."""
-    halo: Share = 0.0
-    """Share of the light that the PSF spreads in a wide skirt."""
+    halo: Fraction = 0.0
+    """Fraction of the light that the PSF spreads in a wide skirt."""
     halo_sigma: PositiveFloat = 5.0
     """Standard deviation of that skirt within a slice, in µm."""
     halo_depth: NonNegativeFloat = 0.0
@@ -98,10 +100,10 @@ class OpticsSettings(Settings):
     """The sheet's 1/e² half thickness in µm. Derived: its Rayleigh range spans the field."""
     sheet_thickening: bool = True
     """Whether the sheet thickens away from its waist."""
-    stripes: Share = 0.0
-    """Share of the sheet's light that the darkest shadow stripes take away."""
+    stripes: Fraction = 0.0
+    """Fraction of the sheet's light that the darkest shadow stripes take away."""
     attenuation: Literal["tissue", "ramp", "none"] = "tissue"
-    """Light fades with the tissue that it crosses, or linearly from the first slice to the
+    """Light is attenuated by the tissue that it crosses, or linearly from the first slice to the
     last, or not at all."""
     attenuation_length: PositiveFloat | None = None
     """Tissue, in µm, that dims light to 1/e. Derived: 100, or more if that would leave the
@@ -111,8 +113,8 @@ class OpticsSettings(Settings):
     scatter_blur: NonNegativeFloat | None = None
     """Further blur, as a standard deviation in µm, for each attenuation length of tissue
     crossed. Derived: 0.12 of a small nucleus's radius."""
-    haze: Share = 0.3
-    """Share of the light scattered on the way out that still arrives, as a diffuse glow."""
+    haze: Fraction = 0.3
+    """Fraction of the light scattered on the way out that still arrives, as a diffuse glow."""
 
 
 class CameraSettings(Settings):
@@ -137,8 +139,8 @@ class CameraSettings(Settings):
     """Fixed pattern: relative standard deviation of the pixels' gains."""
     offset_pattern: NonNegativeFloat = 0.0
     """Fixed pattern: standard deviation of the pixels' offsets, in counts."""
-    hot_pixels: Share = 0.0
-    """Share of the pixels that are hot."""
+    hot_pixels: Fraction = 0.0
+    """Fraction of the pixels that are hot."""
     hot_pixel_photons: Photons = 300.0
     """Further dark current of a hot pixel, in photons."""
     bit_depth: Annotated[int, Field(ge=1, le=16)] = 16
@@ -146,9 +148,25 @@ class CameraSettings(Settings):
 
 
 class RenderSettings(Settings):
-    """All that turns a nuclei table into images."""
+    """All that turns a nuclei table into images, by section.
+
+    Parameters
+    ----------
+    field, specimen, optics, camera
+        Each section's settings, as a dict. `Config` takes the same settings by their short names.
+
+    Examples
+    --------
+    >>> from embryosim.renderers import RenderSettings
+    >>> RenderSettings(specimen={"photons": 50}).specimen.photons
+    50.0
+    """
 
     field: FieldSettings = FieldSettings()
+    """What the camera sees."""
     specimen: SpecimenSettings = SpecimenSettings()
+    """What glows."""
     optics: OpticsSettings = OpticsSettings()
+    """The microscope, and light in tissue."""
     camera: CameraSettings = CameraSettings()
+    """The detector."""

@@ -69,14 +69,14 @@ def tissue_paths(nuclei: pd.DataFrame, views: list[View]) -> pd.DataFrame:
     for number, group in nuclei.groupby("sample"):
         bodies, view = bodies_of(group), views[number]
         tissue = Tissue(bodies, view)
-        through = tissue.filled.sum(axis=0, keepdims=True) * np.float32(tissue.grid.step)
+        through = tissue.filled.sum(axis=0, keepdims=True) * np.float32(tissue.lattice.step)
         maps = {
             "low_z": tissue.towards_objective,
             "high_z": through - tissue.towards_objective,
             "low_x": tissue.towards_low_x,
             "high_x": tissue.towards_high_x,
         }
-        paths = {name: tissue.grid.sample(at, bodies["centre"]) for name, at in maps.items()}
+        paths = {name: tissue.lattice.sample(at, bodies["centre"]) for name, at in maps.items()}
         beside = np.minimum(group["y"], view.shape[1] - 1 - group["y"]) * view.voxel_size[1]
         cut = not group["whole"][beside < 2 * bodies["radius"]].all()
         known = beside >= cut * CELL_RADIUS * bodies["radius"]
@@ -177,7 +177,7 @@ def fit_glow(
             optics = OpticsSettings(**fading.optics, haze=haze, psf_sigma=(0, 0, 0))
             microscope = Microscope(optics, view, 1.0, [])
             glow = microscope.image(bodies, bodies, tissue, autofluorescence, 1.0)
-            columns.append(glow.grid.sample(glow.photons, places) if glow else 0 * places[:, 0])
+            columns.append(glow.sample(places) if glow else 0 * places[:, 0])
         if fading.optics["attenuation"] == "ramp":
             columns[1] = columns[1] * (1 - places[:, 0] / view.shape[0])
         terms.append(np.column_stack([*columns, np.ones(len(places))]))

@@ -5,7 +5,7 @@ import pandas as pd
 
 from embryosim.agents.table import POSITION, ROTATION, VIDEO_COUNT
 from embryosim.experiments.config.settings import Config
-from embryosim.renderers.frame import Rendering
+from embryosim.renderers.exposure import Rendering
 from embryosim.renderers.renderer import Renderer
 
 

@@ -20,8 +20,8 @@ import tifffile
 
 from embryosim.agents.support.atomic import atomic
 from embryosim.agents.support.region import Region
+from embryosim.renderers.exposure import Rendering
 from embryosim.renderers.formats.sequence import Sequence
-from embryosim.renderers.frame import Rendering
 
 MAX_LABEL = 65_535
 _CLASSIC_TIFF_BYTES = 2**32 - 2**25

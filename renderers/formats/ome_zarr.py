@@ -12,9 +12,9 @@ import zarr
 from zarr.codecs import BloscCodec
 
 from embryosim.agents.support.region import Region
+from embryosim.renderers.exposure import Rendering
 from embryosim.renderers.formats.pyramid import mean_levels, nearest_levels, pyramid_factors
 from embryosim.renderers.formats.sequence import Sequence
-from embryosim.renderers.frame import Rendering
 from embryosim.renderers.plots.overlays import hues
 
 _CHUNK_DEPTH, _CHUNK_WIDTH = 32, 256

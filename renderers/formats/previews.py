@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from embryosim.agents.support.region import Region
+from embryosim.renderers.exposure import Rendering
 from embryosim.renderers.formats.sequence import Sequence
-from embryosim.renderers.frame import Rendering
 
 _WIDEST = 1024
 

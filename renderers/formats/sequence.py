@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Protocol
 
 from embryosim.agents.support.region import Region
-from embryosim.renderers.frame import Rendering
+from embryosim.renderers.exposure import Rendering
 from embryosim.renderers.scene.views import View
 
 

@@ -8,16 +8,17 @@ from embryosim.agents.support.kernels import kernel
 from embryosim.agents.support.region import Region
 from embryosim.renderers.arithmetic import f32, fma
 from embryosim.renderers.optics.blur import add_blurred
-from embryosim.renderers.optics.tissue import Grid, neighbouring_nodes
+from embryosim.renderers.optics.illumination import Illumination
+from embryosim.renderers.optics.tissue import Lattice, interpolate, neighbouring_nodes
 
 HAZE_SIGMA = 2.0
 """How far scattered light spreads, in nuclear radii."""
 
 
-def haze(grid: Grid, nuclei: np.ndarray, scattered: np.ndarray) -> np.ndarray:
+def haze(lattice: Lattice, nuclei: np.ndarray, scattered: np.ndarray) -> np.ndarray:
     """Return the map of photons a voxel, if each nucleus loses the share `scattered` to haze."""
-    source = grid.spread(nuclei["centre"], nuclei["radius"], nuclei["photons"] * scattered)
-    sigma = HAZE_SIGMA * nuclei["radius"].mean() / grid.step
+    source = lattice.spread(nuclei["centre"], nuclei["radius"], nuclei["photons"] * scattered)
+    sigma = HAZE_SIGMA * nuclei["radius"].mean() / lattice.step
     spread = np.zeros_like(source)
     add_blurred(source, (0, 0, 0), np.full(3, sigma, np.float32), spread)
     spread[[0, -1]] = spread[:, [0, -1]] = spread[:, :, [0, -1]] = 0  # so is all beyond the map
@@ -25,14 +26,22 @@ def haze(grid: Grid, nuclei: np.ndarray, scattered: np.ndarray) -> np.ndarray:
 
 
 class Glow(NamedTuple):
-    grid: Grid
-    photons: np.ndarray
-    """A voxel's, at each node."""
+    """Light that is interpolated from the nodes of a coarse map."""
 
-    def fill(self, light: np.ndarray, region: Region, slices: np.ndarray) -> None:
-        """Fill the dark `light` of `region` with the glow, times each slice's factor."""
-        grid = self.grid
-        _upsample(self.photons, grid.origin, grid.nodes_per_voxel, region.start, slices, light)
+    origin: np.ndarray
+    """Where node 0 lies, in voxels."""
+    nodes_per_voxel: np.ndarray
+    photons: np.ndarray
+    """What a voxel receives, at each node."""
+
+    def sample(self, voxels: np.ndarray) -> np.ndarray:
+        """Return the photons at (n, 3) voxel positions."""
+        return interpolate(self.photons, (voxels - self.origin) * self.nodes_per_voxel)
+
+    def add_to(self, light: np.ndarray, region: Region, illumination: Illumination) -> None:
+        """Add the glow, times each slice's factor, to the `light` of `region`."""
+        slices = illumination.slices
+        _upsample(self.photons, self.origin, self.nodes_per_voxel, region.start, slices, light)
 
 
 @kernel
@@ -70,4 +79,4 @@ def _upsample(
                         rows[side, i] = fma(right - left, shares[i], left)
             if lit:
                 for i in range(width):
-                    light[z, y, i] = fma(rows[1, i] - rows[0, i], f32(b), rows[0, i])
+                    light[z, y, i] += fma(rows[1, i] - rows[0, i], f32(b), rows[0, i])

@@ -86,7 +86,7 @@ class Microscope:
         """Return the convolution for a PSF that the bodies' own Gaussians cannot stand for."""
         view = self.view
         if isinstance(self.psf, Path):
-            psf = read_psf(self.psf, view.voxel_size)
+            psf = read_psf(self.psf, view.voxel_size, planar=view.planar)
         elif self.psf == "diffraction":
             psf = psf_models.diffraction_psf(
                 self.settings, self.aperture, view.voxel_size, self._waist_sigma
@@ -111,7 +111,7 @@ class Microscope:
         for nuclei in samples if self.in_tissue else ():
             tissue = Tissue(nuclei, self.view)
             path = np.minimum.reduce(self._ways_in(tissue)) + tissue.towards_objective
-            paths.append(np.quantile(tissue.grid.sample(path, nuclei["centre"]), 0.98))
+            paths.append(np.quantile(tissue.lattice.sample(path, nuclei["centre"]), 0.98))
         if chosen:
             return max(chosen, round(float(max(paths) / -np.log(least)), 1))
         length = max(paths) / -np.log(max(least, _DEEPEST_TRANSMISSION))
@@ -137,7 +137,7 @@ class Microscope:
 
         `nuclei` are those of the bodies that make up the `tissue`, and that bleach.
         """
-        grid, centres, settings = tissue.grid, bodies["centre"], self.settings
+        lattice, centres, settings = tissue.lattice, bodies["centre"], self.settings
         ways_in, way_out = self._ways_in(tissue), tissue.towards_objective
         nearest_way_in = np.minimum.reduce(ways_in)
         variance = self._variance(centres)
@@ -146,27 +146,31 @@ class Microscope:
             length = np.float32(self.attenuation_length)
             excited = sum(np.exp(-way / length) for way in ways_in) / np.float32(len(ways_in))
             arrived = excited * np.exp(-way_out / length)
-            bodies["transmission"] = grid.sample(arrived, centres)
+            bodies["transmission"] = lattice.sample(arrived, centres)
             # Scattering on the way in thickens the sheet; on the way out it blurs every axis.
-            variance += (grid.sample(way_out, centres)[:, None] * self.scatter_blur / length) ** 2
+            variance += (
+                lattice.sample(way_out, centres)[:, None] * self.scatter_blur / length
+            ) ** 2
             variance[:, 0] += (
-                grid.sample(nearest_way_in, centres) * self.scatter_blur / length
+                lattice.sample(nearest_way_in, centres) * self.scatter_blur / length
             ) ** 2
             glow *= arrived
             if settings.haze:
                 glow += haze(
-                    grid,
+                    lattice,
                     nuclei,
-                    settings.haze * unbleached * grid.sample(excited - arrived, nuclei["centre"]),
+                    settings.haze
+                    * unbleached
+                    * lattice.sample(excited - arrived, nuclei["centre"]),
                 )
         nuclei["transmission"] *= unbleached
         if self.has_sheet and settings.stripes:
-            cells_crossed = grid.sample(nearest_way_in, centres) / (4 * nuclei["radius"].mean())
+            cells_crossed = lattice.sample(nearest_way_in, centres) / (4 * nuclei["radius"].mean())
             bodies["shadow"] = settings.stripes * np.minimum(cells_crossed, 1) / len(ways_in)
         sigma = np.minimum(np.sqrt(variance) / self.view.voxel_size, _WIDEST_BLUR)
         sigma[:, 0] *= not self.view.planar
         bodies["sigma"] = sigma
-        return Glow(grid, glow) if glow.any() else None
+        return Glow(lattice.origin, lattice.nodes_per_voxel, glow) if glow.any() else None
 
     def _variance(self, centres: np.ndarray) -> np.ndarray:
         """Return the (n, 3) variance in µm² that the microscope itself leaves to each body."""

@@ -19,10 +19,17 @@ def fitting_aperture(optics: OpticsSettings, pixel: float) -> float:
 
 
 def _widefield_sigma(wavelength: float, aperture: float, index: float) -> np.ndarray:
-    """Paraxial fit of Zhang, Zerubia and Olivo-Marin (2007): axial, then lateral twice."""
-    wavenumber = 2 * np.pi / wavelength
-    lateral = np.sqrt(2) / (wavenumber * aperture)
-    return np.array([2 * np.sqrt(6) * index / (wavenumber * aperture**2), lateral, lateral])
+    """Return z, y, x of the non-paraxial fit of Zhang, Zerubia and Olivo-Marin (2007), in µm.
+
+    It is 1 / (k √(2 var cos θ)) axially and 1 / (k √(mean sin² θ)) laterally, over the cone of
+    rays with the weight √cos θ. Their closed forms lose every digit at a small aperture.
+    """
+    nodes, weights = special.roots_legendre(32)
+    cosine = 1 - (nodes + 1) / 2 * (1 - np.sqrt(1 - (aperture / index) ** 2))
+    weights = weights * np.sqrt(cosine)
+    axial = 2 * np.cov(cosine, aweights=weights, ddof=0)
+    lateral = np.average(1 - cosine**2, weights=weights)
+    return wavelength / (2 * np.pi * index) / np.sqrt([axial, lateral, lateral])
 
 
 def combined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -36,9 +43,10 @@ def gaussian_sigma(optics: OpticsSettings, aperture: float) -> np.ndarray:
     if optics.microscope != "confocal":
         return emission
     excitation = _widefield_sigma(optics.excitation_wavelength, aperture, optics.refractive_index)
-    # A disc of radius r has the variance r² / 4, and the beam's cone turns that into depth.
-    pinhole = _pinhole_radius(optics, aperture) / 2 * emission / emission[1]
-    return combined(excitation, np.hypot(emission, pinhole))
+    # Zhang's form for a scanning confocal, in which the pinhole changes only the lateral width.
+    opening = (_pinhole_radius(optics, aperture) / emission[1]) ** 2 / 2
+    emission[1:] *= np.sqrt(special.exprel(min(opening, 100)))
+    return combined(excitation, emission)
 
 
 def _pinhole_radius(optics: OpticsSettings, aperture: float) -> float:
@@ -59,8 +67,8 @@ def focal_intensity(
     radial = wavenumber * np.outer(sine, r)
     terms = (1 + cosine, 1), (sine, 2), (1 - cosine, 1)
     intensity = sum(
-        share * np.abs(np.einsum("za,ar->zr", defocus * field, special.jv(order, radial))) ** 2
-        for order, (field, share) in enumerate(terms)
+        weight * np.abs(np.einsum("za,ar->zr", defocus * field, special.jv(order, radial))) ** 2
+        for order, (field, weight) in enumerate(terms)
     )
     return intensity / np.sum(weights * (1 + cosine)) ** 2
 
@@ -72,7 +80,8 @@ def diffraction_psf(
     sigma = gaussian_sigma(optics, aperture)
     if optics.microscope == "light-sheet":
         sigma[0] = combined(sigma[0], np.array(sheet_sigma))
-    half = np.minimum(np.ceil(np.array([6, 12, 12]) * sigma / voxel_size), _HALF_SUPPORT)
+    reach = np.array([6 + 4 * optics.pinhole * (optics.microscope == "confocal"), 12, 12]) * sigma
+    half = np.minimum(np.ceil(reach / voxel_size), _HALF_SUPPORT)
     if optics.microscope == "widefield":
         half = _HALF_SUPPORT
     sides = 2 * half.astype(int) + 1
@@ -108,8 +117,8 @@ def gaussian_psf(sigma: np.ndarray) -> np.ndarray:
     return psf / psf.sum()
 
 
-def with_halo(psf: np.ndarray, share: float, sigma: np.ndarray) -> np.ndarray:
-    """Return (1 − share) × `psf` + share × `psf` blurred by a Gaussian of `sigma` voxels."""
-    skirt = share * gaussian_psf(sigma)
-    skirt[tuple(side // 2 for side in skirt.shape)] += 1 - share
+def with_halo(psf: np.ndarray, fraction: float, sigma: np.ndarray) -> np.ndarray:
+    """Return `psf` with a `fraction` of its light blurred by a Gaussian of `sigma` voxels."""
+    skirt = fraction * gaussian_psf(sigma)
+    skirt[tuple(side // 2 for side in skirt.shape)] += 1 - fraction
     return scipy.signal.fftconvolve(psf, skirt).clip(0)

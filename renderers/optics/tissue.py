@@ -21,7 +21,7 @@ _MARGIN = 5.5
 
 
 @dataclass(frozen=True, eq=False)
-class Grid:
+class Lattice:
     """Nodes `step` µm apart that cover the embryo in one view; node 0 lies at voxel `origin`."""
 
     origin: np.ndarray
@@ -30,7 +30,7 @@ class Grid:
     view: View
 
     @classmethod
-    def around(cls, nuclei: np.ndarray, view: View) -> "Grid":
+    def around(cls, nuclei: np.ndarray, view: View) -> "Lattice":
         """Cover the bodies `nuclei`, their cells and their haze."""
         centres = np.ascontiguousarray(nuclei["centre"].T) * np.array(view.voxel_size)[:, None]
         margin = max(_MARGIN * nuclei["radius"].mean(), CELL_RADIUS * nuclei["radius"].max())
@@ -51,7 +51,7 @@ class Grid:
 
     def sample(self, values: np.ndarray, voxels: np.ndarray) -> np.ndarray:
         """Interpolate a map at (n, 3) voxel positions."""
-        return _interpolate(values, self.locate(voxels))
+        return interpolate(values, self.locate(voxels))
 
     def spread(self, voxels: np.ndarray, radii: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Return the map of balls of `radii` µm, each `weights` high inside."""
@@ -66,26 +66,28 @@ class Tissue:
     """The cells around the `nuclei`, and the µm of them between each node and the outside."""
 
     def __init__(self, nuclei: np.ndarray, view: View) -> None:
-        self.grid = grid = Grid.around(nuclei, view)
-        cells = grid.spread(nuclei["centre"], CELL_RADIUS * nuclei["radius"], np.ones(len(nuclei)))
+        self.lattice = lattice = Lattice.around(nuclei, view)
+        cells = lattice.spread(
+            nuclei["centre"], CELL_RADIUS * nuclei["radius"], np.ones(len(nuclei))
+        )
         self.filled = np.minimum(cells, 1)
-        self.towards_objective = self._crossed(axis=0) * (not grid.view.planar)
-        self.towards_low_x = self._crossed(axis=2) * (not grid.view.planar)
+        self.towards_objective = self._crossed(axis=0) * (not lattice.view.planar)
+        self.towards_low_x = self._crossed(axis=2) * (not lattice.view.planar)
 
     @cached_property
     def towards_high_x(self) -> np.ndarray:
-        whole = self.filled.sum(axis=2, keepdims=True) * np.float32(self.grid.step)
-        return np.maximum(whole * (not self.grid.view.planar) - self.towards_low_x, 0)
+        whole = self.filled.sum(axis=2, keepdims=True) * np.float32(self.lattice.step)
+        return np.maximum(whole * (not self.lattice.view.planar) - self.towards_low_x, 0)
 
     def _crossed(self, axis: int) -> np.ndarray:
-        return (self.filled.cumsum(axis) - self.filled / 2) * np.float32(self.grid.step)
+        return (self.filled.cumsum(axis) - self.filled / 2) * np.float32(self.lattice.step)
 
 
 @kernel
 def _add_balls(
     values: np.ndarray, centres: np.ndarray, radii: np.ndarray, weights: np.ndarray
 ) -> None:
-    """A ball smaller than the grid can hold is widened and dimmed, which keeps its sum."""
+    """A ball smaller than the lattice can hold is widened and dimmed, which keeps its sum."""
     dimensions = 3 if len(values) > 1 else 2
     for n in range(len(centres)):
         z, y, x = centres[n, 0], centres[n, 1], centres[n, 2]
@@ -109,7 +111,7 @@ def neighbouring_nodes(place: float, count: int) -> tuple[int, int, float]:
 
 
 @kernel
-def _interpolate(values: np.ndarray, places: np.ndarray) -> np.ndarray:
+def interpolate(values: np.ndarray, places: np.ndarray) -> np.ndarray:
     result = np.empty(len(places), np.float32)
     for n in range(len(places)):
         k0, k1, a = neighbouring_nodes(places[n, 0], values.shape[0])

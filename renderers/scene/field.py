@@ -28,13 +28,14 @@ def fit_views(
 ) -> list[View]:
     """Return views of one shape, centred on the embryo.
 
-    What `field` leaves open resolves `small_radius`, with `most_voxels` in all views of a frame.
+    A derived voxel size resolves `small_radius`. Cropping and coarsening keep all views of a frame
+    within `most_voxels`.
     """
     planar = bool(np.ptp(positions[:, 0]) == 0)
     box = _turned_boxes(positions, radii, field.views)
     room = min(most_voxels / len(field.views), _LARGEST_DERIVED_FRAME)
     voxel_size = field.voxel_size or _fitting_voxel_size(
-        small_radius, _extent(box), room, planar=planar
+        small_radius, _extent(box), room if field.coarsen else None, planar=planar
     )
     if field.crop and not field.shape:
         box = _cropped(box, positions, voxel_size, room, planar=planar)
@@ -77,7 +78,7 @@ def _extent(box: np.ndarray) -> np.ndarray:
 
 
 def _fitting_voxel_size(
-    radius: float, extent: np.ndarray, most_voxels: float, *, planar: bool
+    radius: float, extent: np.ndarray, most_voxels: float | None, *, planar: bool
 ) -> tuple[float, ...]:
     """Return voxels that resolve a nucleus of `radius` as real experiments do, or else the finest
     of which `most_voxels` hold `extent`."""
@@ -86,6 +87,8 @@ def _fitting_voxel_size(
         sizes = tuple(
             float(f"{size:.2g}") for size in (max(radius / 2.5, 1.5 * pixel), pixel, pixel)
         )
+        if most_voxels is None:
+            return sizes
         sides = (np.ceil(extent / sizes) + _BORDER)[planar:]
         if sides.prod() <= max(most_voxels, _FEWEST_VOXELS) and sides.max() <= MAX_SIDE:
             return sizes

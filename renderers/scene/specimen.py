@@ -13,7 +13,7 @@ from embryosim.renderers.scene.membranes import CELL_RADIUS
 from embryosim.renderers.settings import SpecimenSettings
 from embryosim.renderers.videos.cycle import cycle_phase
 
-MAX_FILMED_FRAMES = 100_000
+MAX_RENDERED_FRAMES = 100_000
 DRIFT = [f"drift_{axis}" for axis in POSITION]
 _BRIGHTEST = 1e6
 _BEAD_BRIGHTNESS = 40.0
@@ -26,14 +26,14 @@ class Specimen:
         if missing := [name for name in COLUMNS if name not in table]:
             raise ValueError(f"The nuclei table lacks the columns {', '.join(missing)}")
         if table.empty:
-            raise ValueError("There is no nucleus to film")
+            raise ValueError("There is no nucleus to render")
         if not (table["radius"] > 0).all():
             raise ValueError(f"Every radius must be positive, but one is {table['radius'].min()}")
         self.table = table.sort_values("t", kind="stable", ignore_index=True)
         self.settings, self.seed = settings, seed
         self.t = self.table["t"].to_numpy()
         self.frames = range(self.t[0], self.t[-1] + 1)
-        check_limit(len(self.frames), MAX_FILMED_FRAMES, "frames to film")
+        check_limit(len(self.frames), MAX_RENDERED_FRAMES, "frames to render")
         if "brightness" not in self.table:
             self.table["brightness"] = inherited_brightness(self.table, settings, seed)
         brightness = pd.to_numeric(self.table["brightness"], errors="coerce")
@@ -41,7 +41,7 @@ class Specimen:
             raise ValueError(f"The column brightness must hold numbers from 0 to {_BRIGHTEST:g}")
         self.drift = np.outer(np.arange(len(self.frames)), settings.drift)
         self.drift += self._rng("jitter").normal(size=self.drift.shape) * settings.jitter
-        if set(DRIFT) <= set(table) and not self.drift.any():  # as when it was filmed before
+        if set(DRIFT) <= set(table) and not self.drift.any():  # as when it was rendered before
             self.drift[self.t - self.t[0]] = np.nan_to_num(self.table[DRIFT].to_numpy(float))
         self.table = self.table.drop(columns=DRIFT, errors="ignore")
         self.planar = bool(np.ptp(self.table["z"].to_numpy()) == 0)

@@ -25,7 +25,7 @@ from traccuracy.metrics import CTCMetrics
 
 from embryosim.experiments import Benchmark, Config, Dataset, generate, read_config
 from embryosim.models import read_tracks
-from embryosim.renderers.frame import Frame
+from embryosim.renderers.exposure import Exposure
 
 ALL_FORMATS = {
     "formats": ("ctc", "ome-zarr", "bigstitcher"),
@@ -153,9 +153,9 @@ def test_a_terabyte_renders_only_what_is_sliced(small_tracks, monkeypatch):
     benchmark = Benchmark(
         Config(tracks=small_tracks, voxel_size=(0.3, 0.3, 0.3), shape=(4000,) * 3)
     )
-    regions, render = [], Frame.render
+    regions, render = [], Exposure.render
     monkeypatch.setattr(
-        Frame, "render", lambda f, r, **o: regions.append(r.shape) or render(f, r, **o)
+        Exposure, "render", lambda f, r, **o: regions.append(r.shape) or render(f, r, **o)
     )
     assert benchmark.images.nbytes > 1e12
     assert benchmark.images[4, 0][1990, 1900:2100, 1950:2050].compute().max() > 200

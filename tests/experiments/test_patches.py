@@ -5,7 +5,7 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
 from embryosim.experiments import Benchmark, Config
-from embryosim.renderers.frame import Frame
+from embryosim.renderers.exposure import Exposure
 
 
 @pytest.fixture
@@ -33,8 +33,8 @@ def test_patches_that_share_a_rendering_are_parts_of_the_frames(convolved, shape
 
 
 def test_a_convolution_serves_several_patches(convolved, monkeypatch):
-    calls, render = [], Frame.render
-    monkeypatch.setattr(Frame, "render", lambda *a, **k: calls.append(1) or render(*a, **k))
+    calls, render = [], Exposure.render
+    monkeypatch.setattr(Exposure, "render", lambda *a, **k: calls.append(1) or render(*a, **k))
     patches = list(islice(convolved.patches((4, 16, 16), rng=0), 100))
     assert len(calls) < 50
     assert len({patch.image.tobytes() for patch in patches}) > 95

@@ -22,11 +22,15 @@ def gaussian(shape, sigma):
     return ndimage.gaussian_filter(point, sigma, mode="constant", truncate=6)
 
 
+def lopsided_psf(shift=(6, 3, 3)):
+    """Return a PSF whose centre of mass lies `shift` / 3 voxels from its peak, in the middle."""
+    psf = np.roll(gaussian((25, 15, 15), (2, 1, 1)), np.negative(shift) // 3, (0, 1, 2))
+    return (psf + 0.5 * np.roll(psf, shift, (0, 1, 2))) / 1.5
+
+
 @pytest.fixture
 def lopsided(tmp_path):
-    psf = gaussian((15, 10, 11), (2, 1, 1))
-    psf += 0.5 * np.roll(psf, (3, 1, 2), (0, 1, 2))
-    tifffile.imwrite(tmp_path / "psf.tif", psf.astype(np.float32))
+    tifffile.imwrite(tmp_path / "psf.tif", lopsided_psf().astype(np.float32))
     return tmp_path / "psf.tif"
 
 
@@ -38,25 +42,25 @@ def test_gaussian_psf_is_scipys(renderer, ball_of_nuclei):
     assert within_a_percent(frame.light(), expected)
 
 
-def check_measured(renderer, table, path):
-    frame = renderer(table, psf=path, shape=(70, 170, 170)).frame(0, 0)
-    psf, raw = tifffile.imread(path), frame.render(raw=True).raw.astype(float)
-    assert within_a_percent(frame.light(), signal.fftconvolve(raw, psf / psf.sum(), "same"))
-
-
 def test_measured_psf_is_scipys(renderer, ball_of_nuclei, lopsided):
-    check_measured(renderer, ball_of_nuclei, lopsided)
+    frame = renderer(ball_of_nuclei, psf=lopsided, shape=(70, 170, 170)).frame(0, 0)
+    raw = frame.render(raw=True).raw.astype(float)
+    assert within_a_percent(frame.light(), signal.fftconvolve(raw, lopsided_psf(), "same"))
 
 
 @pytest.mark.parametrize("name", ["preibisch-angle90", "stegmaier-angle0"])
-def test_real_psfs_are_scipys(renderer, ball_of_nuclei, shared, name):
-    check_measured(renderer, ball_of_nuclei, shared / "data" / "psf" / f"{name}.tif")
+@pytest.mark.parametrize("slices", [1, 71])
+def test_real_psfs_leave_the_light_on_its_label(renderer, nuclei_at, moments, shared, name, slices):
+    path = shared / "data" / "psf" / f"{name}.tif"
+    frame = renderer(nuclei_at([[0, 0, 0]]), psf=path, shape=(slices, 70, 70)).frame(0, 0)
+    (light, blurred), (scene, sharp) = moments(frame.light()), moments(frame.render(raw=True).raw)
+    np.testing.assert_allclose(light, scene, atol=0.03)
+    if slices > 1:
+        np.testing.assert_allclose(blurred - sharp, moments(tifffile.imread(path))[1], rtol=0.05)
 
 
 def test_second_view_is_the_papers_inverted_ramp_and_turned_psf(renderer, ball_of_nuclei, tmp_path):
-    psf = gaussian((15, 9, 11), (2, 1, 1))
-    psf += 0.5 * np.roll(psf, (3, 1, 2), (0, 1, 2))
-    tifffile.imwrite(tmp_path / "psf.tif", psf)
+    tifffile.imwrite(tmp_path / "psf.tif", psf := lopsided_psf())
     made = renderer(ball_of_nuclei, psf=tmp_path / "psf.tif", attenuation="ramp", views=(0, 180))
     raw, psf = made.frame(0, 0).render(raw=True).raw, psf / psf.sum()
     ramp = np.linspace(1, 0, len(raw))[:, None, None]
@@ -145,11 +149,23 @@ def test_confocal_psf_is_that_of_the_psf_package():
     )
 
 
-def test_widefield_gaussian_is_that_of_the_psf_package():
-    kind = reference.GAUSSIAN | reference.EMISSION | reference.PARAXIAL
-    expected = reference.PSF(kind, shape=(32, 32), dims=(4, 4), **WATER).sigma.um
-    sigma = psf_models.gaussian_sigma(OpticsSettings(microscope="widefield"), 0.4)
-    np.testing.assert_allclose(sigma[:2], expected, rtol=0.01)
+@pytest.mark.parametrize("aperture", [0.2, 0.7, 1.1, 1.3])
+@pytest.mark.parametrize("pinhole", [None, 0.3, 1, 4])
+def test_gaussian_sigma_is_that_of_the_psf_package(aperture, pinhole):
+    expected = reference.PSF(
+        reference.GAUSSIAN | (reference.CONFOCAL if pinhole else reference.EMISSION),
+        shape=(32, 32),
+        dims=(4, 4),
+        pinhole_radius=(pinhole or 1) * 0.61 * 0.52 / aperture,
+        **WATER | {"num_aperture": aperture},
+    ).sigma.um
+    optics = OpticsSettings(microscope="confocal" if pinhole else "widefield", pinhole=pinhole or 1)
+    np.testing.assert_allclose(psf_models.gaussian_sigma(optics, aperture)[:2], expected, rtol=1e-4)
+
+
+def test_gaussian_sigma_is_paraxial_at_a_small_aperture():
+    axial, lateral, _ = psf_models.gaussian_sigma(OpticsSettings(), 0.01) * 2 * np.pi / 0.52
+    assert (axial, lateral) == pytest.approx((24**0.5 * 1.33e4, 2**0.5 * 100), rel=1e-3)
 
 
 def test_sheets_and_pinholes_section_and_widefield_does_not():

@@ -31,14 +31,15 @@ class Rendering(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Frame:
+class Exposure:
     view: View
     bodies: np.ndarray
     """In the order of their labels."""
     nuclei: np.ndarray
     """Those bodies that are not debris or beads."""
     membrane_photons: float
-    glow: Glow | None
+    glows: tuple[Glow, ...]
+    """Diffuse light in the nuclei's channel, which is added after the blur."""
     atlas: Atlas
     illumination: Illumination
     convolution: TiledConvolution | None
@@ -77,8 +78,8 @@ class Frame:
         self, region: Region, channel: Channel, *, raw: bool, labels: bool, light: bool
     ) -> Canvas:
         canvas = self._canvas(region, raw=raw, labels=labels, light=light)
-        if light and self.glow and channel == "nuclei":
-            self.glow.fill(canvas.light, region, self.illumination.slices)
+        for glow in self.glows if light and channel == "nuclei" else ():
+            glow.add_to(canvas.light, region, self.illumination)
         if light and self.convolution:
             self.convolution.add_to(
                 canvas.light, region, lambda tile: self._unblurred(tile, channel)
