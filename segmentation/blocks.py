@@ -12,18 +12,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from embryosim.agents.support.filters import TRUNCATE
 from embryosim.agents.support.progress import Progress
 from embryosim.segmentation.ellipsoids.blobs import blob_response
 from embryosim.segmentation.ellipsoids.candidates import overlapping_ellipsoids
 from embryosim.segmentation.ellipsoids.outlines import outline, outline_blur, outline_reach
-from embryosim.segmentation.ellipsoids.survey import Survey, survey_image
-from embryosim.segmentation.filters import TRUNCATE
-from embryosim.segmentation.grid import Grid, shape_3d
+from embryosim.segmentation.ellipsoids.survey import ImageProfile, profile_image
 from embryosim.segmentation.metrics.measurements import Measurements, label_type
 from embryosim.segmentation.model import SetCoverModel
 from embryosim.segmentation.scheduler import Rows, joined, select
 from embryosim.segmentation.settings import SegmentationSettings
 from embryosim.segmentation.solver import minimize
+from embryosim.segmentation.volume import Volume, shape_3d
 
 SURVEYED_SHARE = 1 / 8
 """Of the blocks, those with the most structure. The most convincing survey speaks for all."""
@@ -49,8 +49,8 @@ def segment_blocks(
     shape = shape_3d(image)
     boxes = split(shape, spacing, settings.block_voxels)
 
-    def read(box: Box) -> Grid:
-        return Grid.of(image, spacing, _slices(np.clip(box, 0, shape)))
+    def read(box: Box) -> Volume:
+        return Volume.of(image, spacing, _slices(np.clip(box, 0, shape)))
 
     structure = []
     for box in boxes:
@@ -59,7 +59,7 @@ def segment_blocks(
         structure.append(blob_response(coarse, 2 * coarse.pixel).var(dtype=float))
         progress(len(structure), 6 * len(boxes))
     richest = np.argsort(structure)[-math.ceil(SURVEYED_SHARE * len(boxes)) :]
-    surveys = (survey_image(read(boxes[index]), settings) for index in richest)
+    surveys = (profile_image(read(boxes[index]), settings) for index in richest)
     survey = max(surveys, key=lambda survey: survey.votes)
     margin = MARGIN * survey.largest * np.array([survey.tallness, 1, 1])
     margin[0] += TRUNCATE * survey.restoration.sigma if survey.restoration else 0
@@ -104,7 +104,9 @@ def split(shape: tuple[int, ...], spacing: np.ndarray, voxels: int) -> list[Box]
     return [np.transpose(spans) for spans in product(*map(pairwise, cuts))]
 
 
-def _find(grid: Grid, box: Box, survey: Survey, settings: SegmentationSettings, seed: int) -> Rows:
+def _find(
+    grid: Volume, box: Box, survey: ImageProfile, settings: SegmentationSettings, seed: int
+) -> Rows:
     model = SetCoverModel(
         grid.values, spacing=grid.spacing, random_seed=seed, survey=survey, **settings.model_dump()
     )

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from embryosim.agents.support.kernels import fast
-from embryosim.segmentation.grid import Grid
+from embryosim.segmentation.volume import Volume
 
 Vector = tuple[float, float, float]
 
@@ -82,7 +82,7 @@ def shared_volumes(
 
 
 def covered(
-    grid: Grid, centers: np.ndarray, axes: np.ndarray, amounts: np.ndarray | float = 1.0
+    grid: Volume, centers: np.ndarray, axes: np.ndarray, amounts: np.ndarray | float = 1.0
 ) -> np.ndarray:
     """Return, for each voxel, the highest amount among the ellipsoids over it, or 0."""
     canvas = np.zeros(grid.values.shape, np.float32)
@@ -91,7 +91,7 @@ def covered(
 
 
 def bounded(
-    grid: Grid, centers: np.ndarray, axes: np.ndarray, scale: float = 1.0
+    grid: Volume, centers: np.ndarray, axes: np.ndarray, scale: float = 1.0
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return centres, inverse axes and (n, 2, 3) bounds at `scale` times the size, in voxels."""
     centers, axes = grid.in_voxels(centers, axes)

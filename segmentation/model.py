@@ -15,12 +15,12 @@ from embryosim.agents.support.seeds import chosen_seed
 from embryosim.segmentation.circles.candidates import Circles
 from embryosim.segmentation.circles.thresholding import otsu_labels
 from embryosim.segmentation.ellipsoids.candidates import Ellipsoids
-from embryosim.segmentation.ellipsoids.survey import Survey, survey_image
+from embryosim.segmentation.ellipsoids.survey import ImageProfile, profile_image
 from embryosim.segmentation.geometry import rims
-from embryosim.segmentation.grid import Grid, checked_image, checked_spacing
 from embryosim.segmentation.metrics.measurements import Measurements, label_type
 from embryosim.segmentation.scheduler import Family, SetCoverScheduler
 from embryosim.segmentation.settings import checked_settings
+from embryosim.segmentation.volume import Volume, checked_image, checked_spacing
 
 MAX_VOXELS = 2**29
 """In one model, which needs about 25 bytes for each."""
@@ -41,7 +41,7 @@ class SetCoverModel(mesa.Model):
         spacing: ArrayLike | None = None,
         random_seed: int | None = None,
         rng: Any = None,
-        survey: Survey | None = None,
+        survey: ImageProfile | None = None,
         **settings: Any,
     ) -> None:
         self.settings = checked_settings(**settings)
@@ -51,8 +51,8 @@ class SetCoverModel(mesa.Model):
         check_limit(
             math.prod(self.image.shape), MAX_VOXELS, "voxels, outside `segment` with `cover`,"
         )
-        self.grid = Grid.of(self.image, checked_spacing(spacing, self.image.ndim))
-        self.survey = survey or survey_image(self.grid, self.settings)
+        self.grid = Volume.of(self.image, checked_spacing(spacing, self.image.ndim))
+        self.survey = survey or profile_image(self.grid, self.settings)
         kind = Ellipsoids if self.settings.method == "cover" else Circles
         self.family: Family = kind(self.grid, self.survey, self.settings)
         self.rounds = self.settings.rounds or self.family.rounds

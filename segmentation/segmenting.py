@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 
 from embryosim.agents.support.progress import Progress
 from embryosim.segmentation.blocks import segment_blocks
-from embryosim.segmentation.grid import checked_image, checked_spacing
 from embryosim.segmentation.model import SetCoverModel
 from embryosim.segmentation.settings import checked_settings
+from embryosim.segmentation.volume import checked_image, checked_spacing
 
 
 class Segmentation(NamedTuple):

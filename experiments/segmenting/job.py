@@ -17,9 +17,9 @@ from embryosim.agents.support.atomic import atomic
 from embryosim.agents.support.images.reading import Image, image_files, read_image
 from embryosim.agents.support.progress import Progress
 from embryosim.renderers.plots.overlays import save_overlay
-from embryosim.segmentation.grid import checked_spacing
 from embryosim.segmentation.segmenting import segment_and_measure
 from embryosim.segmentation.settings import SegmentationSettings
+from embryosim.segmentation.volume import checked_spacing
 
 OVERLAYS = "overlays"
 _PLANES_AT_ONCE = 4

@@ -20,12 +20,12 @@ from embryosim.segmentation.circles.thresholding import (
     object_mask,
     seeded_watershed,
 )
-from embryosim.segmentation.ellipsoids.survey import Survey
+from embryosim.segmentation.ellipsoids.survey import ImageProfile
 from embryosim.segmentation.geometry import ball_volume, covered
-from embryosim.segmentation.grid import Grid
 from embryosim.segmentation.scheduler import Rows, draw, select
 from embryosim.segmentation.settings import SegmentationSettings
 from embryosim.segmentation.solver import Interactions
+from embryosim.segmentation.volume import Volume
 
 RADII = np.arange(7, 16) / 11
 """The paper's radii of 7 to 15 pixels, over their middle."""
@@ -45,7 +45,7 @@ class Circles:
 
     columns: ClassVar[Mapping[str, DTypeLike]] = {"index": np.int64}
 
-    def __init__(self, image: Grid, survey: Survey, settings: SegmentationSettings) -> None:
+    def __init__(self, image: Volume, survey: ImageProfile, settings: SegmentationSettings) -> None:
         self.image, self.settings = image, settings
         low = settings.min_radius or min(RADII[0] * survey.radius, survey.largest)
         high = settings.max_radius or max(RADII[-1] * survey.radius, low)

@@ -5,8 +5,8 @@ from scipy import ndimage
 from skimage.filters import threshold_li, threshold_otsu
 from skimage.segmentation import watershed
 
-from embryosim.segmentation.ellipsoids.survey import Survey
-from embryosim.segmentation.grid import Grid
+from embryosim.segmentation.ellipsoids.survey import ImageProfile
+from embryosim.segmentation.volume import Volume
 
 BLUR, NOISE_LEFT = 0.04, 0.02
 """The Gaussian filter's least sigma, in radii, and the most noise that it leaves, in contrasts."""
@@ -14,7 +14,7 @@ MIN_COMPONENT = 5
 """Components of fewer pixels are ignored."""
 
 
-def filtered(grid: Grid, survey: Survey) -> np.ndarray:
+def filtered(grid: Volume, survey: ImageProfile) -> np.ndarray:
     """Return the image after the Gaussian filter."""
     return grid.smoothed(survey.sigmas(grid, least=BLUR * survey.radius, noise=NOISE_LEFT)).values
 
@@ -65,7 +65,7 @@ def seeded_watershed(
     return labels
 
 
-def otsu_labels(grid: Grid, survey: Survey) -> np.ndarray:
+def otsu_labels(grid: Volume, survey: ImageProfile) -> np.ndarray:
     """Return the baseline: smooth, threshold by Otsu, fill holes and label the components."""
     smooth = filtered(grid, survey)
     return components(_without_holes(smooth > threshold_otsu(smooth.ravel())))

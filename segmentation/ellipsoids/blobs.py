@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from embryosim.segmentation.grid import Grid
+from embryosim.segmentation.volume import Volume
 
 SIGNIFICANT = 4.5
 """Standard deviations of the noise by which a blob must stand out."""
@@ -10,7 +10,7 @@ _QUIET_SHARE, _QUIET_MEAN = 0.8, 0.558
 """The mean size of the smallest 80% of standard normal values."""
 
 
-def noise_level(grid: Grid) -> float:
+def noise_level(grid: Volume) -> float:
     """Return the standard deviation of a voxel's noise, from second differences along x."""
     rows = grid.values.reshape(-1, grid.values.shape[-1])
     steps = np.abs(np.diff(rows[:: max(1, rows.size // 300_000)], 2, axis=1)).ravel()
@@ -23,7 +23,7 @@ def noise_level(grid: Grid) -> float:
     return float(max(spread / 6**0.5, 8 * rounding))
 
 
-def blob_response(grid: Grid, radius: float) -> np.ndarray:
+def blob_response(grid: Volume, radius: float) -> np.ndarray:
     """Return the difference of Gaussians that peaks on a disc or ball of `radius` µm."""
     first, second = _sigmas(radius, grid.ndim)
     near = grid.smoothed(first)
@@ -31,7 +31,7 @@ def blob_response(grid: Grid, radius: float) -> np.ndarray:
     return np.subtract(near.values, far, out=far)
 
 
-def blob_floor(image: Grid, radius: float, noise: float) -> float:
+def blob_floor(image: Volume, radius: float, noise: float) -> float:
     """Return the `blob_response` that white noise in the voxels of `image` hardly ever reaches."""
     first, second = _sigmas(radius, image.ndim)
     variances = np.array([first**2, first**2 + second**2, first**2 + second**2 / 2])

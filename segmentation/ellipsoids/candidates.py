@@ -6,18 +6,18 @@ from typing import ClassVar, Final
 import numpy as np
 from numpy.typing import DTypeLike
 
+from embryosim.agents.support.filters import dilated, peaks
 from embryosim.segmentation.ellipsoids.blobs import blob_floor, blob_response
 from embryosim.segmentation.ellipsoids.evidence import weigh
 from embryosim.segmentation.ellipsoids.fitting import fit_ellipsoids
 from embryosim.segmentation.ellipsoids.outlines import outline
-from embryosim.segmentation.ellipsoids.survey import SLACK, Survey
+from embryosim.segmentation.ellipsoids.survey import SLACK, ImageProfile
 from embryosim.segmentation.ellipsoids.variations import variations
-from embryosim.segmentation.filters import dilated, peaks
 from embryosim.segmentation.geometry import covered, semi_axes, shared_volumes
-from embryosim.segmentation.grid import Grid
 from embryosim.segmentation.scheduler import Rows, draw, joined, select
 from embryosim.segmentation.settings import SegmentationSettings
 from embryosim.segmentation.solver import Interactions
+from embryosim.segmentation.volume import Volume
 
 ROUNDS = 12
 START_RADII = 0.4, 1.1
@@ -60,7 +60,7 @@ class Ellipsoids:
 
     columns: ClassVar[Mapping[str, DTypeLike]] = {}
 
-    def __init__(self, image: Grid, survey: Survey, settings: SegmentationSettings) -> None:
+    def __init__(self, image: Volume, survey: ImageProfile, settings: SegmentationSettings) -> None:
         self.original, self.survey, self.settings = image, survey, settings
         self.image = image = survey.restoration.applied(image) if survey.restoration else image
         low = settings.min_radius or max(START_RADII[0] * survey.radius, survey.smallest)

@@ -19,8 +19,8 @@ from embryosim.segmentation.ellipsoids.rays import (
     values_around,
 )
 from embryosim.segmentation.geometry import ball_points, ball_volume, directions
-from embryosim.segmentation.grid import Grid
 from embryosim.segmentation.scheduler import Rows
+from embryosim.segmentation.volume import Volume
 
 TOLERANCE = 0.15
 """How far an edge may lie from the rim, in radii."""
@@ -34,7 +34,7 @@ CLEAR_SHARE = 0.3
 """The quantile of the surroundings that counts as background; the rest may be neighbours."""
 
 
-def weigh(grid: Grid, rows: Rows) -> Rows:
+def weigh(grid: Volume, rows: Rows) -> Rows:
     """Add the evidence for each candidate.
 
     `confidence` is the share of the rim that lies on an outward edge, times the share of the core

@@ -20,8 +20,8 @@ from embryosim.segmentation.ellipsoids.rays import (
     placed,
 )
 from embryosim.segmentation.geometry import directions, equivalent_radii
-from embryosim.segmentation.grid import Grid
 from embryosim.segmentation.scheduler import Rows
+from embryosim.segmentation.volume import Volume
 
 SEARCH = 0.3
 """How far from the rim edges are looked for, in radii."""
@@ -34,7 +34,7 @@ LONGEST_MOVE, SETTLED = 0.4, 0.02
 ITERATIONS = 8
 
 
-def fit_ellipsoids(grid: Grid, centers: np.ndarray, axes: np.ndarray) -> Rows:
+def fit_ellipsoids(grid: Volume, centers: np.ndarray, axes: np.ndarray) -> Rows:
     """Return the `center`, `axes` and `radius` that each start converges to."""
     centers, axes = grid.in_voxels(centers, axes)
     shared = grid.values, edge_prior(SEARCH), *_regression(grid.ndim)

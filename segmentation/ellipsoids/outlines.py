@@ -12,7 +12,7 @@ from embryosim.agents.support.kernels import fast, kernel
 from embryosim.agents.support.threads import in_slabs, in_threads
 from embryosim.segmentation.ellipsoids.evidence import CLEAR_SHARE
 from embryosim.segmentation.ellipsoids.rays import quantiles, values_around, values_at
-from embryosim.segmentation.ellipsoids.survey import Survey
+from embryosim.segmentation.ellipsoids.survey import ImageProfile
 from embryosim.segmentation.geometry import (
     ball_points,
     bounded,
@@ -22,8 +22,8 @@ from embryosim.segmentation.geometry import (
     sections,
     times,
 )
-from embryosim.segmentation.grid import Grid
 from embryosim.segmentation.scheduler import Rows
+from embryosim.segmentation.volume import Volume
 
 REACH, CORE = 1.6, 0.55
 """In radii: the farthest that a nucleus reaches, and the part that it always holds."""
@@ -45,7 +45,7 @@ NOISE_LEFT, BLUR = 0.01, 0.03
 _OTHER, _DIM, _BRIGHT, _BODY = range(4)
 
 
-def outline(image: Grid, rows: Rows, survey: Survey, level: float | None) -> np.ndarray:
+def outline(image: Volume, rows: Rows, survey: ImageProfile, level: float | None) -> np.ndarray:
     """Return labels in which row `i` is `i + 1`. `level` is a share of each nucleus's contrast."""
     labels = np.zeros(image.values.shape, np.int32)
     if not len(rows["center"]):
@@ -77,7 +77,7 @@ def outline(image: Grid, rows: Rows, survey: Survey, level: float | None) -> np.
     return labels
 
 
-def outline_blur(image: Grid, survey: Survey) -> np.ndarray:
+def outline_blur(image: Volume, survey: ImageProfile) -> np.ndarray:
     """Return the sigmas, in µm, of the image in which outlines are found."""
     return survey.sigmas(image, least=BLUR * survey.radius, noise=NOISE_LEFT)
 
@@ -87,7 +87,7 @@ def outline_reach(rows: Rows) -> np.ndarray:
     return (REACH + PAST) * np.linalg.norm(rows["axes"], axis=2) * [max(HEIGHTS), 1, 1]
 
 
-def _round_bodies(axes: np.ndarray, survey: Survey) -> np.ndarray:
+def _round_bodies(axes: np.ndarray, survey: ImageProfile) -> np.ndarray:
     """Keep each fit's middle section, and give it a height from its own and the typical width."""
     bodies = np.zeros_like(axes)
     bodies[:, 1:, 1:] = sections(axes)

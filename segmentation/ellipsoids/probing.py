@@ -5,14 +5,14 @@ from typing import Final
 
 import numpy as np
 
+from embryosim.agents.support.filters import peaks
 from embryosim.segmentation.ellipsoids.blobs import blob_floor, blob_response
 from embryosim.segmentation.ellipsoids.evidence import INSIDE, OUTSIDE, weigh
 from embryosim.segmentation.ellipsoids.fitting import fit_ellipsoids
 from embryosim.segmentation.ellipsoids.rays import quantiles, values_around
-from embryosim.segmentation.filters import peaks
 from embryosim.segmentation.geometry import directions, shared_volumes
-from embryosim.segmentation.grid import Grid
 from embryosim.segmentation.scheduler import Rows, joined, select
+from embryosim.segmentation.volume import Volume
 
 PROBES = 150
 """Blobs fitted at each size, however large the image."""
@@ -28,7 +28,7 @@ SYMMETRIC = 0.4
 """Dark blobs with this share of the bright ones' support show that both are noise."""
 
 
-def probe(image: Grid, noise: float) -> Rows:
+def probe(image: Volume, noise: float) -> Rows:
     """Return convincing fits, each with its `contrast` and the `support` that it gives its size."""
     found: list[Rows] = []
     grid, side = image, image.pixel
@@ -48,7 +48,7 @@ def probe(image: Grid, noise: float) -> Rows:
     return rows
 
 
-def is_noise(image: Grid, radius: float, noise: float) -> bool:
+def is_noise(image: Volume, radius: float, noise: float) -> bool:
     """Tell whether dark blobs of this size are about as convincing as bright ones."""
     side = max(radius / 3, image.pixel)
     grid = image.binned(side)
@@ -58,7 +58,7 @@ def is_noise(image: Grid, radius: float, noise: float) -> bool:
     return dark > SYMMETRIC * bright > 0
 
 
-def _probe_octave(image: Grid, grid: Grid, side: float, noise: float) -> Rows:
+def _probe_octave(image: Volume, grid: Volume, side: float, noise: float) -> Rows:
     rng, centers, radii, counts = np.random.default_rng(0), [], [], []
     for radius in (3 * side, 4.5 * side):
         cells = grid.binned(radius / CELLS[image.ndim])
@@ -79,7 +79,7 @@ def _probe_octave(image: Grid, grid: Grid, side: float, noise: float) -> Rows:
     return select(rows, clear & resolved & (rows["confidence"] > CONVINCING))
 
 
-def _is_sharp(image: Grid, rows: Rows) -> np.ndarray:
+def _is_sharp(image: Volume, rows: Rows) -> np.ndarray:
     """Tell one large nucleus from uneven lighting, which falls off all the way."""
     inner, before, after, outer = (
         values_around(image, rows["center"], rows["axes"], reach * directions(2, 64))

@@ -5,7 +5,7 @@ from typing import Final
 import numpy as np
 
 from embryosim.agents.support.kernels import fast, fast_inlined, kernel
-from embryosim.segmentation.grid import Grid
+from embryosim.segmentation.volume import Volume
 
 RAYS: Final = {2: 32, 3: 40}
 """Rays from the centre of an ellipse, and of an ellipsoid."""
@@ -19,7 +19,7 @@ def edge_prior(width: float) -> np.ndarray:
 
 
 def values_around(
-    grid: Grid, centers: np.ndarray, axes: np.ndarray, points: np.ndarray
+    grid: Volume, centers: np.ndarray, axes: np.ndarray, points: np.ndarray
 ) -> np.ndarray:
     """Return the image at `center + axes @ point`, as (ellipsoids, points); NaN outside it."""
     found = np.empty((len(centers), len(points)))

@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.sparse import csr_array
 
+from embryosim.agents.support.filters import TRUNCATE, dilated
 from embryosim.agents.support.threads import in_threads
 from embryosim.segmentation.ellipsoids.rays import quantiles, values_around
-from embryosim.segmentation.filters import TRUNCATE, dilated
 from embryosim.segmentation.geometry import ball_points, directions, sections, semi_axes
-from embryosim.segmentation.grid import Grid
 from embryosim.segmentation.scheduler import Rows, select
+from embryosim.segmentation.volume import Volume
 
 TALL = 1.5
 """The height, over the longer side, from which typical nuclei are checked for a long PSF."""
@@ -49,7 +49,7 @@ class Restoration:
     """The radius of a typical nucleus within a plane."""
     contrast: float
 
-    def applied(self, image: Grid) -> Grid:
+    def applied(self, image: Volume) -> Volume:
         """Return the image binned, without its haze, and deconvolved along z."""
         grid = image.binned(self.width / RESOLUTION)
         depth, sigma = len(grid.values), self.sigma / grid.spacing[0]
@@ -65,7 +65,7 @@ class Restoration:
         in_threads(_deconvolve, (blur, back), columns, 512)
         return replace(grid, values=values)
 
-    def _cleared(self, grid: Grid) -> np.ndarray:
+    def _cleared(self, grid: Volume) -> np.ndarray:
         """Take away, in each plane, all that is wider than a nucleus."""
         across = self.width * np.array([0, 1, 1])
         light = grid.smoothed(BLUR * across).values
@@ -75,7 +75,7 @@ class Restoration:
         return np.maximum(light / np.float32(self.contrast) + FLOOR, FLOOR / 10)
 
 
-def find_restoration(image: Grid, rows: Rows, contrast: float) -> Restoration | None:
+def find_restoration(image: Volume, rows: Rows, contrast: float) -> Restoration | None:
     """Return what undoes the PSF, if the typical fits `rows` are tall and fade out slowly."""
     sides = semi_axes(sections(rows["axes"]))
     if np.median(np.linalg.norm(rows["axes"][:, 0], axis=1) / sides[:, -1]) < TALL:
@@ -95,7 +95,7 @@ def find_restoration(image: Grid, rows: Rows, contrast: float) -> Restoration | 
     return Restoration(sigma, focus, width, contrast)
 
 
-def _axial_profile(image: Grid, centers: np.ndarray, widths: np.ndarray) -> np.ndarray:
+def _axial_profile(image: Volume, centers: np.ndarray, widths: np.ndarray) -> np.ndarray:
     """Return the median share of the contrast at `HEIGHTS`, as far as the image reaches.
 
     Of each nucleus's two sides the darker counts, as the other may hold a neighbour.
@@ -112,7 +112,7 @@ def _axial_profile(image: Grid, centers: np.ndarray, widths: np.ndarray) -> np.n
     return np.minimum.accumulate(np.append(1, profile[1:][np.isfinite(profile[1:])]))
 
 
-def _focus(image: Grid, rows: Rows) -> float:
+def _focus(image: Volume, rows: Rows) -> float:
     """Return how far along z rims are sharpest from where nuclei are brightest, or 0 if unsure."""
     rows = select(rows, np.unique(np.rint(rows["center"] / image.spacing), True, axis=0)[1])
     count, height = len(rows["axes"]), np.median(np.linalg.norm(rows["axes"][:, 0], axis=1))

@@ -16,9 +16,9 @@ from embryosim.segmentation.ellipsoids.probing import is_noise, probe
 from embryosim.segmentation.ellipsoids.rays import quantiles, values_around
 from embryosim.segmentation.ellipsoids.restoration import Restoration, find_restoration
 from embryosim.segmentation.geometry import directions
-from embryosim.segmentation.grid import Grid
 from embryosim.segmentation.scheduler import Rows, draw, select
 from embryosim.segmentation.settings import SegmentationSettings
+from embryosim.segmentation.volume import Volume
 
 DOUBTFUL = 0.7
 """Below this confidence, the typical nucleus is checked against noise."""
@@ -40,7 +40,7 @@ KNEE = 0.3
 
 
 @dataclass(frozen=True)
-class Survey:
+class ImageProfile:
     """Lengths are in µm and intensities in the image's unit. `contrast` is 0 without nuclei."""
 
     radius: float
@@ -61,13 +61,13 @@ class Survey:
     restoration: Restoration | None = None
     """What undoes a long PSF. All the rest is then true of the restored image."""
 
-    def sigmas(self, image: Grid, *, least: float, noise: float) -> np.ndarray:
+    def sigmas(self, image: Volume, *, least: float, noise: float) -> np.ndarray:
         """Return the blur, z, y, x, of `least` µm or that leaves `noise` times the contrast."""
         voxels = (self.noise / (noise * self.contrast)) ** 2
         sigma = (voxels * image.voxel_volume) ** (1 / image.ndim) / np.sqrt(4 * np.pi)
         return max(least, min(sigma, 0.3 * self.radius)) * np.array([self.tallness, 1, 1])
 
-    def working_grid(self, image: Grid) -> Grid:
+    def working_grid(self, image: Volume) -> Volume:
         """Return the image that ellipsoids are fitted to: binned, smoothed and logarithmic."""
         finest = min(self.radius, self.smallest / SMALLEST[image.ndim])
         grid = image.binned(finest / RESOLUTION[image.ndim])
@@ -87,7 +87,7 @@ class Survey:
         return np.expm1(values) * KNEE * self.contrast
 
 
-def survey_image(image: Grid, settings: SegmentationSettings) -> Survey:
+def profile_image(image: Volume, settings: SegmentationSettings) -> ImageProfile:
     """Find the typical nucleus of an image, as it is or else with a long PSF undone."""
     survey = _survey(image, settings)
     if survey.restoration and settings.method == "cover" and settings.outline_level is None:
@@ -97,9 +97,9 @@ def survey_image(image: Grid, settings: SegmentationSettings) -> Survey:
     return replace(survey, restoration=None)
 
 
-def _survey(image: Grid, settings: SegmentationSettings) -> Survey:
+def _survey(image: Volume, settings: SegmentationSettings) -> ImageProfile:
     noise = noise_level(image)
-    blank = _with_sizes(Survey(0, 0, 0, noise), 4 * image.pixel, image, settings)
+    blank = _with_sizes(ImageProfile(0, 0, 0, noise), 4 * image.pixel, image, settings)
     rows = probe(image, noise)
     low, high = settings.min_radius or 0, settings.max_radius or np.inf
     rows = select(rows, (rows["radius"] > low / SLACK) & (rows["radius"] < high * SLACK))
@@ -115,7 +115,7 @@ def _survey(image: Grid, settings: SegmentationSettings) -> Survey:
     if np.median(rows["confidence"]) < DOUBTFUL and is_noise(image, radius, noise):
         return blank
     means = image.binned(radius / 2).values.ravel()
-    rough = Survey(
+    rough = ImageProfile(
         *(0, 0, 0, noise),
         contrast=float(np.median(rows["contrast"])),
         dark=float(np.quantile(means[:: 1 + len(means) // 200_000], 0.02)),
@@ -125,7 +125,9 @@ def _survey(image: Grid, settings: SegmentationSettings) -> Survey:
     return _refined(_with_sizes(rough, radius, image, settings), rows, image, settings)
 
 
-def _refined(rough: Survey, rows: Rows, image: Grid, settings: SegmentationSettings) -> Survey:
+def _refined(
+    rough: ImageProfile, rows: Rows, image: Volume, settings: SegmentationSettings
+) -> ImageProfile:
     """Fit the typical nuclei again as candidates will be, so that the two can be compared."""
     grid = rough.working_grid(image)
     for _ in range(REFITS):
@@ -145,8 +147,8 @@ def _refined(rough: Survey, rows: Rows, image: Grid, settings: SegmentationSetti
 
 
 def _with_sizes(
-    survey: Survey, radius: float, image: Grid, settings: SegmentationSettings
-) -> Survey:
+    survey: ImageProfile, radius: float, image: Volume, settings: SegmentationSettings
+) -> ImageProfile:
     radius = float(np.clip(radius, settings.min_radius or 0, settings.max_radius or np.inf))
     smallest = settings.min_radius or SMALLEST[image.ndim] * radius
     return replace(
@@ -159,7 +161,7 @@ def _tallness(rows: Rows, ndim: int) -> float:
     return float(np.median(height / np.sqrt(length * width))) if ndim == 3 else 1.0
 
 
-def _tail(survey: Survey, grid: Grid, rows: Rows) -> float:
+def _tail(survey: ImageProfile, grid: Volume, rows: Rows) -> float:
     def around(points: np.ndarray) -> np.ndarray:
         return survey.linear(values_around(grid, rows["center"], rows["axes"], points))
 

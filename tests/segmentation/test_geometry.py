@@ -3,6 +3,7 @@ import pytest
 from scipy import ndimage
 from skimage.measure import block_reduce
 
+from embryosim.agents.support.filters import dilated, gaussian, peaks
 from embryosim.segmentation.ellipsoids.blobs import (
     SIGNIFICANT,
     blob_floor,
@@ -12,9 +13,8 @@ from embryosim.segmentation.ellipsoids.blobs import (
 from embryosim.segmentation.ellipsoids.fitting import fit_ellipsoids
 from embryosim.segmentation.ellipsoids.rays import values_at
 from embryosim.segmentation.ellipsoids.variations import variations
-from embryosim.segmentation.filters import dilated, gaussian, peaks
 from embryosim.segmentation.geometry import covered, rims, shared_volumes
-from embryosim.segmentation.grid import Grid
+from embryosim.segmentation.volume import Volume
 
 NOISE = np.random.default_rng(0).standard_normal((12, 30, 44), np.float32)
 
@@ -26,7 +26,7 @@ def test_the_blur_is_scipys(sigmas):
 
 
 def test_slabs_leave_no_trace(monkeypatch):
-    grid = Grid.of(NOISE, np.ones(3))
+    grid = Volume.of(NOISE, np.ones(3))
     whole = grid.smoothed(2).binned(2).values
     monkeypatch.setattr("embryosim.agents.support.threads.VOXELS_AT_ONCE", 1)
     assert np.array_equal(grid.smoothed(2).binned(2).values, whole)
@@ -52,14 +52,14 @@ def test_peaks_are_scipys():
 
 
 def test_bins_are_means_even_at_a_ragged_border():
-    binned = Grid.of(NOISE, np.array([2.0, 1, 1])).binned(4)
+    binned = Volume.of(NOISE, np.array([2.0, 1, 1])).binned(4)
     expected = block_reduce(NOISE, (2, 4, 4), np.nanmean, cval=np.nan)
     assert np.allclose(binned.values, expected, atol=1e-6)
     assert binned.origin.tolist() == [1, 1.5, 1.5]
 
 
 def test_the_noise_of_voxels_and_of_blobs_is_known():
-    grid = Grid.of(np.random.default_rng(0).normal(50, 4, (500, 500)), np.ones(3))
+    grid = Volume.of(np.random.default_rng(0).normal(50, 4, (500, 500)), np.ones(3))
     assert noise_level(grid) == pytest.approx(4, rel=0.03)
     spread = blob_response(grid, 4)[0, 10:-10, 10:-10].std()
     assert blob_floor(grid, 4, 4) == pytest.approx(SIGNIFICANT * spread, rel=0.08)
@@ -84,9 +84,9 @@ def test_a_ball_off_centre_converges_on_a_tilted_ellipsoid(shape):
     spacing, is_3d = np.array([2.0, 1, 1]), len(shape) == 3
     center = np.array([[30.0 * is_3d, 29, 31]])
     axes = np.array([[[11, 2.0 * is_3d, 0], [2.0 * is_3d, 15, 3], [0, 3, 9]]])
-    body = covered(Grid.of(np.zeros(shape), spacing), center, axes)
+    body = covered(Volume.of(np.zeros(shape), spacing), center, axes)
     start = center + np.array([0, 3, -2]), 9 * np.eye(3)[None]
-    fit = fit_ellipsoids(Grid.of(body, spacing).smoothed(1.2), *start)
+    fit = fit_ellipsoids(Volume.of(body, spacing).smoothed(1.2), *start)
     found, true = (a[0, -len(shape) :] @ a[0, -len(shape) :].T for a in (fit["axes"], axes))
     assert fit["center"] == pytest.approx(center, abs=0.4)
     assert found == pytest.approx(true, abs=0.06 * true.max())

@@ -6,14 +6,14 @@ from embryosim.segmentation.circles.candidates import overlapping_circles
 from embryosim.segmentation.solver import SWEEPS, Interactions, adjacency, energy, minimize, trws
 
 
-def exact_energy(costs, pairs):
+def exact(costs, pairs):
     """Solve the integer program, with a variable y >= x_i + x_j - 1 for each pair."""
     n, m = len(costs), len(pairs.first)
     matrix = np.hstack([np.zeros((m, n)), -np.eye(m)])
     matrix[np.arange(m), pairs.first] = matrix[np.arange(m), pairs.second] = 1
     objective = np.concatenate([costs, np.minimum(pairs.penalty, 1e3)])
     constraints = LinearConstraint(matrix, ub=1)
-    return milp(objective, constraints=constraints, integrality=1, bounds=(0, 1)).fun
+    return milp(objective, constraints=constraints, integrality=1, bounds=(0, 1))
 
 
 def circles(seed):
@@ -32,7 +32,7 @@ def test_trws_is_exact_on_trees(seed):
         Interactions(rng.integers(children), children, penalties),
     )
     found = energy(costs, pairs, trws(costs, *adjacency(costs, pairs), 100))
-    assert found == pytest.approx(exact_energy(costs, pairs), abs=1e-5)
+    assert found == pytest.approx(exact(costs, pairs).fun, abs=1e-5)
 
 
 def test_overlapping_circles_come_close_to_the_exact_optimum():
@@ -40,19 +40,22 @@ def test_overlapping_circles_come_close_to_the_exact_optimum():
     for costs, pairs in map(circles, range(20)):
         answers = trws(costs, *adjacency(costs, pairs), SWEEPS), minimize(costs, pairs)
         found = [energy(costs, pairs, chosen) for chosen in answers]
-        shares.append(np.array(found) / exact_energy(costs, pairs))
+        shares.append(np.array(found) / exact(costs, pairs).fun)
     alone, with_exchanges = np.transpose(shares)
     assert alone.min() > 0.85 and alone.mean() > 0.97
     assert with_exchanges.min() > 0.98 and with_exchanges.max() < 1 + 1e-4
     assert (with_exchanges > 1 - 1e-6).mean() >= 0.85
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_the_previous_optimum_is_never_beaten_by_a_worse_one(seed):
-    costs, pairs = circles(seed)
-    first = minimize(costs, pairs)
-    again = minimize(costs, pairs, previous=first)
-    assert energy(costs, pairs, again) <= energy(costs, pairs, first) + 1e-12
+def test_a_better_previous_optimum_is_kept():
+    """Where the minimiser alone misses the exact optimum, it must not give that optimum up."""
+    missed = 0
+    for costs, pairs in map(circles, range(20)):
+        best = exact(costs, pairs).x[: len(costs)] > 0.5
+        lowest = energy(costs, pairs, best)
+        missed += energy(costs, pairs, minimize(costs, pairs)) > lowest + 1e-6
+        assert energy(costs, pairs, minimize(costs, pairs, previous=best)) <= lowest + 1e-12
+    assert missed
 
 
 def test_two_small_candidates_replace_the_large_one_that_excludes_them():

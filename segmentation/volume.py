@@ -11,14 +11,14 @@ import tifffile
 from numpy.typing import ArrayLike
 from skimage.io import imread
 
+from embryosim.agents.support.filters import bin_means, gaussian
 from embryosim.agents.support.guards import reading
-from embryosim.segmentation.filters import bin_means, gaussian
 
 MAX_ANISOTROPY = 1000
 
 
 @dataclass(frozen=True)
-class Grid:
+class Volume:
     """`values[k, j, i]` lies at `origin + (k, j, i) * spacing`, in µm."""
 
     values: np.ndarray
@@ -78,7 +78,7 @@ class Grid:
         """Return the centres and axes of ellipsoids in voxels."""
         return (centers - self.origin) / self.spacing, axes / self.spacing[:, None]
 
-    def spread(self, values: np.ndarray, onto: "Grid") -> np.ndarray:
+    def spread(self, values: np.ndarray, onto: "Volume") -> np.ndarray:
         """Repeat `values`, one for each bin of this grid, over the voxels that were binned."""
         factors = np.rint(self.spacing / onto.spacing).astype(int)
         sides = zip(onto.values.shape, factors, strict=True)
