@@ -49,13 +49,16 @@ def test_overlapping_circles_come_close_to_the_exact_optimum():
 
 def test_a_better_previous_optimum_is_kept():
     """Where the minimiser alone misses the exact optimum, it must not give that optimum up."""
-    missed = 0
-    for costs, pairs in map(circles, range(20)):
+    rng, missed = np.random.default_rng(0), 0
+    for _ in range(12):
+        first, second = np.triu(rng.random((30, 30)) < 0.2, 1).nonzero()
+        costs = rng.uniform(-1, -0.8, 30)
+        pairs = Interactions(first, second, np.full(len(first), np.inf))
         best = exact(costs, pairs).x[: len(costs)] > 0.5
         lowest = energy(costs, pairs, best)
         missed += energy(costs, pairs, minimize(costs, pairs)) > lowest + 1e-6
         assert energy(costs, pairs, minimize(costs, pairs, previous=best)) <= lowest + 1e-12
-    assert missed
+    assert missed > 1
 
 
 def test_two_small_candidates_replace_the_large_one_that_excludes_them():
