@@ -8,9 +8,9 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
+from embryosim.agents.support.sampling import evenly
 from embryosim.agents.table import POSITION
 from embryosim.models import EmbryoModel, Tracks, density, fidelity, read_tracks
-from embryosim.models.guidance.spacing import evenly
 from embryosim.renderers.plots.charts import plot_density
 
 

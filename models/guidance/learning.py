@@ -8,10 +8,11 @@ import pandas as pd
 from scipy.ndimage import gaussian_filter1d, median_filter
 from scipy.spatial import KDTree
 
+from embryosim.agents.support.sampling import evenly
 from embryosim.models.guidance.counts import count_noise, steady_counts
 from embryosim.models.guidance.reference import ReferenceTracks
 from embryosim.models.guidance.reshaping import reshaped
-from embryosim.models.guidance.spacing import SAMPLED_POINTS, evenly, median_spacing
+from embryosim.models.guidance.spacing import SAMPLED_POINTS, median_spacing
 from embryosim.models.rules.neighbours import lengths
 from embryosim.models.settings import EmbryoSettings, embryo_settings
 from embryosim.models.tracks.tracks import Tracks

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from embryosim.models.guidance.spacing import evenly, neighbour_distances
+from embryosim.agents.support.sampling import evenly
+from embryosim.models.guidance.spacing import neighbour_distances
 from embryosim.models.settings import EmbryoSettings
 from embryosim.models.tracks.tracks import Tracks
 

@@ -3,12 +3,9 @@
 import numpy as np
 from scipy.spatial import KDTree
 
+from embryosim.agents.support.sampling import evenly
+
 SAMPLED_POINTS = 1000
-
-
-def evenly(total: int, wanted: int) -> np.ndarray:
-    """Return at most `wanted` indices, spread evenly over `range(total)`."""
-    return np.linspace(0, total - 1, min(wanted, total)).round().astype(int)
 
 
 def median_spacing(points: np.ndarray, *, sample: int = SAMPLED_POINTS) -> float:

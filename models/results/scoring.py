@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
+from embryosim.agents.support.sampling import evenly
 from embryosim.agents.table import POSITION
 from embryosim.models.guidance.resampling import resample
-from embryosim.models.guidance.spacing import evenly, median_spacing
+from embryosim.models.guidance.spacing import median_spacing
 from embryosim.models.results.analysis import cycle_lengths, track_summary
 from embryosim.models.rules.neighbours import close_pairs, lengths
 from embryosim.models.tracks.reading.reader import read_tracks

@@ -5,8 +5,8 @@ Every force is a velocity, (n, 3) in µm per source frame.
 
 import numpy as np
 
+from embryosim.agents.support.sampling import evenly
 from embryosim.models.guidance.learning import Learned
-from embryosim.models.guidance.spacing import evenly
 from embryosim.models.rules.neighbours import capped, close_pairs, lengths
 from embryosim.models.rules.shares import Surroundings
 

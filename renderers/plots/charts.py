@@ -14,6 +14,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 from scipy.ndimage import gaussian_filter
 
+from embryosim.agents.support.sampling import evenly
 from embryosim.agents.table import FATES, POSITION
 
 Tables: TypeAlias = pd.DataFrame | Mapping[str, pd.DataFrame]
@@ -40,7 +41,7 @@ def plot_density(
     tables = _labelled(nuclei)
     if frames is None:
         times = np.unique(next(iter(tables.values()))["t"])
-        frames = np.unique(times[np.linspace(0, len(times) - 1, 4).round().astype(int)]).tolist()
+        frames = times[evenly(len(times), 4)].tolist()
     panels = [[table[table["t"] == t] for t in frames] for table in tables.values()]
     plane = [axis for axis in POSITION if axis != along]
     points = np.concatenate([panel[plane].to_numpy(float) for row in panels for panel in row])
