@@ -40,25 +40,24 @@ def _versioned_toml(path: Path) -> tuple[int, dict[str, Any]]:
 def read_config(path: str | PathLike[str]) -> Config:
     """Read a config from a TOML file, of this or any earlier format version.
 
-        Parameters
-        ----------
-        path : str or path
-            A file such as a dataset's `config.toml`. Paths in it count from its folder. Its
-            `[derived]` section is ignored, since each run works that out anew.
+    Parameters
+    ----------
+    path : str or path
+        A file such as a dataset's `config.toml`. Paths in it count from its folder. Its
+        `[derived]` section is ignored, since each run works that out anew.
 
-        Returns
-        -------
-        Config
-            The file's settings, with the defaults for those that it leaves out.
+    Returns
+    -------
+    Config
+        The file's settings, with the defaults for those that it leaves out.
 
-        Examples
-        --------
-        >>> from os import PathLike
-    from pathlib import Path
-        >>> from embryosim.experiments import read_config
-        >>> _ = Path("mine.toml").write_text("camera.gain = 4")
-        >>> read_config("mine.toml").camera.gain
-        4.0
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from embryosim.experiments import read_config
+    >>> _ = Path("mine.toml").write_text("camera.gain = 4")
+    >>> read_config("mine.toml").camera.gain
+    4.0
     """
     path = Path(path)
     version, settings = _versioned_toml(path)
