@@ -40,6 +40,8 @@ def reading(source: object) -> Iterator[None]:
     """Turn whatever a decoder makes of a damaged file into one line that names the file."""
     try:
         yield
+    except MemoryError as error:
+        raise MemoryError(f"{source}: there is not enough memory to read it") from error
     except Exception as error:
         if isinstance(error, OSError) and error.filename:
             raise type(error)(f"{error.filename}: {error.strerror}") from error

@@ -1,6 +1,8 @@
 """The options that several commands share, and the config that they add up to."""
 
+import math
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -41,10 +43,19 @@ FramesOption = Annotated[
     str | None, typer.Option(metavar="A:B", help="Keep the frames from A up to but without B.")
 ]
 StatedVoxelSizeOption = Annotated[
-    str | None, typer.Option(metavar="Z,Y,X", help="In µm. [default: what the files state]")
+    str | None,
+    typer.Option(metavar="Z,Y,X", help="In µm; Y,X for 2D. [default: what the files state]"),
 ]
 ChannelOption = Annotated[
     int | None, typer.Option(metavar="N", help="The channel of the nuclei, counted from 0.")
+]
+AxesOption = Annotated[
+    str | None,
+    typer.Option(
+        "--axes",
+        metavar="TZCYX",
+        help="The files' axes in their stored order, such as TYX. [default: what the files state]",
+    ),
 ]
 
 
@@ -80,10 +91,14 @@ def parse_assignments(assignments: Sequence[str] | None) -> dict[str, Any]:
 
 
 def parse_voxel_size(text: str | None) -> tuple[float, ...] | None:
-    try:
-        return None if text is None else tuple(map(float, text.split(",")))
-    except ValueError:
-        raise ValueError(f"--voxel-size takes numbers as Z,Y,X, not {text!r}") from None
+    """Return Z,Y,X or Y,X as positive numbers."""
+    if text is None:
+        return None
+    with suppress(ValueError):
+        sizes = tuple(map(float, text.split(",")))
+        if len(sizes) in (2, 3) and all(0 < size < math.inf for size in sizes):
+            return sizes
+    raise ValueError(f"--voxel-size takes positive numbers as Z,Y,X, or Y,X for 2D, not {text!r}")
 
 
 def numbers(text: str | None) -> list[str] | None:

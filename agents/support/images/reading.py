@@ -1,53 +1,48 @@
-"""Read images as time points of one channel, with axes z, y, x."""
+"""Read an image as time points of one channel, with the axes z, y, x."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from embryosim.agents.support.guards import (
-    MAX_FRAMES,
-    MAX_VOXELS,
-    check_limit,
-    is_zarr,
-    reading,
-    visible_files,
-)
-from embryosim.agents.support.images.sources import (
-    IN_MEMORY_BYTES,
-    Source,
-    png_source,
-    tiff_source,
-    zarr_source,
-)
-
-TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".tf8", ".lsm")
+from embryosim.agents.support.guards import MAX_FRAMES, MAX_VOXELS, check_limit, reading
+from embryosim.agents.support.images import stored
+from embryosim.agents.support.images.axes import name_axes
+from embryosim.agents.support.images.listing import StoredImage, find_images, find_labels
+from embryosim.agents.support.images.listing import image_files as image_files
+from embryosim.agents.support.images.masks import instance_labels
+from embryosim.agents.support.images.opening import TIFF_SUFFIXES as TIFF_SUFFIXES
+from embryosim.agents.support.images.opening import stored_arrays
+from embryosim.agents.support.images.stored import StoredArray
 
 
 @dataclass(frozen=True)
 class Image:
-    """One channel of an image file."""
+    """One channel of an image."""
 
     frames: Sequence[Any]
     """A 2D or 3D array for each time point. Those of a large file are `LazyFrame`s."""
     spacing: tuple[float, ...] | None
-    """The voxel's size in µm along each axis of a frame, or None if the file states none."""
+    """The voxel's size in µm along each axis of a frame, or None if it is not known."""
     notes: tuple[str, ...] = ()
     """What the reader had to assume."""
+    calibrated: bool = False
+    """Whether `spacing` was stated in a unit of length. If not, it gives the voxel's shape."""
 
 
 class LazyFrame:
     """A frame on disk. Integers and slices, or `np.asarray`, give NumPy arrays."""
 
-    def __init__(self, path: Path, source: Source, fixed: dict[str, int]) -> None:
-        self._path, self._source, self._fixed = path, source, fixed
-        self.axes = [axis for axis in "ZYX" if axis in source.axes and axis not in fixed]
-        self.shape = tuple(source.array.shape[source.axes.index(axis)] for axis in self.axes)
-        self.dtype = np.dtype(source.array.dtype).newbyteorder("=")
+    def __init__(
+        self, source: object, array: Any, axes: str, fixed: dict[int, int], black: int | None
+    ) -> None:
+        self._source, self._array, self._fixed, self._black = source, array, fixed, black
+        self._free = [axes.index(axis) for axis in "ZYX" if axis in axes]
+        self.shape = tuple(array.shape[i] for i in self._free)
+        self.dtype = np.dtype(array.dtype).newbyteorder("=")
         self.ndim = len(self.shape)
         self.size = math.prod(self.shape)
         self.nbytes = self.size * self.dtype.itemsize
@@ -61,108 +56,194 @@ class LazyFrame:
         at = next((i for i, part in enumerate(parts) if part is Ellipsis), len(parts))
         before, after = parts[:at], parts[at + 1 :]
         parts = before + [slice(None)] * (self.ndim - len(before) - len(after)) + after
-        chosen = self._fixed | dict(zip(self.axes, parts, strict=True))
-        with reading(self._path):
-            block = self._source.array[tuple(chosen.get(axis, 0) for axis in self._source.axes)]
-        kept = [axis for axis in self._source.axes if isinstance(chosen.get(axis), slice)]
-        block = np.transpose(block, [kept.index(axis) for axis in self.axes if axis in kept])
-        return np.require(block, self.dtype, ["C", "W", "E"])
+        chosen = self._fixed | dict(zip(self._free, parts, strict=True))
+        with reading(self._source):
+            block = np.asarray(
+                self._array[tuple(chosen.get(i, 0) for i in range(self._array.ndim))]
+            )
+        if self._black is not None:
+            block = np.asarray(self._black - block)
+        kept = [i for i in self._free if isinstance(chosen[i], slice)]
+        return np.require(
+            block.transpose(np.argsort(np.argsort(kept))), self.dtype, ["C", "W", "E"]
+        )
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self[...], dtype)
 
 
-def read_image(path: str | PathLike[str], *, channel: int | None = None) -> Image:
-    """Read a TIFF, a PNG or an OME-Zarr image or label image.
+def read_image(
+    path: str | PathLike[str] | StoredImage,
+    *,
+    channel: int | None = None,
+    axes: str | None = None,
+    voxel_size: Sequence[float] | None = None,
+) -> Image:
+    """Read one channel of an image, with its time points and its voxel size.
 
-    `channel` counts from 0. It may be left out if the channels are all alike or only one is used.
+    Parameters
+    ----------
+    path : path or StoredImage
+        A file or Zarr store that holds one image, or an item of `find_images`.
+    channel : int, optional
+        Counted from 0. It may be left out if the channels are all alike or only one is used.
+    axes : str, optional
+        The file's axes in their stored order, such as "TZCYX", in place of what the file says.
+    voxel_size : sequence of float, optional
+        (z, y, x) in µm, or (y, x) for a 2D image, in place of what the file says.
+
+    Returns
+    -------
+    Image
+        `frames` has a (y, x) or (z, y, x) array for each time point, and `spacing` is the voxel's
+        size in µm or None. The frames of a file above 128 MB are read when they are sliced.
+
+    Examples
+    --------
+    >>> import tempfile, tifffile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = tifffile.imwrite(f"{folder}/movie.tif", np.ones((5, 32, 32), np.uint8))
+    ...     image = read_image(f"{folder}/movie.tif", axes="TYX", voxel_size=(0.5, 0.5))
+    >>> len(image.frames), image.frames[0].shape, image.spacing
+    (5, (32, 32), (0.5, 0.5))
     """
-    path = Path(path)
-    path.stat()
-    with reading(path):
-        source = _open(path, has_channels=channel is not None)
-        if source.array.dtype.kind not in "buif":
-            raise ValueError(f"values of type {source.array.dtype} are no intensities")
-        if 0 in source.array.shape or source.array.ndim < 2:
-            raise ValueError(f"an array of shape {source.array.shape} is no image")
-        _name_axes(source)
-        lengths = dict(zip(source.axes, source.array.shape, strict=True))
-        check_limit(lengths.get("T", 1), MAX_FRAMES, "time points")
-        check_limit(math.prod(lengths.get(axis, 1) for axis in "ZYX"), MAX_VOXELS, "voxels")
-        small = math.prod(source.array.shape) * source.array.dtype.itemsize <= IN_MEMORY_BYTES
-        if small:
-            source.array = np.asarray(source.array)
-        fixed = _choose_channel(source, channel) | ({"Z": 0} if lengths.get("Z") == 1 else {})
-    frames = [LazyFrame(path, source, fixed | {"T": t}) for t in range(lengths.get("T", 1))]
-    sizes = tuple(source.sizes.get(axis, 0.0) for axis in frames[0].axes)
-    stated = [0 < size < math.inf for size in sizes]
-    if any(stated) and not all(stated):
-        source.notes.append("The file gives the voxel size along some axes only; none was used.")
+    image = path if isinstance(path, StoredImage) else _only(find_images(path), path)
+    return open_image(image, channel=channel, axes=axes, voxel_size=voxel_size)
+
+
+def read_labels(
+    path: str | PathLike[str] | StoredImage,
+    *,
+    axes: str | None = None,
+    voxel_size: Sequence[float] | None = None,
+) -> Image:
+    """Read a label image into memory, in which 0 is background and each nucleus has a number.
+
+    An OME-Zarr image gives the labels inside it. A binary mask is split into its connected pieces.
+    A grey image, or a mask of classes, is refused.
+
+    Parameters
+    ----------
+    path : path or StoredImage
+        A file or Zarr store that holds one label image.
+    axes, voxel_size : optional
+        As in `read_image`.
+
+    Returns
+    -------
+    Image
+        Its `frames` are (y, x) or (z, y, x) arrays of integers.
+
+    Examples
+    --------
+    >>> import tempfile, tifffile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = tifffile.imwrite(f"{folder}/mask.tif", np.uint8([[255, 0, 255], [255, 0, 255]]))
+    ...     read_labels(f"{folder}/mask.tif").frames[0].tolist()
+    [[1, 0, 2], [1, 0, 2]]
+    """
+    found = path if isinstance(path, StoredImage) else _only(find_labels(path), path)
+    image = open_image(found, axes=axes, voxel_size=voxel_size, labels=True)
+    checked = [instance_labels(frame, str(found)) for frame in image.frames]
+    notes = dict.fromkeys([*image.notes, *(note for _, notes in checked for note in notes)])
+    return Image([frame for frame, _ in checked], image.spacing, tuple(notes), image.calibrated)
+
+
+def open_image(
+    image: StoredImage,
+    *,
+    channel: int | None = None,
+    axes: str | None = None,
+    voxel_size: Sequence[float] | None = None,
+    labels: bool = False,
+) -> Image:
+    """Read an image, or a label image whose values are not checked yet."""
+    with reading(image):
+        described, names, notes = layout(image, channel=channel, axes=axes, labels=labels)
+        array = described.load()
+        small = math.prod(array.shape) * array.dtype.itemsize <= stored.IN_MEMORY_BYTES
+        array = np.asarray(array) if small else array
+        fixed = described.fixed | _choose_channel(array, names, channel, labels=labels)
+        spatial = "ZYX" if "Z" in names else "YX"
+        spacing = _spacing(described, spatial, voxel_size, notes)
+    time = names.find("T")
+    times = [{time: t} for t in range(array.shape[time])] if time >= 0 else [{}]
+    black = None if labels else described.black
+    frames = [LazyFrame(image, array, names, fixed | t, black) for t in times]
     return Image(
         [frame[...] for frame in frames] if small else frames,
-        sizes if all(stated) else None,
-        tuple(source.notes),
+        spacing,
+        (*described.notes, *notes),
+        spacing is not None and (voxel_size is not None or described.in_micrometres),
     )
 
 
-def image_files(folder: str | PathLike[str]) -> list[Path]:
-    """Return the images in a folder, with t2 before t10. A Zarr store is itself one image."""
-    folder = Path(folder)
-    if is_zarr(folder):
-        return [folder]
-    return [
-        path
-        for path in visible_files(folder)
-        if (is_zarr(path) and path.suffix.lower() != ".geff")
-        or (path.suffix.lower() in (*TIFF_SUFFIXES, ".png") and path.is_file())
-    ]
+def layout(
+    image: StoredImage, *, channel: int | None, axes: str | None, labels: bool
+) -> tuple[StoredArray, str, list[str]]:
+    """Return an image's array unread, the meaning of its axes, and what had to be assumed."""
+    array = stored_arrays(image.path)[image.series]
+    if array.dtype.kind not in "buif":
+        raise ValueError(f"values of type {array.dtype} are no intensities")
+    if 0 in array.shape or len(array.shape) < 2:
+        raise ValueError(f"an array of shape {array.shape} is no image")
+    names, notes = name_axes(array, given=axes, channel=channel, labels=labels)
+    lengths = dict(zip(names, array.shape, strict=True))
+    check_limit(lengths.get("T", 1), MAX_FRAMES, "time points")
+    check_limit(math.prod(lengths.get(axis, 1) for axis in "ZYX"), MAX_VOXELS, "voxels")
+    return array, names.replace("Z", "-") if lengths.get("Z") == 1 else names, notes
 
 
-def _open(path: Path, *, has_channels: bool) -> Source:
-    if is_zarr(path):
-        return zarr_source(path)
-    if path.is_file() and path.suffix.lower() == ".png":
-        return png_source(path)
-    if path.is_file() and path.suffix.lower() in TIFF_SUFFIXES:
-        return tiff_source(path, has_channels=has_channels)
-    raise ValueError("not a TIFF, a PNG or an OME-Zarr image")
-
-
-def _name_axes(source: Source) -> None:
-    """Take the axes that the file leaves unnamed for z and, before that, time."""
-    shape = source.array.shape
-    axes = [
-        axis if length > 1 or axis in "ZYX" else "-"
-        for axis, length in zip(source.axes, shape, strict=True)
-    ]
-    for name in "ZT":
-        if "Q" in axes and name not in axes:
-            axes[len(axes) - 1 - axes[::-1].index("Q")] = name
-            if name == "T":
-                source.notes.append(f"The shape {shape} was read as t, z, y, x.")
-    named = [axis for axis in axes if axis != "-"]
-    if "Q" in named or len(set(named)) < len(named) or not {"Y", "X"} <= set(named):
+def _only(images: list[StoredImage], path: object) -> StoredImage:
+    if len(images) > 1:
         raise ValueError(
-            f"the file does not say what the axes of its shape {shape} are; "
-            "save it as an ImageJ hyperstack or as OME-TIFF"
+            f"{path} holds {len(images)} images ({images[0].name}, {images[1].name}"
+            f"{', ...' * (len(images) > 2)}), but one is needed here"
         )
-    source.axes = "".join(axes)
+    return images[0]
 
 
-def _choose_channel(source: Source, channel: int | None) -> dict[str, int]:
-    if "C" in source.axes and "S" in source.axes:
+def _choose_channel(array: Any, axes: str, channel: int | None, *, labels: bool) -> dict[int, int]:
+    places = [i for i, axis in enumerate(axes) if axis in "CS" and array.shape[i] > 1]
+    if len(places) > 1:
         raise ValueError("each of its channels is in colour; save one of them in grey")
-    name = "C" if "C" in source.axes else "S"
-    count = source.array.shape[source.axes.index(name)] if name in source.axes else 1
-    if count == 1:
+    if not places:
+        if channel:
+            raise ValueError(f"it has one channel, so there is no channel {channel}")
         return {}
-    if channel is None and isinstance(source.array, np.ndarray):
-        planes = np.moveaxis(source.array, source.axes.index(name), 0)
-        if name == "S":
+    (place,) = places
+    count = array.shape[place]
+    if channel is None and isinstance(array, np.ndarray):
+        planes = np.moveaxis(array, place, 0)
+        if axes[place] == "S":
             planes = planes[: 1 if count == 2 else 3]  # without opacity
         used = [i for i, plane in enumerate(planes) if plane.any()] or [0]
         if all(np.array_equal(planes[i], planes[used[0]]) for i in used[1:]):
             channel = used[0]
+    if channel is None and labels:
+        raise ValueError(f"it has {count} channels or colours, but a label image has one")
     if channel is None or not 0 <= channel < count:
         raise ValueError(f"it has {count} channels; choose a channel from 0 to {count - 1}")
-    return {name: channel}
+    return {place: channel}
+
+
+def _spacing(
+    array: StoredArray, axes: str, given: Sequence[float] | None, notes: list[str]
+) -> tuple[float, ...] | None:
+    if given is not None:
+        if not len(axes) <= len(given) <= 3 or not all(0 < size < math.inf for size in given):
+            raise ValueError(
+                f"it is {len(axes)}D, so the voxel size must be {','.join(axes)}, positive and in "
+                f"µm, not {','.join(f'{size:g}' for size in given)}"
+            )
+        return tuple(map(float, given[-len(axes) :]))
+    sizes = tuple(array.sizes.get(axis, 0.0) for axis in axes)
+    stated = [0 < size < math.inf for size in sizes]
+    if not any(stated) or (not array.in_micrometres and set(sizes) <= {0, 1}):
+        return None
+    if not all(stated):
+        notes.append("The file gives the voxel size along some axes only; none was used.")
+        return None
+    if not array.in_micrometres:
+        notes.append("The file gives its voxel size no unit of length, so it counts as µm.")
+    return sizes

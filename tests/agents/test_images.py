@@ -10,8 +10,7 @@ import pytest
 import tifffile
 import zarr
 
-from embryosim.agents.support.images import reading as images
-from embryosim.agents.support.images import sources as image_sources
+from embryosim.agents.support.images import stored
 from embryosim.agents.support.images.reading import LazyFrame, image_files, read_image
 
 MOVIE = np.random.default_rng(0).integers(1, 60_000, (2, 5, 3, 6, 7), np.uint16)  # t, z, c, y, x
@@ -21,8 +20,7 @@ VOLUME = MOVIE[0, :, 0]
 @pytest.fixture(params=["at once", "lazily"])
 def lazy(request, monkeypatch):
     if request.param == "lazily":
-        monkeypatch.setattr(images, "IN_MEMORY_BYTES", 0)
-        monkeypatch.setattr(image_sources, "IN_MEMORY_BYTES", 0)
+        monkeypatch.setattr(stored, "IN_MEMORY_BYTES", 0)
     return request.param == "lazily"
 
 

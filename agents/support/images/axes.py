@@ -1,0 +1,91 @@
+"""Decide what each axis of a stored array means."""
+
+from embryosim.agents.support.images.stored import StoredArray
+
+_FEW, _MOST_CHANNELS = 4, 8
+"""An axis up to the first length may well be channels, and one beyond the second is not."""
+_NARROWEST_IMAGE = 16
+
+
+def checked_axes(axes: str) -> str:
+    """Return axes such as TZCYX in capitals, or refuse them."""
+    letters = axes.strip().upper()
+    if not {"Y", "X"} <= set(letters) <= set("TZCYX") or len(set(letters)) < len(letters):
+        raise ValueError(
+            f"--axes takes Y, X and any of T, Z and C in the file's order, as in ZCYX, not {axes!r}"
+        )
+    return letters
+
+
+def name_axes(
+    array: StoredArray, *, given: str | None, channel: int | None, labels: bool
+) -> tuple[str, list[str]]:
+    """Return a letter for each axis, with a dash for those to drop, and what had to be assumed."""
+    if given:
+        return _given_axes(array, checked_axes(given), labels=labels), []
+    stated, notes = array.axes, []
+    if channel is None and array.axes_if_one_channel:
+        stated = array.axes_if_one_channel
+        if "C" in array.axes:
+            notes.append(f"The {array.shape[-3]} channels were taken for slices; see --axes.")
+    axes = [
+        "-" if axis == "P" or (length == 1 and axis not in "YX") else axis
+        for axis, length in zip(stated, array.shape, strict=True)
+    ]
+    if "Q" in axes:
+        _guess(axes, array.shape, channel=channel, labels=labels)
+    named = "".join(axes).replace("-", "")
+    if "Q" in named or len(set(named)) < len(named) or not {"Y", "X"} <= set(named):
+        example = "TZCYX"[-len(named) :] if len(named) > 3 else "ZYX, CYX or TYX"
+        raise ValueError(
+            f"the file does not say what the axes of its shape {_long_shape(array)} are; "
+            f"name them with --axes, as in {example}"
+        )
+    if "Q" in stated and "T" in named and "T" not in stated:
+        notes.append(f"The file does not name its axes, so they were read as {named}; see --axes.")
+    return "".join(axes), notes
+
+
+def _guess(axes: list[str], shape: tuple[int, ...], *, channel: int | None, labels: bool) -> None:
+    """Name the unnamed axes of ordinary files: a z stack, its channels, or a movie of stacks."""
+    if not {"C", "S"} & set(axes) and not labels:
+        is_last = shape[-1] <= _MOST_CHANNELS and min(shape[-3:-1]) >= _NARROWEST_IMAGE
+        if is_last and axes[-3:] == list("QYX"):
+            axes[-3:] = "YXC"
+        elif channel is not None:
+            unnamed = [i for i, axis in enumerate(axes) if axis == "Q"]
+            short = [i for i in unnamed if shape[i] <= _FEW]
+            short = short or [i for i in unnamed if shape[i] <= _MOST_CHANNELS]
+            if len(short) > 1 or (channel and not short):
+                return
+            if short:
+                axes[short[0]] = "C"
+    unnamed = [i for i, axis in enumerate(axes) if axis == "Q"]
+    has_room = not labels and not {"C", "S"} & set(axes)
+    if has_room and len(unnamed) > 1 and shape[unnamed[-1]] <= _FEW:
+        return  # z, c, y, x is as likely as t, z, y, x
+    if "C" in axes and len(unnamed) > 1:
+        return
+    for i, name in zip(reversed(unnamed), (n for n in "ZT" if n not in axes), strict=False):
+        axes[i] = name
+
+
+def _given_axes(array: StoredArray, given: str, *, labels: bool) -> str:
+    """Lay the user's axes over the array's. One option serves all files of a command, so a file
+    may lack T, as one frame of a movie does, and a file of labels may lack C."""
+    every = [i for i, axis in enumerate(array.axes) if axis != "P"]
+    long = [i for i in every if array.shape[i] > 1 or array.axes[i] in "YX"]
+    is_colour = array.axes.endswith("S") and array.shape[-1] > 1 and "C" not in given
+    choices = [given + "S", given] if is_colour else [given]
+    choices += [given.replace("C", "")] * labels
+    for letters in (*choices, *(choice.replace("T", "") for choice in choices)):
+        for places in (long, every):
+            if len(letters) == len(places):
+                named = dict(zip(places, letters, strict=True))
+                return "".join(named.get(i, "-") for i in range(len(array.shape)))
+    raise ValueError(f"--axes {given} does not fit its shape {_long_shape(array)}")
+
+
+def _long_shape(array: StoredArray) -> tuple[int, ...]:
+    lengths = zip(array.axes, array.shape, strict=True)
+    return tuple(n for axis, n in lengths if axis != "P" and (n > 1 or axis in "YX"))

@@ -1,0 +1,70 @@
+"""What a TIFF's tags and descriptions say about its voxels and its files."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+from defusedxml import ElementTree
+
+from embryosim.agents.support.units import micrometres
+
+_COARSEST_PIXEL = 15.0
+"""In µm. A plain TIFF's resolution that is coarser is a screen's or a printer's."""
+_RESOLUTION_UNITS = {2: 25_400.0, 3: 1e4, 4: 1e3, 5: 1.0}
+
+
+def description(tiff: Any) -> dict[str, Any]:
+    """Return what ImageJ or tifffile noted about the image."""
+    return tiff.imagej_metadata or (tiff.shaped_metadata or [{}])[0]
+
+
+def voxel_sizes(tiff: Any, series: Any) -> tuple[dict[str, float], bool]:
+    """Return the voxel's size by axis, as far as it is stated, and whether it is in µm."""
+    if tiff.is_lsm:
+        return {axis: tiff.lsm_metadata[f"VoxelSize{axis}"] * 1e6 for axis in "ZYX"}, True
+    if tiff.is_ome and (sizes := _ome_sizes(tiff, series)):
+        return sizes, True
+    return _tag_sizes(series.keyframe, description(tiff))
+
+
+def missing_files(tiff: Any) -> list[str]:
+    """Return the files that an OME-TIFF refers to and that are not there."""
+    if not tiff.is_ome:
+        return []
+    return _missing(tiff, ElementTree.fromstring(tiff.ome_metadata))
+
+
+def _missing(tiff: Any, element: Any) -> list[str]:
+    names = dict.fromkeys(link.get("FileName", "") for link in element.iterfind(".//{*}UUID"))
+    return [name for name in names if not Path(tiff.filehandle.dirname, name).exists()]
+
+
+def _ome_sizes(tiff: Any, series: Any) -> dict[str, float]:
+    images = ElementTree.fromstring(tiff.ome_metadata).findall(".//{*}Pixels")
+    if len(images) != len(tiff.series):  # tifffile leaves out those without pixels
+        images = [pixels for pixels in images if not _missing(tiff, pixels)] or images
+    if not images:
+        return {}
+    stated = images[series._index if len(images) == len(tiff.series) else 0].attrib
+    return {
+        axis: float(stated[f"PhysicalSize{axis}"]) * unit
+        for axis in "ZYX"
+        if f"PhysicalSize{axis}" in stated
+        and (unit := micrometres(stated.get(f"PhysicalSize{axis}Unit", "µm")))
+    }
+
+
+def _tag_sizes(page: Any, stated: dict[str, Any]) -> tuple[dict[str, float], bool]:
+    """ImageJ keeps the unit and the slice spacing in its description, and omits a spacing of 1."""
+    tags = {axis: page.tags.valueof(f"{axis}Resolution", (1, 1)) for axis in "YX"}
+    sides = {axis: length / pixels for axis, (pixels, length) in tags.items() if pixels}
+    depth = {"Z": abs(float(stated["spacing"]))} if "spacing" in stated else {}
+    if unit := micrometres(stated.get("unit")):
+        return {
+            axis: size * (micrometres(stated.get(f"{axis.lower()}unit")) or unit)
+            for axis, size in ({"Z": 1.0} | sides | depth).items()
+        }, True
+    unit = _RESOLUTION_UNITS.get(page.resolutionunit, math.inf)
+    if fine := {axis: size * unit for axis, size in sides.items() if size * unit < _COARSEST_PIXEL}:
+        return fine | depth, True
+    return (sides | depth if depth else {}), False

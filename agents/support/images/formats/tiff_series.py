@@ -1,0 +1,128 @@
+"""The images of a TIFF: plain, ImageJ, OME, Micro-Manager, Zeiss LSM and their relatives."""
+
+import re
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tifffile import PHOTOMETRIC
+
+from embryosim.agents.support.guards import MAX_VOXELS_AT_ONCE, check_limit
+from embryosim.agents.support.images import stored
+from embryosim.agents.support.images.formats.tiff_metadata import (
+    description,
+    missing_files,
+    voxel_sizes,
+)
+from embryosim.agents.support.images.stored import StoredArray
+from embryosim.agents.support.images.tiff import strict_tiff
+
+_MOST_CHANNELS = 8
+"""More than this, in a stack that tifffile wrote, are taken for slices."""
+_TIFFFILE_IMAGEJ = "1.11a"
+"""The version of ImageJ that tifffile puts in its files."""
+_AXES = dict(zip("TCZYXSERMPA", "TCZYXSCPPPP", strict=True))
+"""tifffile's wavelengths are channels, and its regions, tiles, positions and angles are images."""
+
+
+def open_arrays(path: Path) -> list[StoredArray]:
+    """Open each series of a TIFF, except thumbnails."""
+    with strict_tiff(path) as tiff:
+        wanted = [series for series in tiff.series if not series.keyframe.is_reduced]
+        wanted = wanted or tiff.series
+        arrays = [_described(path, tiff, series) for series in wanted]
+        alike = len({(array.shape, array.dtype) for array in arrays}) == 1
+        if len(arrays) == 1 or not alike or wanted[0].kind not in ("shaped", "generic"):
+            return arrays
+
+    def stack() -> np.ndarray:  # the file was written piece by piece
+        check_limit(sum(series.size for series in wanted), MAX_VOXELS_AT_ONCE, "voxels")
+        with strict_tiff(path) as tiff:
+            return np.stack([_whole(tiff.series[series._index]) for series in wanted])
+
+    first = arrays[0]
+    guess = first.axes_if_one_channel and "Q" + first.axes_if_one_channel
+    shape, axes = (len(arrays), *first.shape), "Q" + first.axes
+    return [replace(first, load=stack, shape=shape, axes=axes, axes_if_one_channel=guess)]
+
+
+def _described(path: Path, tiff: Any, series: Any) -> StoredArray:
+    check_limit(series.keyframe.size, MAX_VOXELS_AT_ONCE, "pixels in one plane")
+    axes = "".join(_AXES.get(axis, "Q") for axis in series.axes)
+    sizes, in_micrometres = voxel_sizes(tiff, series)
+    files, load = (path,), partial(_load, path, series._index)
+    if series.kind in ("ome", "mmstack", "ndtiff"):  # these can span several files
+        pages = list(series)
+        names = dict.fromkeys(page.parent.filehandle.path for page in pages if page is not None)
+        files = tuple(path.parent / Path(name).name for name in names)  # type: ignore[assignment]
+        if lost := sum(page is None for page in pages):
+            load = partial(_refuse_gaps, lost, len(pages), missing_files(tiff))
+    return StoredArray(
+        load,
+        series.shape,
+        series.dtype,
+        axes,
+        sizes,
+        in_micrometres,
+        _axes_if_one_channel(tiff, series, axes),
+        name=series.name if series.kind == "ome" else "",
+        files=files,
+        black=_black(tiff, series.keyframe),
+    )
+
+
+def _axes_if_one_channel(tiff: Any, series: Any, axes: str) -> str | None:
+    """Undo tifffile's defaults: it stores 3 or 4 slices as planes of colour, and the slices of an
+    ImageJ or OME stack as channels."""
+    if "SYX" in axes and series.kind in ("shaped", "generic", "uniform"):
+        return axes.replace("S", "Q")
+    if ome := tiff.ome_metadata:
+        by_default = 'Creator="tifffile' in ome and not re.search(r"<Channel [^>]*Name=", ome)
+    else:
+        by_default = description(tiff).get("ImageJ") == _TIFFFILE_IMAGEJ
+    if not by_default or axes not in ("CYX", "ZCYX"):
+        return None
+    if series.shape[-3] > _MOST_CHANNELS or (axes == "CYX" and "spacing" in description(tiff)):
+        return "Q" * (len(axes) - 2) + "YX"
+    return None
+
+
+def _refuse_gaps(lost: int, planes: int, files: list[str]) -> None:
+    cause = f"{files[0]} is missing" if files else "it is damaged or cut short"
+    raise ValueError(f"{lost:,} of its {planes:,} planes cannot be found: {cause}")
+
+
+def _load(path: Path, index: int) -> Any:
+    with strict_tiff(path) as tiff:
+        series = tiff.series[index]
+        if series.nbytes <= stored.IN_MEMORY_BYTES:
+            return _whole(series)
+        if series.dataoffset is not None and not series.is_multifile:
+            owner = series.keyframe.parent
+            dtype = series.dtype.newbyteorder(owner.byteorder)
+            return np.memmap(owner.filehandle.path, dtype, "r", series.dataoffset, series.shape)
+        import zarr
+
+        return zarr.open_array(series.aszarr(level=0), mode="r")
+
+
+def _whole(series: Any) -> np.ndarray:
+    owner = series.keyframe.parent
+    owner.filehandle.open()  # in a set of files, the series may lie wholly in another one
+    try:
+        return owner.asarray(series=series).reshape(series.shape)
+    finally:
+        if owner is not series.parent:
+            owner.filehandle.close()
+
+
+def _black(tiff: Any, page: Any) -> int | None:
+    """Return the value that stands for black, if 0 stands for white.
+
+    ImageJ marks an inverted display in this way, and tifffile every mask, with the values intact.
+    """
+    if page.photometric != PHOTOMETRIC.MINISWHITE or tiff.is_imagej or page.bitspersample == 1:
+        return None
+    return {"u": 2**page.bitspersample - 1, "i": -1}.get(page.dtype.kind, 1)

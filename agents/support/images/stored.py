@@ -1,0 +1,39 @@
+"""An array as a file stores it, which is what each format's opener returns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+IN_MEMORY_BYTES = 2**27
+"""Smaller images are read at once."""
+
+
+@dataclass(frozen=True)
+class StoredArray:
+    """What a file says about one of its arrays. No pixel is read before `load` is called."""
+
+    load: Callable[[], Any]
+    """Returns the array, or a lazy one that takes an integer or a slice for each axis."""
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    axes: str
+    """One of T, C, Z, Y, X for each axis; S for colour samples, P for stage positions or views,
+    and Q where the file is silent."""
+    sizes: dict[str, float] = field(default_factory=dict)
+    """The voxel's size, by axis."""
+    in_micrometres: bool = True
+    """False if the file gives `sizes` no unit of length."""
+    axes_if_one_channel: str | None = None
+    """What the axes are if the writer called them channels or colours merely by default."""
+    name: str = ""
+    """What tells it from the file's other arrays."""
+    files: tuple[Path, ...] = ()
+    """The files and folders that hold its pixels, if these are not the opened file alone."""
+    fixed: dict[int, int] = field(default_factory=dict)
+    """The index along each axis of positions, once one position is chosen."""
+    black: int | None = None
+    """If higher values are darker, the value from which to subtract them."""
+    notes: tuple[str, ...] = ()
