@@ -48,3 +48,5 @@ def main() -> None:
         app()
     except (ValueError, OSError) as error:
         sys.exit(f"Error: {error}")
+    except MemoryError as error:
+        sys.exit(f"Error: out of memory ({error})" if str(error) else "Error: out of memory")
