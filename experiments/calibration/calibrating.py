@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from embryosim.agents.support.atomic import atomic
+from embryosim.agents.support.output.fingerprints import fingerprint
+from embryosim.agents.support.output.folder import OutputFolder
 from embryosim.agents.support.progress import Progress
 from embryosim.experiments.calibration.estimation import Estimate, estimate
 from embryosim.experiments.calibration.report import write_report
@@ -17,7 +18,6 @@ from embryosim.experiments.calibration.samples import read_samples
 from embryosim.experiments.config.files import config_text, read_config, read_toml
 from embryosim.experiments.config.settings import Config
 from embryosim.experiments.generation.dataset import CONFIG, REPORT
-from embryosim.experiments.generation.output_folder import refuse_other_data
 
 LIBRARY = "library.npz"
 _FEW_NUCLEI, _FEW_PIXELS = 20, 2.5
@@ -40,6 +40,7 @@ def calibrate(
     labels: str | PathLike[str] | None = None,
     voxel_size: Sequence[float] | None = None,
     channel: int | None = None,
+    axes: str | None = None,
     overwrite: bool = False,
     progress: Progress | None = None,
 ) -> Calibration:
@@ -50,7 +51,11 @@ def calibrate(
     earlier calibration needs `overwrite`; one with other data is always refused.
     """
     folder, progress = Path(folder), progress or (lambda done, total: None)
-    _check_folder(folder, overwrite=overwrite)
+    output = OutputFolder(folder, "calibration", overwrite=overwrite, recognise=_earlier_files)
+    if output.records and not overwrite:
+        raise ValueError(
+            f"{folder} holds a calibration: choose another folder, or replace it with --overwrite"
+        )
 
     def look(start: int, *, thorough: bool) -> Estimate:
         survey = read_samples(
@@ -58,6 +63,7 @@ def calibrate(
             Path(labels) if labels else None,
             voxel_size=voxel_size,
             channel=channel,
+            axes=axes,
             thorough=thorough,
             progress=lambda share: progress(start + round(35 * share), 100),
         )
@@ -71,27 +77,20 @@ def calibrate(
     facts = _facts(found)
     source = {"images": [each.name for each in found.survey.samples], "nuclei": len(found.nuclei)}
     text = config_text(Config(**found.settings, library=LIBRARY), {"calibration": source})
-    _check_folder(folder, overwrite=overwrite)
-    with atomic(folder / CONFIG) as staged:  # first, as it marks the folder as a calibration's
-        staged.write_text(text, encoding="utf-8", errors="replace")
-    with atomic(folder / LIBRARY) as staged:
-        found.library.save(staged)
-    config = read_config(folder / CONFIG)
-    write_report(folder / REPORT, found, config, facts)
+    with output.claimed(), output.staged("", fingerprint(text)) as place:
+        (place / CONFIG).write_text(text, encoding="utf-8", errors="replace")
+        found.library.save(place / LIBRARY)
+        write_report(place / REPORT, found, read_config(place / CONFIG), facts)
     progress(100, 100)
-    return Calibration(config, facts)
+    return Calibration(read_config(folder / CONFIG), facts)
 
 
-def _check_folder(folder: Path, *, overwrite: bool) -> None:
-    earlier = False
+def _earlier_files(folder: Path) -> dict[str, list[str]]:
+    """Tell a calibration that has no record, as those of version 0.1.0, by its config."""
     with suppress(OSError, ValueError, KeyError, TypeError):
-        earlier = bool(read_toml(folder / CONFIG)["derived"]["calibration"])
-    if not earlier:
-        refuse_other_data(folder)
-    elif not overwrite:
-        raise ValueError(
-            f"{folder} holds a calibration: choose another folder, or replace it with --overwrite"
-        )
+        if read_toml(folder / CONFIG)["derived"]["calibration"]:
+            return {"": [CONFIG, LIBRARY, REPORT]}
+    return {}
 
 
 def _facts(found: Estimate) -> list[tuple[str, str]]:

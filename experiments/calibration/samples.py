@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
-from embryosim.agents.support.images.reading import Image, read_image
+from embryosim.agents.support.images.reading import Image
 from embryosim.experiments.calibration.nuclei import numbered, spread_evenly
 from embryosim.experiments.calibration.outlines import find_nuclei
-from embryosim.experiments.calibration.pairing import paired_files
+from embryosim.experiments.calibration.pairing import paired_frames
 
 MOST_IMAGES, ENOUGH_NUCLEI = 24, 2000
 MOST_VOXELS, MOST_SEGMENTED_VOXELS = 150_000_000, 56_000_000
@@ -59,35 +59,32 @@ def read_samples(
     *,
     voxel_size: Sequence[float] | None = None,
     channel: int | None = None,
+    axes: str | None = None,
     thorough: bool = False,
     progress: Callable[[float], None] = lambda share: None,
 ) -> Survey:
     """Read frames from all over the files and their time points, until they hold enough nuclei."""
-    pairs = paired_files(images, labels)
-    first = read_image(pairs[len(pairs) // 2][0], channel=channel)
+    pairs = paired_frames(images, labels, channel=channel, axes=axes, voxel_size=voxel_size)
+    first = pairs[len(pairs) // 2][0].read()
     shape, notes = first.frames[0].shape, list[str]()
-    sizes = _voxel_size(voxel_size, first.spacing, len(shape), notes)
+    sizes = _voxel_size(first, notes)
     budget = MOST_VOXELS if labels or thorough else MOST_SEGMENTED_VOXELS
-    total, size = len(pairs) * len(first.frames), min(math.prod(shape), MOST_VOXELS_IN_ONE)
+    total, size = len(pairs), min(math.prod(shape), MOST_VOXELS_IN_ONE)
     runs = _runs(total, min(budget // size, MOST_IMAGES), volumes=len(shape) == 3)
     picks, starts = [pick for run in runs for pick in run], {run[0] for run in runs}
-    samples: dict[tuple[int, int], Sample] = {}
-    nuclei, voxels, opened = 0, 0, None
+    samples: dict[int, Sample] = {}
+    nuclei, voxels = 0, 0
     for pick in picks:
         enough = nuclei >= ENOUGH_NUCLEI * (1 + 2 * thorough) and len(samples) >= _FEWEST_IMAGES
         if pick in starts and (enough or voxels >= budget):
             break
-        number, place = divmod(pick, len(first.frames))
-        path, label_path = pairs[number]
-        if opened != number:
-            image, opened = read_image(path, channel=channel), number
-            _check_alike(path, image, first, same_voxels=voxel_size is None)
-            masks = _masks(label_path, image, path) if label_path else None
-            notes += image.notes
-        t = place * len(image.frames) // len(first.frames)
-        name = path.name + f", frame {t}" * (len(image.frames) > 1)
-        sample = _sample(name, image.frames[t], masks[t] if masks else None, sizes, notes)
-        samples[number, t] = replace(sample, frame=pick)
+        frame, partner = pairs[pick]
+        image, masks = frame.read(), partner.read_labels() if partner else None
+        _check_alike(frame.name, image, first, masks)
+        notes += image.notes + (masks.notes if masks else ())
+        mask = masks.frames[0] if masks else None
+        sample = _sample(frame.name, image.frames[0], mask, sizes, notes)
+        samples[pick] = replace(sample, frame=pick)
         nuclei, voxels = nuclei + int(sample.labels.max()), voxels + sample.image.size
         progress(len(samples) / len(picks))
     ordered = _as_counts([samples[key] for key in sorted(samples)], notes)
@@ -112,24 +109,19 @@ def _coarse_to_fine(items: list[range]) -> list[range]:
     return [items[middle], *(item for pair in halves for item in pair if item is not None)]
 
 
-def _check_alike(path: Path, image: Image, other: Image, *, same_voxels: bool) -> None:
-    if image.frames[0].ndim != other.frames[0].ndim:
-        raise ValueError(f"{path} is {image.frames[0].ndim}D, unlike other images beside it")
-    stated = image.spacing, other.spacing
-    if same_voxels and stated[0] and stated[1] and not np.allclose(stated[0], stated[1], 0.02):
+def _check_alike(name: str, image: Image, other: Image, masks: Image | None) -> None:
+    shape, stated = image.frames[0].shape, (image.spacing, other.spacing)
+    if len(shape) != other.frames[0].ndim:
+        raise ValueError(f"{name} is {len(shape)}D, unlike other images beside it")
+    if stated[0] and stated[1] and not np.allclose(stated[0], stated[1], 0.02):
         raise ValueError(
-            f"{path} has voxels of {stated[0]} µm and another image of {stated[1]}: calibrate "
+            f"{name} has voxels of {stated[0]} µm and another image of {stated[1]}: calibrate "
             "them apart, or give a voxel size"
         )
-
-
-def _masks(path: Path, image: Image, image_path: Path) -> Sequence[Any]:
-    masks = read_image(path).frames
-    shapes = [(len(frames), *frames[0].shape) for frames in (masks, image.frames)]
-    if shapes[0] != shapes[1]:
-        found, wanted = (shape[shape[0] == 1 :] for shape in shapes)
-        raise ValueError(f"The labels {path} have the shape {found}, but {image_path} has {wanted}")
-    return masks
+    if masks and masks.frames[0].shape != shape:
+        raise ValueError(
+            f"The labels of {name} have the shape {masks.frames[0].shape}, not {shape}"
+        )
 
 
 def _sample(name: str, frame: Any, mask: Any, sizes: tuple[float, ...], notes: list[str]) -> Sample:
@@ -171,22 +163,10 @@ def _window(frame: Any) -> tuple[slice, ...]:
     return tuple(slice(at, at + side) for at, side in zip(starts.tolist(), shape, strict=True))
 
 
-def _voxel_size(
-    given: Sequence[float] | None,
-    stated: tuple[float, ...] | None,
-    dimensions: int,
-    notes: list[str],
-) -> tuple[float, ...]:
-    if given is not None:
-        if len(given) not in (dimensions, 3) or not all(0 < size < math.inf for size in given):
-            axes = "Z,Y,X"[-2 * dimensions + 1 :]
-            raise ValueError(f"The voxel size must be {axes}, positive and in µm, not {given}")
-        sizes = tuple(given)
-    elif stated:
-        sizes = stated
-    else:
-        notes.append("The images state no voxel size, so a voxel counts as 1 µm; see --voxel-size.")
-        sizes = (1.0,) * dimensions
+def _voxel_size(image: Image, notes: list[str]) -> tuple[float, ...]:
+    if not image.calibrated:
+        notes.append("The images state no voxel size, so a pixel counts as 1 µm; see --voxel-size.")
+    sizes = image.spacing or (1.0,) * 3
     return tuple(float(f"{size:.6g}") for size in (sizes[-1], *sizes)[-3:])
 
 

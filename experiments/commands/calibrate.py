@@ -22,6 +22,7 @@ def calibrate(
     ] = None,
     voxel_size: options.StatedVoxelSizeOption = None,
     channel: options.ChannelOption = None,
+    axes: options.AxesOption = None,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace another calibration in DIR.")
     ] = False,
@@ -39,6 +40,7 @@ def calibrate(
             labels=labels,
             voxel_size=sizes,
             channel=channel,
+            axes=axes,
             overwrite=overwrite,
             progress=progress,
         )

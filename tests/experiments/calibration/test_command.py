@@ -22,7 +22,7 @@ def test_the_folder_can_move_and_generates_like_images(flat, small_embryo, run, 
     status, printed = run("calibrate", flat / "01", "-o", tmp_path / "a", "--labels", labels)
     assert not status and "read noise" in printed
     moved = (tmp_path / "a").rename(tmp_path / "b")
-    assert {path.name for path in moved.iterdir()} == {"config.toml", "library.npz", "report.html"}
+    assert {path.name for path in moved.iterdir()} > {"config.toml", "library.npz", "report.html"}
     assert "Simulated" in (moved / "report.html").read_text("utf-8")
     config = read_config(moved / "config.toml").updated(tracks=small_embryo, track_formats=())
     generate(config, tmp_path / "again")
@@ -67,8 +67,8 @@ def test_bad_input_is_named_and_writes_nothing(flat, made, run, tmp_path):
     cases = {
         "holds no TIFF": [flat / "01_GT"],
         "No such file": [tmp_path / "absent"],
-        "takes numbers": [image, "--voxel-size", "a,b"],
-        "must be Z,Y,X": [made / "01", "--voxel-size", "1,1"],
+        "takes positive numbers": [image, "--voxel-size", "a,b"],
+        "Z,Y,X": [made / "01", "--voxel-size", "1,1"],
         "have the shape": [made / "01", "--labels", flat / "01_GT" / "SEG"],
         "blank": [blank, "--labels", labels],
         "No nucleus": [image, "--labels", blank],

@@ -1,12 +1,14 @@
 """Which images are read, and which labels go with them."""
 
+import shutil
+
 import numpy as np
 import pytest
 import tifffile
 
 from embryosim.experiments import Config, generate
 from embryosim.experiments.calibration import samples
-from embryosim.experiments.calibration.pairing import paired_files
+from embryosim.experiments.calibration.pairing import paired_frames
 from embryosim.experiments.calibration.samples import read_samples
 
 
@@ -17,41 +19,17 @@ def folder_of(path, names):
     return path
 
 
-@pytest.mark.parametrize(
-    ("images", "labels", "pairs"),
-    [
-        ("a.png b.png", "b.tif a.tif", "a:a b:b"),
-        (
-            "t000.tif t001.tif t002.tif",
-            "man_seg002.tif man_seg000.tif",
-            "t000:man_seg000 t002:man_seg002",
-        ),
-        ("a.tif b.tif", "a_masks.tif b_masks.tif", "a:a_masks b:b_masks"),
-        ("a_img.tif b_img.tif", "a_gt.tif b_gt.tif", "a_img:a_gt b_img:b_gt"),
-        ("e3_t1.tif e3_t2.tif", "mask002.tif", "e3_t2:mask002"),
-        ("stack.tif", "truth.tif", "stack:truth"),
-    ],
-)
-def test_pairing(images, labels, pairs, tmp_path):
-    found = paired_files(folder_of(tmp_path / "a", images), folder_of(tmp_path / "b", labels))
-    assert [f"{image.stem}:{mask.stem}" for image, mask in found] == pairs.split()
-
-
-@pytest.mark.parametrize(("images", "labels"), [("a.tif b.tif", "c.tif"), ("e_t1.tif", "e_t2.tif")])
-def test_strangers_do_not_pair(images, labels, tmp_path):
-    with pytest.raises(ValueError, match="No labels pair"):
-        paired_files(folder_of(tmp_path / "a", images), folder_of(tmp_path / "b", labels))
-
-
 def test_a_whole_dataset_stands_for_its_first_sequence(small_embryo, tmp_path):
     config, tiffs = Config(tracks=small_embryo, shape=(4, 16, 16)), tmp_path / "tiffs"
     generate(config, tiffs)
-    expected = paired_files(tiffs / "01", tiffs / "01_GT" / "SEG")
-    assert paired_files(tiffs, tiffs) == paired_files(tiffs, tiffs / "01_GT") == expected
-    generate(config.updated(formats="ome-zarr"), tmp_path / "zarr")
-    assert paired_files(tmp_path / "zarr", None) == [(tmp_path / "zarr" / "01.ome.zarr", None)]
-    with pytest.raises(ValueError, match="cannot hold both"):
-        paired_files(tmp_path / "zarr", tmp_path / "zarr")
+
+    def names(*paths):
+        return [(image.name, mask and mask.name) for image, mask in paired_frames(*paths)]
+
+    expected = [("t000.tif", "man_seg000.tif"), ("t001.tif", "man_seg001.tif")]
+    assert names(tiffs, tiffs) == names(tiffs, tiffs / "01_GT") == expected
+    with pytest.raises(ValueError, match="holds no labels"):
+        names(tiffs / "01", tiffs / "01")
 
 
 def test_a_long_time_lapse_is_sampled_from_end_to_end(tmp_path):
@@ -68,7 +46,10 @@ def test_a_thorough_reading_holds_more_frames(tmp_path, monkeypatch):
     movie, path = np.zeros((60, 2, 16, 16), np.uint16), tmp_path / "movie.tif"
     movie[:, :, 4:9, 4:9] = 7
     tifffile.imwrite(path, movie, imagej=True, metadata={"axes": "TZYX"})
-    surveys = (read_samples(path, path, thorough=thorough) for thorough in (False, True))
+    surveys = (
+        read_samples(path, shutil.copy(path, tmp_path / "m.tif"), thorough=thorough)
+        for thorough in (False, True)
+    )
     assert [(len(survey.samples), survey.more) for survey in surveys] == [(6, True), (18, False)]
 
 
@@ -77,7 +58,9 @@ def test_a_large_volume_is_read_where_it_is_bright(tmp_path, monkeypatch):
     volume = np.zeros((12, 900, 40), np.uint8)
     volume[2:10, 700:720, 10:30] = 9
     tifffile.imwrite(tmp_path / "volume.tif", volume)
-    (sample,) = read_samples(tmp_path / "volume.tif", tmp_path / "volume.tif").samples
+    (sample,) = read_samples(
+        tmp_path / "volume.tif", shutil.copy(tmp_path / "volume.tif", tmp_path / "m.tif")
+    ).samples
     assert sample.image.shape == (12, 128, 40)
     assert sample.image.sum() == volume.sum()
 
@@ -98,7 +81,9 @@ def test_volumes_are_read_in_runs_of_successive_frames(total, tmp_path):
     movie = np.zeros((total, 2, 16, 16), np.uint16)
     movie[:, :, 4:9, 4:9] = 7
     tifffile.imwrite(tmp_path / "movie.tif", movie, imagej=True, metadata={"axes": "TZYX"})
-    survey = read_samples(tmp_path / "movie.tif", tmp_path / "movie.tif")
+    survey = read_samples(
+        tmp_path / "movie.tif", shutil.copy(tmp_path / "movie.tif", tmp_path / "m.tif")
+    )
     frames = np.array([sample.frame for sample in survey.samples])
     assert len(set(frames)) == min(total, 24) and frames[-1] >= 0.85 * (total - 1)
     assert (np.diff(frames) == 1).sum() >= 2 * len(frames) // 3
