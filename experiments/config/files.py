@@ -12,11 +12,9 @@ import tomli_w
 from pydantic import BaseModel
 
 from embryosim.experiments.config.migration import from_format_1
-from embryosim.experiments.config.settings import Config, sections
+from embryosim.experiments.config.settings import Config, sections, setting_fields
 
 CONFIG_VERSION = 2
-FILE_SETTINGS = ("specimen.library", "optics.psf", "camera.dark_image")
-"""Those that may name a file which the images depend on."""
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -80,7 +78,9 @@ def anchored(config: Config, folder: Path) -> Config:
 
 
 def input_files(config: Config) -> dict[str, Path]:
-    return {key: path for key in FILE_SETTINGS if isinstance(path := config.value(key), Path)}
+    """Return the files that the images depend on, by the keys of their settings."""
+    values = {key: config.value(key) for key, _ in setting_fields()}
+    return {key: value for key, value in values.items() if isinstance(value, Path)}
 
 
 def config_text(config: Config, derived: Mapping[str, Any] | None = None) -> str:
