@@ -20,7 +20,7 @@ from embryosim.segmentation.geometry import rims
 from embryosim.segmentation.metrics.measurements import Measurements, label_type
 from embryosim.segmentation.scheduler import Family, SetCoverScheduler
 from embryosim.segmentation.settings import checked_settings
-from embryosim.segmentation.volume import Volume, checked_image, checked_spacing
+from embryosim.segmentation.volume import Volume, checked_input
 
 MAX_VOXELS = 2**29
 """In one model, which needs about 25 bytes for each."""
@@ -47,11 +47,11 @@ class SetCoverModel(mesa.Model):
         self.settings = checked_settings(**settings)
         self.random_seed = chosen_seed(random_seed, rng)
         super().__init__(rng=self.random_seed)
-        self.image = checked_image(image)
+        self.image, sides = checked_input(image, spacing)
         check_limit(
             math.prod(self.image.shape), MAX_VOXELS, "voxels, outside `segment` with `cover`,"
         )
-        self.grid = Volume.of(self.image, checked_spacing(spacing, self.image.ndim))
+        self.grid = Volume.of(self.image, sides)
         self.survey = survey or profile_image(self.grid, self.settings)
         kind = Ellipsoids if self.settings.method == "cover" else Circles
         self.family: Family = kind(self.grid, self.survey, self.settings)

@@ -12,7 +12,7 @@ from embryosim.agents.support.progress import Progress
 from embryosim.segmentation.blocks import segment_blocks
 from embryosim.segmentation.model import SetCoverModel
 from embryosim.segmentation.settings import checked_settings
-from embryosim.segmentation.volume import checked_image, checked_spacing
+from embryosim.segmentation.volume import checked_input
 
 
 class Segmentation(NamedTuple):
@@ -46,14 +46,14 @@ def segment_and_measure(
     An image of more than `block_voxels` is only ever sliced, so it may be a Zarr or dask array.
     Its labels go into `allocate(shape, dtype=...)`, which may be on disk too.
     """
-    checked, image = checked_settings(**settings), checked_image(image)
+    checked = checked_settings(**settings)
+    image, sides = checked_input(image, spacing)
     if checked.method == "cover" and math.prod(image.shape) > checked.block_voxels:
-        sides = checked_spacing(spacing, image.ndim)
         labels, table = segment_blocks(
             image, sides, checked, random_seed=random_seed, allocate=allocate, progress=progress
         )
         return Segmentation(labels, table)
-    model = SetCoverModel(image, spacing=spacing, random_seed=random_seed, **settings)
+    model = SetCoverModel(image, spacing=sides[-image.ndim :], random_seed=random_seed, **settings)
     while model.running:
         model.step()
         progress(model.steps, model.rounds + 1)

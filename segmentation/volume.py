@@ -3,16 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import tifffile
 from numpy.typing import ArrayLike
-from skimage.io import imread
 
 from embryosim.agents.support.filters import bin_means, gaussian
-from embryosim.agents.support.guards import reading
+from embryosim.agents.support.images.reading import read_image
 
 MAX_ANISOTROPY = 1000
 
@@ -90,13 +87,19 @@ def shape_3d(image: Any) -> tuple[int, ...]:
     return (1, *image.shape)[-3:]
 
 
-def checked_image(image: Any) -> Any:
-    """Return a 2D or 3D array of numbers. A path is read; a lazy array stays lazy."""
+def checked_input(image: Any, spacing: ArrayLike | None) -> tuple[Any, np.ndarray]:
+    """Return a 2D or 3D array of numbers, which may be lazy, and its voxel size along z, y, x.
+
+    A path is read, and gives the voxel size unless `spacing` does.
+    """
     if isinstance(image, str | PathLike):
-        path = Path(image)
-        with reading(path):
-            is_tiff = path.suffix.lower() in {".tif", ".tiff"}
-            image = tifffile.imread(path) if is_tiff else imread(path)
+        stored = read_image(image)
+        if len(stored.frames) > 1:
+            raise ValueError(
+                f"{image} holds {len(stored.frames)} time points: "
+                "pass one of the frames of `read_image`"
+            )
+        image, spacing = stored.frames[0], stored.spacing if spacing is None else spacing
     if not all(hasattr(image, name) for name in ("shape", "ndim", "dtype")):
         image = np.asarray(image)
     if image.ndim not in (2, 3) or 0 in image.shape:
@@ -105,7 +108,7 @@ def checked_image(image: Any) -> Any:
         raise ValueError(f"`image` of shape {image.shape} has colours last: pass one channel")
     if image.dtype.kind not in "buif":
         raise ValueError(f"`image` must hold real numbers, got {image.dtype}")
-    return image
+    return image, checked_spacing(spacing, image.ndim)
 
 
 def checked_spacing(spacing: ArrayLike | None, ndim: int) -> np.ndarray:

@@ -11,9 +11,7 @@ from embryosim.experiments.commands import options
 def segment(
     images: Annotated[
         Path,
-        typer.Argument(
-            metavar="IMAGE|DIR", help="A TIFF, PNG or OME-Zarr, a time series, or a folder of them."
-        ),
+        typer.Argument(metavar="IMAGE|DIR", help="An image or a time series, or a folder of them."),
     ],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Where to write.")],
     method: Annotated[
@@ -26,6 +24,7 @@ def segment(
     ] = None,
     voxel_size: options.StatedVoxelSizeOption = None,
     channel: options.ChannelOption = None,
+    axes: options.AxesOption = None,
     overlays: Annotated[
         bool, typer.Option("--overlays", help="Also draw the outlines, in DIR/overlays.")
     ] = False,
@@ -47,10 +46,10 @@ def segment(
     from embryosim.experiments.segmenting.job import SegmentationJob
     from embryosim.segmentation.settings import checked_settings
 
-    job = SegmentationJob(output, checked_settings(**settings), sizes, channel, seed, overlays)
+    job = SegmentationJob(checked_settings(**settings), sizes, channel, axes, seed, overlays)
     with progress_bar("Segmenting") as progress:
         nuclei, failures = job.run(
-            images, overwrite=overwrite, progress=progress, note=console.print
+            images, output, overwrite=overwrite, progress=progress, note=console.print
         )
     if len(failures) == 1 and not nuclei:
         raise ValueError(failures[0])

@@ -1,3 +1,6 @@
+import os
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,7 +12,7 @@ from embryosim.agents.support.images.reading import read_image
 from embryosim.experiments.commands import cli
 from embryosim.experiments.segmenting import job as segmenting
 from embryosim.renderers.plots.overlays import outline_overlay
-from embryosim.segmentation import segment
+from embryosim.segmentation import SetCoverModel, segment
 
 
 def balls(shape, centers):
@@ -65,12 +68,12 @@ def test_a_time_series_stays_one(run, frame, axes):
 
 def test_blocks_and_wide_labels_are_written(run, monkeypatch, tmp_path):
     tifffile.imwrite("b.tif", VOLUME)
-    monkeypatch.setattr("embryosim.segmentation.blocks.label_type", lambda count: np.uint32)
+    monkeypatch.setattr(segmenting, "label_type", lambda count: np.uint32)
     assert run("b.tif -o out --set block_voxels=25000 --voxel-size 2,2,2") is None
     labels = read_image("out/b.tif")
     assert labels.frames[0].dtype == np.uint32 and labels.frames[0].max() == 2
     assert labels.spacing == (2, 2, 2)
-    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["b.csv", "b.tif"]
+    assert {path.name for path in (tmp_path / "out").iterdir()} == {".embryosim", "b.csv", "b.tif"}
 
 
 def test_an_unreadable_file_does_not_lose_the_others(run, tmp_path, capsys):
@@ -94,8 +97,54 @@ def test_a_second_run_carries_on_and_another_needs_overwrite(run, monkeypatch):
 def test_images_are_never_replaced(run):
     tifffile.imwrite("b.tif", PLANE)
     assert "would replace" in run("b.tif -o . --overwrite")
-    tifffile.imwrite("in/a.tif", PLANE)
-    assert "would all be written" in run("in -o out")
+    assert np.array_equal(tifffile.imread("b.tif"), PLANE)
+
+
+def test_a_file_of_the_user_is_never_replaced(run, tmp_path):
+    (tmp_path / "a.csv").write_text("mine")
+    assert "a.csv, which is yours" in run("in -o . --overwrite")
+    assert (tmp_path / "a.csv").read_text() == "mine"
+
+
+def test_images_of_one_name_get_a_result_each(run, tmp_path):
+    tifffile.imwrite("in/a.tif", PLANE[:, :45])
+    assert run("in -o out") is None
+    assert [len(pd.read_csv(f"out/a_{kind}.csv")) for kind in ("png", "tif")] == [3, 2]
+
+
+def test_other_pixels_of_the_same_size_and_date_are_not_taken_for_done(run):
+    for image in (PLANE, PLANE[::-1]):
+        tifffile.imwrite("b.tif", image)
+        os.utime("b.tif", (1e9, 1e9))
+        message = run("b.tif -o out")
+    assert "other settings or inputs" in message
+
+
+def test_results_without_a_record_are_replaced_only_when_asked(run, tmp_path):
+    run("in -o out --overlays")
+    shutil.rmtree("out/.embryosim")
+    assert "--overwrite" in run("in -o out")
+    assert run("in -o out --overwrite") is None and not (tmp_path / "out/overlays").exists()
+
+
+def test_overlays_can_be_added_later(run, tmp_path):
+    run("in -o out")
+    assert run("in -o out --overlays") is None and (tmp_path / "out/overlays/a.png").exists()
+
+
+def test_axes_make_a_movie_of_a_plain_stack_and_blank_frames_are_named(run, capsys):
+    tifffile.imwrite("movie.tif", np.stack([PLANE] * 4 + [0 * PLANE]))
+    assert run("movie.tif -o out --axes TYX --voxel-size 2,2") is None
+    assert pd.read_csv("out/movie.csv")["t"].value_counts().tolist() == [3] * 4
+    assert "No nucleus was found in 1 of 5 frames (t = 4)" in capsys.readouterr().err
+
+
+def test_a_path_in_python_brings_its_voxel_size(run):
+    sizes = {"resolution": (2, 2), "metadata": {"axes": "ZYX", "spacing": 0.6, "unit": "um"}}
+    tifffile.imwrite("b.tif", VOLUME, imagej=True, **sizes)
+    model = SetCoverModel("b.tif", random_seed=0)
+    model.run_model()
+    assert sorted(model.measurements["x"]) == pytest.approx([5, 15], abs=0.2)
 
 
 @pytest.mark.parametrize(
