@@ -53,9 +53,27 @@ class ConfigKeywords(TypedDict, total=False):
     photons: float
     brightness_spread: float
     brightness_inheritance: float
+    dim: float
+    texture: float
+    speckled: float
+    rimmed: float
+    lobed: float
+    elongation: float
+    tissue_aspect: float
+    flatten_contacts: bool
+    contact_gap: float
+    mitosis_clock: Literal["own", "cycle"]
+    mitosis_frames: Sequence[float]
+    loose_chromosomes: float
+    dying_frames: float
+    cytoplasm: float
+    yolk_glow: float
+    granules: float
+    granule_size: float
     bleaching: float
     autofluorescence: float
     debris: int
+    polar_bodies: int
     beads: int
     drift: Sequence[float]
     jitter: float
@@ -77,9 +95,14 @@ class ConfigKeywords(TypedDict, total=False):
     stripes: float
     attenuation: Literal["tissue", "ramp", "none"]
     attenuation_length: float | None
+    deepest_transmission: float
+    shortest_attenuation: float
     least_transmission: float
     scatter_blur: float | None
+    scatter_radii: float
+    yolk: float
     haze: float
+    deep_haze: float
     detector: Literal["scmos", "emccd", "pmt"]
     noise: bool
     gain: float

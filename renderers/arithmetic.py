@@ -40,6 +40,12 @@ fma: Any = _fma
 
 
 @inlined
+def between(low: float, high: float, weight: float) -> float:
+    """Interpolate float32 values."""
+    return fma(high - low, weight, low)
+
+
+@inlined
 def polynomial(x: float, coefficients: tuple[float, ...]) -> float:
     """Evaluate by Horner's rule, highest power first."""
     value = f32(coefficients[0])

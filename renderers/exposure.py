@@ -2,21 +2,20 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from embryosim.agents.support.region import Region
 from embryosim.renderers.camera.camera import Camera
 from embryosim.renderers.optics.convolution import TiledConvolution
-from embryosim.renderers.optics.glow import Glow
 from embryosim.renderers.optics.illumination import Illumination
 from embryosim.renderers.randomness import key
 from embryosim.renderers.scene.membranes import Cells, paint_cells, surround
 from embryosim.renderers.scene.painting import Canvas, paint_nuclei
 from embryosim.renderers.scene.views import View
 from embryosim.renderers.settings import Channel
-from embryosim.renderers.videos.library import Atlas
+from embryosim.renderers.videos.atlas import Atlas
 
 
 class Rendering(NamedTuple):
@@ -30,15 +29,23 @@ class Rendering(NamedTuple):
     """Of the nuclei, or in the membrane channel of the whole cells."""
 
 
+class DiffuseLight(Protocol):
+    def sample(self, voxels: np.ndarray) -> np.ndarray:
+        """Return the photons at (n, 3) voxel positions."""
+
+    def add_to(self, light: np.ndarray, region: Region, illumination: Illumination) -> None:
+        """Add itself to the `light` of `region`."""
+
+
 @dataclass(frozen=True, eq=False)
 class Exposure:
     view: View
     bodies: np.ndarray
     """In the order of their labels."""
     nuclei: np.ndarray
-    """Those bodies that are not debris or beads."""
+    """Those bodies that are in the table."""
     membrane_photons: float
-    glows: tuple[Glow, ...]
+    glows: tuple[DiffuseLight, ...]
     """Diffuse light in the nuclei's channel, which is added after the blur."""
     atlas: Atlas
     illumination: Illumination
@@ -73,6 +80,15 @@ class Exposure:
         """Return the photons that are expected at the camera, as float32."""
         region = region or Region.of(self.view.shape)
         return self._painted(region, channel, raw=False, labels=False, light=True).light
+
+    def light_of_nuclei(self) -> np.ndarray:
+        """Return the (3, nuclei) depth in µm, transmission and signal-to-noise ratio."""
+        nuclei, slices = self.nuclei, self.illumination.slices
+        ramp = np.interp(nuclei["centre"][:, 0], np.arange(len(slices)), slices)
+        background = sum(glow.sample(nuclei["centre"]) for glow in self.glows) * ramp
+        transmission = nuclei["transmission"] * ramp
+        snr = self.camera.signal_to_noise(nuclei["photons"] * transmission, background)
+        return np.array([nuclei["depth"], transmission, snr], np.float32)
 
     def _painted(
         self, region: Region, channel: Channel, *, raw: bool, labels: bool, light: bool

@@ -9,19 +9,28 @@ import pandas as pd
 
 from embryosim.agents.table import POSITION
 from embryosim.renderers.camera.camera import Camera
-from embryosim.renderers.exposure import Exposure
+from embryosim.renderers.exposure import DiffuseLight, Exposure
+from embryosim.renderers.optics.cytoplasm import Granules
 from embryosim.renderers.optics.illumination import illumination
 from embryosim.renderers.optics.microscope import Microscope
 from embryosim.renderers.optics.tissue import Tissue
-from embryosim.renderers.scene.bodies import place
+from embryosim.renderers.optics.transport import Transport
+from embryosim.renderers.randomness import key
+from embryosim.renderers.scene.bodies import BODY, place
+from embryosim.renderers.scene.clutter import Clutter
 from embryosim.renderers.scene.field import fit_views
 from embryosim.renderers.scene.labels import number_tracks, seen_rows, set_anchors
 from embryosim.renderers.scene.specimen import DRIFT, Specimen
+from embryosim.renderers.scene.views import View
 from embryosim.renderers.settings import Channel, RenderSettings
 from embryosim.renderers.videos.library import NucleusLibrary
 from embryosim.renderers.videos.procedural import procedural_library
 
 VIEW_COLUMNS = r"^(label|voxel_[zyx]|depth|transmission|snr)(_\d\d)?$"
+_SHAPED_BEYOND_THE_FIELD = 2.0
+"""Nuclei further from the field than this many times their reach are not worth pressing."""
+_STREAMING = np.array([0.04, 0.01, 0.02])
+"""How far granules move in a frame of the source, in their diameters."""
 
 
 class Renderer:
@@ -70,7 +79,7 @@ class Renderer:
         self.settings = settings = settings or RenderSettings()
         self.seed, self.frame_rate = seed, frame_rate
         table = table.drop(columns=table.filter(regex=VIEW_COLUMNS).columns)
-        self.specimen = specimen = Specimen(table, settings.specimen, seed)
+        self.specimen = specimen = Specimen(table, settings.specimen, seed, frame_rate)
         self.frames = specimen.frames
         if settings.specimen.library:
             self.library = NucleusLibrary.load(settings.specimen.library)
@@ -84,11 +93,10 @@ class Renderer:
         self.shape, self.voxel_size = self.views[0].shape, self.views[0].voxel_size
         self.camera = Camera(settings.camera, self.shape, seed)
         sampled = np.unique(specimen.t[np.linspace(0, len(specimen.t) - 1, 4).astype(int)])
-        samples = [
-            place(specimen.select(specimen.rows_in(t, t + 1)), self.views[0], self.library)
-            for t in sampled
-        ]
+        samples = (self._tissue(t, self.views[0]) for t in sampled)
         self.microscope = Microscope(settings.optics, self.views[0], specimen.small_radius, samples)
+        self.clutter = Clutter(specimen, min(self.voxel_size))
+        self._light: dict[tuple[int, int], np.ndarray] = {}
         numbered = [
             number_tracks(specimen.table, seen_rows(specimen, view, self.library))
             for view in self.views
@@ -118,27 +126,34 @@ class Renderer:
         """`frame(t, view)`; the last few stay ready."""
         return lru_cache(maxsize=16)(self._prepare)
 
-    def _prepare(self, t: int, view_number: int) -> Exposure:
+    @cached_property
+    def _granules(self) -> Callable[[View], Granules]:
+        size = self.settings.specimen.granule_size * self.specimen.small_radius
+        return lru_cache(maxsize=16)(lambda view: Granules(view, size, self.microscope.psf_sigma))
+
+    def _prepare(self, t: int, view_number: int, *, shaped: bool = True) -> Exposure:
+        """Light a frame. Unless its nuclei are `shaped`, it serves only the table."""
         if t not in self.frames:
             raise IndexError(f"frame {t} is not among {self.frames.start}:{self.frames.stop}")
         view, specimen, settings = self.views[view_number], self.specimen, self.settings.specimen
-        bodies, nuclei, _ = self._bodies(t, view_number)
-        set_anchors(nuclei[nuclei["label"].searchsorted(1) :], self.library.atlas, view.shape)
-        glow = None
-        if len(nuclei):
-            glow = self.microscope.image(
-                bodies,
-                nuclei,
-                Tissue(nuclei, view),
-                settings.autofluorescence,
-                specimen.unbleached(t),
-            )
-        return Exposure(
+        span = specimen.rows_in(t, t + 1)
+        order = np.argsort(self.row_labels[view_number][span], kind="stable")
+        rows = span.start + order
+        clutter = self.clutter.rows(t) if shaped else []
+        bodies = np.concatenate(
+            [place(kind, view, self.library, photons=settings.photons) for kind in clutter]
+            + [self._nuclei(rows, view, shaped=shaped)]
+        )
+        nuclei = bodies[len(bodies) - len(rows) :]
+        nuclei["label"] = self.row_labels[view_number][rows]
+        if shaped:
+            set_anchors(nuclei[nuclei["label"].searchsorted(1) :], self.library.atlas, view.shape)
+        exposure = Exposure(
             view=view,
             bodies=bodies,
             nuclei=nuclei,
             membrane_photons=settings.membrane_photons,
-            glows=(glow,) if glow else (),
+            glows=self._lit(t, view, bodies, nuclei) if len(nuclei) else (),
             atlas=self.library.atlas,
             illumination=illumination(self.settings.optics, view, self.seed),
             convolution=self.microscope.convolution,
@@ -146,22 +161,44 @@ class Renderer:
             label_type=self.label_type,
             identity=(t, view_number),
         )
+        self._light[t, view_number] = exposure.light_of_nuclei()[:, np.argsort(order)]
+        return exposure
 
-    def _bodies(self, t: int, view_number: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return all bodies in the order of their labels, the nuclei among them, and their rows."""
-        view, specimen, settings = self.views[view_number], self.specimen, self.settings.specimen
-        span = specimen.rows_in(t, t + 1)
-        rows = span.start + np.argsort(self.row_labels[view_number][span], kind="stable")
-        groups = [specimen.select(rows)]
-        if settings.debris:
-            groups.insert(0, specimen.debris(t))
-        if settings.beads:
-            groups.insert(0, specimen.beads(t, min(view.voxel_size)))
-        columns = {name: np.concatenate([group[name] for group in groups]) for name in groups[-1]}
-        bodies = place(columns, view, self.library, photons=settings.photons)
-        nuclei = bodies[len(bodies) - len(rows) :]
-        nuclei["label"] = self.row_labels[view_number][rows]
-        return bodies, nuclei, rows
+    def _nuclei(self, rows: np.ndarray, view: View, *, shaped: bool) -> np.ndarray:
+        specimen, library = self.specimen, self.library
+        outside = view.distance_outside(specimen.nuclei["position"][rows])
+        near = shaped & (outside < _SHAPED_BEYOND_THE_FIELD * specimen.reaches(rows, library))
+        bodies = np.empty(len(rows), BODY)
+        for part, pressed in ((near, True), (~near, False)):
+            if part.any():
+                bodies[part] = specimen.bodies(rows[part], view, library, shaped=pressed)
+        return bodies
+
+    def _tissue(self, t: int, view: View) -> Tissue:
+        specimen, optics = self.settings.specimen, self.settings.optics
+        rows = self.specimen.rows_in(t, t + 1)
+        centres = view.to_voxels(self.specimen.nuclei["position"][rows])
+        filled = specimen.cytoplasm or specimen.yolk_glow or optics.yolk
+        outline = self.specimen.outline(t) if filled else None
+        nuclei = {"centre": centres, "radius": self.specimen.nuclei["radius"][rows]}
+        return Tissue(nuclei, view, outline, optics.yolk)
+
+    def _lit(
+        self, t: int, view: View, bodies: np.ndarray, nuclei: np.ndarray
+    ) -> tuple[DiffuseLight, ...]:
+        """Dim and blur the `bodies` by the tissue; return the frame's diffuse light."""
+        specimen, settings = self.specimen, self.settings.specimen
+        light = Transport(self.microscope, self._tissue(t, view), nuclei, specimen.unbleached(t))
+        light.dim_and_blur(bodies)
+        glow = light.glow(settings)
+        glows: tuple[DiffuseLight, ...] = (glow,) if glow.photons.any() else ()
+        if settings.cytoplasm or settings.yolk_glow:
+            granules = self._granules(view)
+            start = np.random.default_rng(key(self.seed, "granules")).uniform(0, 100, 3)
+            shift = (start + _STREAMING * t / self.frame_rate) * granules.size
+            shift += specimen.drift[t - self.frames.start]
+            glows += (light.cytoplasm(settings, granules, shift),)
+        return glows
 
     def table(self, frames: range) -> pd.DataFrame:
         """Return the rows of `frames`, with each view's `label`, voxel position, `depth` of tissue
@@ -174,33 +211,20 @@ class Renderer:
             columns |= dict(zip(DRIFT, drift.T, strict=True))
         for number, view in enumerate(self.views):
             voxels = view.to_voxels(specimen.nuclei["position"][span])
-            light = np.zeros((3, len(voxels)), np.float32)
-            for t in np.unique(specimen.t[span]).tolist():
-                rows, values = self._light_of_nuclei(t, number)
-                light[:, rows - span.start] = values
+            filled = np.unique(specimen.t[span]).tolist()
+            for t in filled:
+                if (t, number) not in self._light:
+                    self._prepare(t, number, shaped=False)
+            light = np.hstack([np.empty((3, 0), "f4"), *(self._light[t, number] for t in filled)])
             own = {"label": self.row_labels[number][span].astype(np.int64)}
             own |= {f"voxel_{axis}": voxels[:, i] for i, axis in enumerate(POSITION)}
             own |= dict(zip(("depth", "transmission", "snr"), light, strict=True))
             columns |= {name + view_suffix(number): values for name, values in own.items()}
         return specimen.table.iloc[span].reset_index(drop=True).assign(**columns)
 
-    def _light_of_nuclei(self, t: int, view_number: int) -> tuple[np.ndarray, list[np.ndarray]]:
-        view, settings = self.views[view_number], self.settings
-        bodies, nuclei, rows = self._bodies(t, view_number)
-        tissue, centres = Tissue(nuclei, view), nuclei["centre"]
-        glow = self.microscope.image(
-            bodies, nuclei, tissue, settings.specimen.autofluorescence, self.specimen.unbleached(t)
-        )
-        slices = illumination(settings.optics, view, self.seed).slices
-        ramp = np.interp(centres[:, 0], np.arange(len(slices)), slices)
-        background = glow.sample(centres) if glow else 0
-        transmission = nuclei["transmission"] * ramp
-        snr = self.camera.signal_to_noise(nuclei["photons"] * transmission, background * ramp)
-        return rows, [tissue.lattice.sample(tissue.towards_objective, centres), transmission, snr]
-
     def __getstate__(self) -> dict[str, Any]:
         """Leave behind what another process makes faster than it receives."""
-        remade = {"frame"} if self.settings.specimen.library else {"frame", "library"}
+        remade = {"frame", "_granules", *(() if self.settings.specimen.library else ("library",))}
         return {name: value for name, value in vars(self).items() if name not in remade}
 
 

@@ -1,7 +1,7 @@
 """Settings of the field of view, the specimen, the optics and the camera."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Final, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
@@ -21,7 +21,8 @@ class FieldSettings(Settings):
     """What the camera sees."""
 
     voxel_size: tuple[PositiveFloat, PositiveFloat, PositiveFloat] | None = None
-    """z, y, x in µm. Derived: a seventh of a small nucleus's radius, and 0.4 of it in z."""
+    """z, y, x in µm. Derived: a fifth of a small nucleus's radius, and 0.4 of it in z; a tenth in
+    2D."""
     shape: tuple[Side, Side, Side] | None = None
     """z, y, x in voxels, centred on the embryo; z = 1 gives 2D images. Derived: the whole
     embryo."""
@@ -42,16 +43,57 @@ class SpecimenSettings(Settings):
     """A library of real nuclei from `embryosim calibrate`. Unset: the procedural videos."""
     photons: Photons = 200.0
     """Photons detected in a voxel of an average nucleus, before any loss."""
-    brightness_spread: Annotated[float, Field(ge=0, le=2)] = 0.2
+    brightness_spread: Annotated[float, Field(ge=0, le=2)] = 0.3
     """Standard deviation of the logarithm of brightness between nuclei."""
     brightness_inheritance: Fraction = 0.8
-    """Correlation of that logarithm between mother and daughter."""
+    """Correlation between mother and daughter, of that logarithm and of the other looks."""
+    dim: Fraction = 0.05
+    """Fraction of the nuclei that have only 15 to 40% of their brightness."""
+    texture: Annotated[float, Field(ge=0, le=3)] = 1.0
+    """Contrast of chromatin and nucleoli, over the library's own; 0 is smooth."""
+    speckled: Fraction = 0.15
+    """Fraction of the nuclei whose light lies mostly in bright speckles."""
+    rimmed: Fraction = 0.1
+    """Fraction of the nuclei with a bright rim and a dark middle."""
+    lobed: Fraction = 0.1
+    """Fraction of the nuclei that have a kidney's shape, or lobes."""
+    elongation: Annotated[float, Field(ge=1, le=3)] = 1.1
+    """Further length over width of the median nucleus; each has from 1 to its square."""
+    tissue_aspect: Annotated[float, Field(ge=0.25, le=4)] = 0.8
+    """Height over width of a nucleus at a surface or in a sheet: flat below 1, columnar above."""
+    flatten_contacts: bool = True
+    """Nuclei flatten against their neighbours and keep their volume. If false, they overlap."""
+    contact_gap: Annotated[float, Field(ge=0, le=1)] = 0.06
+    """Width of the dark seam between flattened nuclei, in radii."""
+    mitosis_clock: Literal["own", "cycle"] = "own"
+    """Mitosis takes `mitosis_frames`, or 27% of each cycle as the paper's stretched videos do."""
+    mitosis_frames: tuple[PositiveFloat, PositiveFloat, PositiveFloat, PositiveFloat] = (
+        2,
+        1.5,
+        1,
+        3,
+    )
+    """Frames of the source that prophase, metaphase, anaphase and the daughters' growth take."""
+    loose_chromosomes: Fraction = 0.7
+    """Fraction of the nuclei whose chromosomes are coarse in mitosis, with arms that stick out."""
+    dying_frames: NonNegativeFloat = 6.0
+    """Frames of the source over which a nucleus that dies shrinks, brightens and breaks up."""
+    cytoplasm: Annotated[float, Field(ge=0, le=10)] = 0.2
+    """Glow of the label in the cells' cytoplasm, as a fraction of `photons`."""
+    yolk_glow: Annotated[float, Field(ge=0, le=10)] = 0.12
+    """The same for all else within the specimen's outline."""
+    granules: Fraction = 0.7
+    """Fraction of that glow that dark granules take away where they lie."""
+    granule_size: Annotated[float, Field(ge=0.1, le=10)] = 0.8
+    """Diameter of a granule, in radii of a small nucleus."""
     bleaching: Annotated[float, Field(ge=0, lt=1)] = 0.0
     """Fraction of the fluorescence that is lost in each frame."""
     autofluorescence: Photons = 0.0
     """Photons that a voxel of tissue gives without any label."""
     debris: Count = 0
     """Number of unlabelled bright specks that wander about the embryo."""
+    polar_bodies: Annotated[int, Field(ge=0, le=100)] = 0
+    """Number of small, bright, unlabelled balls of chromatin on the specimen's outline."""
     beads: Count = 0
     """Number of fiducial beads, fixed in the medium around the embryo."""
     drift: tuple[float, float, float] = (0.0, 0.0, 0.0)
@@ -106,15 +148,25 @@ class OpticsSettings(Settings):
     """Light is attenuated by the tissue that it crosses, or linearly from the first slice to the
     last, or not at all."""
     attenuation_length: PositiveFloat | None = None
-    """Tissue, in µm, that dims light to 1/e. Derived: 100, or more if that would leave the
-    deepest nuclei under 30% of their light."""
+    """Tissue, in µm, that dims light to 1/e. Derived: from the next two."""
+    deepest_transmission: Annotated[float, Field(gt=0, lt=1)] = 0.25
+    """Fraction of their light that a derived `attenuation_length` leaves the deepest nuclei."""
+    shortest_attenuation: PositiveFloat = 30.0
+    """A derived `attenuation_length` is at least this, in µm, so that thin specimens stay clear."""
     least_transmission: Annotated[float, Field(ge=0, lt=1)] = 0.0
     """Lengthen `attenuation_length` if the deepest nuclei would keep less of their light."""
     scatter_blur: NonNegativeFloat | None = None
     """Further blur, as a standard deviation in µm, for each attenuation length of tissue
-    crossed. Derived: 0.12 of a small nucleus's radius."""
+    crossed. Derived: from `scatter_radii`."""
+    scatter_radii: Annotated[float, Field(ge=0, le=5)] = 0.25
+    """A derived `scatter_blur`, in radii of a small nucleus."""
+    yolk: Annotated[float, Field(ge=0, le=100)] = 1.0
+    """How strongly all within the specimen's outline that is not cells scatters, where cells
+    scatter 1; 0 is as clear as water."""
     haze: Fraction = 0.3
     """Fraction of the light scattered on the way out that still arrives, as a diffuse glow."""
+    deep_haze: Annotated[float, Field(ge=0, le=10)] = 0.1
+    """Even haze where no direct light is left, as a fraction of `photons`; it grows with depth."""
 
 
 class CameraSettings(Settings):
@@ -170,3 +222,12 @@ class RenderSettings(Settings):
     """The microscope, and light in tissue."""
     camera: CameraSettings = CameraSettings()
     """The detector."""
+
+
+PLAIN: Final[dict[str, Any]] = {
+    **dict.fromkeys(("dim", "speckled", "rimmed", "lobed", "loose_chromosomes", "dying_frames"), 0),
+    **dict.fromkeys(("cytoplasm", "yolk_glow", "yolk", "deep_haze"), 0),
+    "elongation": 1,
+    "tissue_aspect": 1,
+}
+"""The library's nuclei as they are, in a clear and dark medium."""

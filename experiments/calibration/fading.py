@@ -13,10 +13,11 @@ from embryosim.experiments.calibration.background import Background
 from embryosim.experiments.calibration.dimming import Dimming, centred
 from embryosim.renderers.optics.microscope import Microscope
 from embryosim.renderers.optics.tissue import Tissue
+from embryosim.renderers.optics.transport import Transport
 from embryosim.renderers.scene.bodies import BODY
 from embryosim.renderers.scene.membranes import CELL_RADIUS
 from embryosim.renderers.scene.views import View
-from embryosim.renderers.settings import OpticsSettings
+from embryosim.renderers.settings import OpticsSettings, SpecimenSettings
 
 _EVIDENCE = 10.0
 """Twice the gain in log-likelihood for which a model of fading is believed."""
@@ -176,8 +177,8 @@ def fit_glow(
         for haze, autofluorescence in ((1, 0), (0, 1)):
             optics = OpticsSettings(**fading.optics, haze=haze, psf_sigma=(0, 0, 0))
             microscope = Microscope(optics, view, 1.0, [])
-            glow = microscope.image(bodies, bodies, tissue, autofluorescence, 1.0)
-            columns.append(glow.sample(places) if glow else 0 * places[:, 0])
+            specimen = SpecimenSettings(photons=0, autofluorescence=autofluorescence)
+            columns.append(Transport(microscope, tissue, bodies).glow(specimen).sample(places))
         if fading.optics["attenuation"] == "ramp":
             columns[1] = columns[1] * (1 - places[:, 0] / view.shape[0])
         terms.append(np.column_stack([*columns, np.ones(len(places))]))

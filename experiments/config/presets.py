@@ -3,10 +3,14 @@
 from typing import Any
 
 from embryosim.models.settings import PAPER
+from embryosim.renderers.settings import PLAIN
 
 PRESETS: dict[str, dict[str, Any]] = {
     "paper": {
         "embryo": PAPER,
+        **PLAIN,
+        "flatten_contacts": False,
+        "mitosis_clock": "cycle",
         "brightness_spread": 0,
         "attenuation": "ramp",
         "sheet_thickening": False,
@@ -15,6 +19,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "dark": 100,
     },
     "easy": {
+        **PLAIN,
         "photons": 1000,
         "brightness_spread": 0.05,
         "attenuation": "none",
@@ -22,10 +27,20 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
     "medium": {},
     "hard": {
-        "photons": 60,
-        "brightness_spread": 0.35,
+        "photons": 120,
+        "brightness_spread": 0.4,
+        "dim": 0.1,
+        "speckled": 0.3,
+        "rimmed": 0.2,
+        "lobed": 0.2,
+        "cytoplasm": 0.35,
+        "yolk_glow": 0.25,
+        "polar_bodies": 2,
+        "deepest_transmission": 0.15,
+        "shortest_attenuation": 20,
+        "scatter_radii": 0.3,
+        "deep_haze": 0.15,
         "bleaching": 0.001,
-        "autofluorescence": 5,
         "debris": 20,
         "stripes": 0.4,
         "haze": 0.6,
@@ -34,10 +49,20 @@ PRESETS: dict[str, dict[str, Any]] = {
         "hot_pixels": 0.00002,
     },
     "very-hard": {
-        "photons": 22,
+        "photons": 40,
         "brightness_spread": 0.5,
+        "dim": 0.2,
+        "speckled": 0.4,
+        "rimmed": 0.2,
+        "lobed": 0.3,
+        "cytoplasm": 0.5,
+        "yolk_glow": 0.4,
+        "polar_bodies": 2,
+        "deepest_transmission": 0.1,
+        "shortest_attenuation": 20,
+        "scatter_radii": 0.35,
+        "deep_haze": 0.2,
         "bleaching": 0.002,
-        "autofluorescence": 6,
         "debris": 100,
         "stripes": 0.7,
         "haze": 1,

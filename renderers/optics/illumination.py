@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from embryosim.agents.support.kernels import kernel
+from embryosim.agents.support.kernels import inlined, kernel
 from embryosim.renderers.arithmetic import f32
 from embryosim.renderers.randomness import key
 from embryosim.renderers.scene.views import View
@@ -38,19 +38,24 @@ def _stripes(stream: int) -> np.ndarray:
     return (noise / noise.std() / 1.5).clip(0, 1)
 
 
+@inlined
+def lighting(illumination: Illumination, z: int, y: int, shadow: float) -> float:
+    """Return slice factor × (1 − shadow × stripe) for a row of voxels."""
+    slices, stripes = illumination
+    factor = slices[min(max(z, 0), len(slices) - 1)]
+    if shadow > 0:
+        factor *= f32(1) - shadow * stripes[z % stripes.shape[0], y % stripes.shape[1]]
+    return factor
+
+
 @kernel
 def illuminate(
     patch: np.ndarray, start: tuple[int, ...], body: Any, illumination: Illumination
 ) -> None:
-    """Multiply the body's patch by transmission × slice factor × (1 − shadow × stripe)."""
-    slices, stripes = illumination
+    """Multiply the body's patch by its transmission and by each row's lighting."""
     for k in range(patch.shape[0]):
-        z = start[0] + k
-        factor = body["transmission"] * slices[min(max(z, 0), len(slices) - 1)]
         for j in range(patch.shape[1]):
-            lit = factor
-            if body["shadow"] > 0:
-                stripe = stripes[z % stripes.shape[0], (start[1] + j) % stripes.shape[1]]
-                lit *= f32(1) - body["shadow"] * stripe
+            factor = lighting(illumination, start[0] + k, start[1] + j, body["shadow"])
+            factor *= body["transmission"]
             for i in range(patch.shape[2]):
-                patch[k, j, i] *= lit
+                patch[k, j, i] *= factor

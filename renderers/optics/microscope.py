@@ -1,32 +1,30 @@
-"""One view's optics: how each body is dimmed and blurred on its way to the camera."""
+"""One view's optics: its PSF, its beams and how far light gets in tissue."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
 from embryosim.renderers.optics import psf_models
 from embryosim.renderers.optics.convolution import TiledConvolution
-from embryosim.renderers.optics.glow import Glow, haze
 from embryosim.renderers.optics.measured_psf import read_psf
 from embryosim.renderers.optics.sheet import fitting_waist, sheet_sigma
 from embryosim.renderers.optics.tissue import Tissue
 from embryosim.renderers.scene.views import View
 from embryosim.renderers.settings import OpticsSettings
 
-_WIDEST_BLUR = 100.0
+WIDEST_BLUR = 100.0
 """Standard deviation in voxels."""
-_SHORTEST_ATTENUATION_LENGTH = 100.0
-_DEEPEST_TRANSMISSION = 0.3
 
 
 class Microscope:
     """The optics for views like `view`. `derived` holds the values that the settings left open.
 
-    `radius` is a small nucleus's, and `samples` are the nuclei of a few frames in this view.
+    `radius` is a small nucleus's, and `samples` are the tissues of a few frames in this view.
     """
 
     def __init__(
-        self, settings: OpticsSettings, view: View, radius: float, samples: list[np.ndarray]
+        self, settings: OpticsSettings, view: View, radius: float, samples: Iterable[Tissue]
     ) -> None:
         self.settings, self.view = settings, view
         self.has_sheet = settings.microscope == "light-sheet" and not view.planar
@@ -47,7 +45,9 @@ class Microscope:
         )
         self.attenuation_length = self._fitting_length(samples)
         self.scatter_blur = (
-            round(0.12 * radius, 3) if settings.scatter_blur is None else settings.scatter_blur
+            round(settings.scatter_radii * radius, 3)
+            if settings.scatter_blur is None
+            else settings.scatter_blur
         )
         self._lens_sigma = psf_models.gaussian_sigma(settings, self.aperture)
         self._waist_sigma = (settings.sheet_waist or fitting_waist(settings, self.field_width)) / 2
@@ -57,10 +57,10 @@ class Microscope:
                 self._lens_sigma[0], np.array(self._waist_sigma)
             )
         self.psf_sigma = np.array(settings.psf_sigma or self._focus_sigma)
-        if (self.psf_sigma / view.voxel_size)[view.planar :].max() > _WIDEST_BLUR:
+        if (self.psf_sigma / view.voxel_size)[view.planar :].max() > WIDEST_BLUR:
             raise ValueError(
                 f"A PSF with the sigma {self.psf_sigma.round(2)} µm is past the limit of "
-                f"{_WIDEST_BLUR:g} voxels of {view.voxel_size} µm. "
+                f"{WIDEST_BLUR:g} voxels of {view.voxel_size} µm. "
                 "If the tracks are not in µm, set `scale`"
             )
         self.convolution = self._convolution()
@@ -99,25 +99,24 @@ class Microscope:
             psf = psf[len(psf) // 2][None] / psf[len(psf) // 2].sum()
         if self.settings.halo:
             skirt = self.settings.halo_depth * (not view.planar), *[self.settings.halo_sigma] * 2
-            sigma = np.minimum(np.divide(skirt, view.voxel_size), _WIDEST_BLUR)
+            sigma = np.minimum(np.divide(skirt, view.voxel_size), WIDEST_BLUR)
             psf = psf_models.with_halo(psf, self.settings.halo, sigma)
         return TiledConvolution(psf, view.shape)
 
-    def _fitting_length(self, samples: list[np.ndarray]) -> float:
+    def _fitting_length(self, samples: Iterable[Tissue]) -> float:
         chosen, least = self.settings.attenuation_length, self.settings.least_transmission
         if chosen and not least:
             return chosen
         paths = [0.0]
-        for nuclei in samples if self.in_tissue else ():
-            tissue = Tissue(nuclei, self.view)
-            path = np.minimum.reduce(self._ways_in(tissue)) + tissue.towards_objective
-            paths.append(np.quantile(tissue.lattice.sample(path, nuclei["centre"]), 0.98))
+        for tissue in samples if self.in_tissue else ():
+            path = np.minimum.reduce(self.ways_in(tissue)) + tissue.towards_objective
+            paths.append(np.quantile(tissue.lattice.sample(path, tissue.centres), 0.98))
         if chosen:
             return max(chosen, round(float(max(paths) / -np.log(least)), 1))
-        length = max(paths) / -np.log(max(least, _DEEPEST_TRANSMISSION))
-        return float(max(np.ceil(length / 10) * 10, _SHORTEST_ATTENUATION_LENGTH))
+        length = max(paths) / -np.log(max(least, self.settings.deepest_transmission))
+        return float(max(np.ceil(length / 10) * 10, self.settings.shortest_attenuation))
 
-    def _ways_in(self, tissue: Tissue) -> list[np.ndarray]:
+    def ways_in(self, tissue: Tissue) -> list[np.ndarray]:
         """Return a map of the tissue crossed for each beam of exciting light."""
         if not self.has_sheet:
             return [tissue.towards_objective]
@@ -125,54 +124,7 @@ class Microscope:
             return [tissue.towards_low_x]
         return [tissue.towards_low_x, tissue.towards_high_x]
 
-    def image(
-        self,
-        bodies: np.ndarray,
-        nuclei: np.ndarray,
-        tissue: Tissue,
-        autofluorescence: float,
-        unbleached: float,
-    ) -> Glow | None:
-        """Set the `bodies`' transmission, shadow and blur; return the frame's diffuse light.
-
-        `nuclei` are those of the bodies that make up the `tissue`, and that bleach.
-        """
-        lattice, centres, settings = tissue.lattice, bodies["centre"], self.settings
-        ways_in, way_out = self._ways_in(tissue), tissue.towards_objective
-        nearest_way_in = np.minimum.reduce(ways_in)
-        variance = self._variance(centres)
-        glow = tissue.filled * np.float32(autofluorescence)
-        if self.in_tissue:
-            length = np.float32(self.attenuation_length)
-            excited = sum(np.exp(-way / length) for way in ways_in) / np.float32(len(ways_in))
-            arrived = excited * np.exp(-way_out / length)
-            bodies["transmission"] = lattice.sample(arrived, centres)
-            # Scattering on the way in thickens the sheet; on the way out it blurs every axis.
-            variance += (
-                lattice.sample(way_out, centres)[:, None] * self.scatter_blur / length
-            ) ** 2
-            variance[:, 0] += (
-                lattice.sample(nearest_way_in, centres) * self.scatter_blur / length
-            ) ** 2
-            glow *= arrived
-            if settings.haze:
-                glow += haze(
-                    lattice,
-                    nuclei,
-                    settings.haze
-                    * unbleached
-                    * lattice.sample(excited - arrived, nuclei["centre"]),
-                )
-        nuclei["transmission"] *= unbleached
-        if self.has_sheet and settings.stripes:
-            cells_crossed = lattice.sample(nearest_way_in, centres) / (4 * nuclei["radius"].mean())
-            bodies["shadow"] = settings.stripes * np.minimum(cells_crossed, 1) / len(ways_in)
-        sigma = np.minimum(np.sqrt(variance) / self.view.voxel_size, _WIDEST_BLUR)
-        sigma[:, 0] *= not self.view.planar
-        bodies["sigma"] = sigma
-        return Glow(lattice.origin, lattice.nodes_per_voxel, glow) if glow.any() else None
-
-    def _variance(self, centres: np.ndarray) -> np.ndarray:
+    def variance(self, centres: np.ndarray) -> np.ndarray:
         """Return the (n, 3) variance in µm² that the microscope itself leaves to each body."""
         settings, variance = self.settings, np.zeros((len(centres), 3))
         if self.convolution is None:

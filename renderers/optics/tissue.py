@@ -6,11 +6,13 @@ independent of each other, and tissue outside the field still casts its shade.
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from embryosim.agents.support.kernels import kernel
 from embryosim.renderers.scene.membranes import CELL_RADIUS
+from embryosim.renderers.scene.outline import Outline
 from embryosim.renderers.scene.views import View
 
 _NODES = 32**3
@@ -30,9 +32,12 @@ class Lattice:
     view: View
 
     @classmethod
-    def around(cls, nuclei: np.ndarray, view: View) -> "Lattice":
-        """Cover the bodies `nuclei`, their cells and their haze."""
-        centres = np.ascontiguousarray(nuclei["centre"].T) * np.array(view.voxel_size)[:, None]
+    def around(cls, nuclei: Any, view: View, outline: Outline | None) -> "Lattice":
+        """Cover the bodies `nuclei`, their cells, their haze and the `outline`."""
+        centres = nuclei["centre"]
+        if outline:
+            centres = np.concatenate([centres, view.to_voxels(outline.outermost)])
+        centres = np.ascontiguousarray(centres.T) * np.array(view.voxel_size)[:, None]
         margin = max(_MARGIN * nuclei["radius"].mean(), CELL_RADIUS * nuclei["radius"].max())
         low, extent = centres.min(axis=1) - margin, np.ptp(centres, axis=1) + 2 * margin
         used = extent[view.planar :]
@@ -45,6 +50,12 @@ class Lattice:
     @cached_property
     def nodes_per_voxel(self) -> np.ndarray:
         return np.array(self.view.voxel_size) / self.step
+
+    @property
+    def axes(self) -> list[np.ndarray]:
+        """The nodes' places along z, y and x, in voxels."""
+        axes = zip(self.origin, self.shape, self.nodes_per_voxel, strict=True)
+        return [origin + np.arange(count) / scale for origin, count, scale in axes]
 
     def locate(self, voxels: np.ndarray) -> np.ndarray:
         return (voxels - self.origin) * self.nodes_per_voxel
@@ -63,24 +74,33 @@ class Lattice:
 
 
 class Tissue:
-    """The cells around the `nuclei`, and the µm of them between each node and the outside."""
+    """The cells around the `nuclei`, and the µm of tissue between each node and the outside.
 
-    def __init__(self, nuclei: np.ndarray, view: View) -> None:
-        self.lattice = lattice = Lattice.around(nuclei, view)
+    What the cells leave free within the `outline` is yolk, of which a µm counts as `yolk` µm.
+    """
+
+    def __init__(
+        self, nuclei: Any, view: View, outline: Outline | None = None, yolk: float = 0.0
+    ) -> None:
+        self.lattice = lattice = Lattice.around(nuclei, view, outline)
+        self.centres = nuclei["centre"]
         cells = lattice.spread(
-            nuclei["centre"], CELL_RADIUS * nuclei["radius"], np.ones(len(nuclei))
+            nuclei["centre"], CELL_RADIUS * nuclei["radius"], np.ones(len(self.centres))
         )
         self.filled = np.minimum(cells, 1)
-        self.towards_objective = self._crossed(axis=0) * (not lattice.view.planar)
-        self.towards_low_x = self._crossed(axis=2) * (not lattice.view.planar)
+        """The fraction of each node's room that cells fill."""
+        self.below_outline = self.yolk = np.zeros_like(cells)
+        """Each node's µm below the outline, and the fraction of its room that yolk fills."""
+        if outline:
+            self.below_outline = outline.depths(view, lattice.axes)
+            self.yolk = (0.5 + self.below_outline / lattice.step).clip(0, 1) * (1 - self.filled)
+        self._crossed = (self.filled + yolk * self.yolk) * (lattice.step * (not view.planar))
+        self.towards_objective = self._crossed.cumsum(axis=0) - self._crossed / 2
+        self.towards_low_x = self._crossed.cumsum(axis=2) - self._crossed / 2
 
     @cached_property
     def towards_high_x(self) -> np.ndarray:
-        whole = self.filled.sum(axis=2, keepdims=True) * np.float32(self.lattice.step)
-        return np.maximum(whole * (not self.lattice.view.planar) - self.towards_low_x, 0)
-
-    def _crossed(self, axis: int) -> np.ndarray:
-        return (self.filled.cumsum(axis) - self.filled / 2) * np.float32(self.lattice.step)
+        return np.maximum(self._crossed.sum(axis=2, keepdims=True) - self.towards_low_x, 0)
 
 
 @kernel

@@ -1,18 +1,22 @@
 """Bodies: the nuclei and other glowing things of one frame, placed on one view's voxels."""
 
-from collections.abc import Mapping
-
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from embryosim.agents.support.kernels import inlined, kernel
+from embryosim.renderers.scene.packing import ROUNDING, Walls, swelling, tissue_strain
 from embryosim.renderers.scene.views import View
-from embryosim.renderers.videos.cycle import looks
-from embryosim.renderers.videos.library import EXTENT, NucleusLibrary
+from embryosim.renderers.settings import SpecimenSettings
+from embryosim.renderers.videos.cubes import EXTENT
+from embryosim.renderers.videos.cycle import Rows, looks
+from embryosim.renderers.videos.library import NucleusLibrary
 
+_MOST_WALLS = 14
 BODY = np.dtype(
     [
         ("centre", "f8", 3),  # in voxels
         ("half", "f4", 3),  # the bounding box, in voxels from the centre
+        ("sigma", "f4", 3),  # its own Gaussian blur, in voxels
         ("to_own", "f4", (3, 3)),  # from an offset in voxels to own axes, in semi-axes
         ("bend", "f4", 3),
         ("outline", "f4"),  # the furthest that it lies from the centre, in semi-axes
@@ -20,108 +24,114 @@ BODY = np.dtype(
         ("samples", "i4", 3),  # taken in each voxel
         ("video", "i4"),
         ("resolution", "i4"),  # of the atlas
-        ("condensation", "f4"),
+        ("contrast", "f4"),  # of the video's texture
+        ("rim", "f4"),  # how far the light moves from the middle to the outline
+        ("overlays", "i4", 2),  # cubes of the atlas that blend in, one after the other
+        ("overlay_levels", "f4", 2),  # their weights in the outline
+        ("overlay_textures", "f4", 2),  # and in the texture
         ("radius", "f4"),  # in µm
         ("photons", "f4"),
         ("label", "u4"),
         ("anchor", "i8", 3),  # the voxel reserved for the label
+        ("depth", "f4"),  # the µm of tissue towards the objective
         ("transmission", "f4"),
         ("shadow", "f4"),  # the depth of the stripes that fall on it
-        ("sigma", "f4", 3),  # its own Gaussian blur, in voxels
+        ("wall_count", "i4"),
+        ("walls", "f4", (_MOST_WALLS, 4)),  # each has the level wall · (offset in voxels, 1)
     ],
     align=True,
 )
 _MOST_SAMPLES = 12
 
-Rows = Mapping[str, np.ndarray]
-"""Columns `position`, `rotation`, `radius`, `video`, `phase` and `brightness`."""
 
+def place(
+    rows: Rows,
+    view: View,
+    library: NucleusLibrary,
+    *,
+    photons: float = 1.0,
+    among: tuple[Walls, SpecimenSettings] | None = None,
+) -> np.ndarray:
+    """Return the bodies of `rows`, as yet without labels, blur or loss of light.
 
-def place(rows: Rows, view: View, library: NucleusLibrary, *, photons: float = 1.0) -> np.ndarray:
-    """Return the bodies of `rows`, as yet without labels, blur or loss of light."""
-    videos = rows["video"] % len(library)
-    look = looks(library, videos, rows["phase"])
-    semi_axes = look.semi_axes * rows["radius"][:, None]
-    if view.planar:  # a radius is that of the disc with the same area
-        aspects = library.aspects[videos]
-        semi_axes /= np.sqrt(aspects[:, :1] * aspects[:, 2:])
-    bodies = np.zeros(len(videos), BODY)
+    Nuclei that are `among` the walls of their cells take the shapes that those settings ask for.
+    """
+    bodies, atlas = np.zeros(len(rows["radius"]), BODY), library.atlas
     bodies["centre"] = view.to_voxels(rows["position"])
-    bodies["bend"], bodies["condensation"] = look.bend, look.condensation
-    bodies["video"], bodies["radius"] = videos, rows["radius"]
-    bodies["outline"] = library.reaches[videos]
-    bodies["photons"] = photons * rows["brightness"] * look.concentration
-    bodies["transmission"] = 1
-    _pose(
-        bodies,
-        np.ascontiguousarray(rows["rotation"], np.float64),
-        np.ascontiguousarray(semi_axes, np.float64),
-        view.rotation,
-        np.array(view.voxel_size),
-        view.planar,
-        view.planar or library.upright,
-        2 * EXTENT / library.atlas.grids[:, 1],
-    )
+    bodies["video"], bodies["radius"] = rows["video"] % len(library), rows["radius"]
+    bodies["photons"] = photons * rows["brightness"]
+    bodies["transmission"] = bodies["contrast"] = 1
+    if "axes" in rows:
+        axes = np.array(rows["axes"], float)
+    else:
+        look = looks(library, rows, planar=view.planar)
+        for name, values in look.fields.items():
+            bodies[name] = values
+        bodies["photons"] *= look.concentration
+        axes = _own_axes(rows["rotation"], upright=view.planar or library.upright)
+        axes *= (look.semi_axes * rows["radius"][:, None])[:, None]
+        if among and among[1].tissue_aspect != 1:
+            aspects = among[1].tissue_aspect ** look.resting
+            axes = tissue_strain(among[0].offsets, aspects, planar=view.planar) @ axes
+    blended = atlas.reaches[bodies["overlays"]] * (bodies["overlay_levels"] > 0)
+    outlines = np.maximum(atlas.reaches[bodies["video"]], blended.max(axis=1))
+    bodies["outline"] = outlines + 0.9 * np.abs(bodies["bend"]).max(axis=1)
+    if among and among[1].flatten_contacts:
+        walls, gap = among[0], among[1].contact_gap * bodies["radius"][:, None] / 2
+        walls = walls._replace(distances=np.maximum(walls.distances - gap, walls.distances / 2))
+        axes *= swelling(axes, walls, planar=view.planar)[:, None, None]
+        _keep_near_walls(bodies, axes, walls, np.linalg.inv(view.affine[:3, :3]))
+    _pose(bodies, view.affine[:3, :3] @ axes, view, 2 * EXTENT / atlas.grids[:, 1])
     return bodies
 
 
-@inlined
-def _own_axes(rotation: np.ndarray, upright: bool, axes: np.ndarray) -> None:
-    """Fill the columns of `axes` with the nucleus's own axes, by Rodrigues' formula."""
-    angle = max(np.sqrt(rotation[0] ** 2 + rotation[1] ** 2 + rotation[2] ** 2), 1e-12)
-    cosine, sine = np.cos(angle), np.sin(angle)
-    for i in range(3):
-        for j in range(3):
-            axes[i, j] = (1 - cosine) * rotation[i] * rotation[j] / angle**2 + cosine * (i == j)
-    for i in range(3):
-        axes[(i + 2) % 3, (i + 1) % 3] += sine * rotation[i] / angle
-        axes[(i + 1) % 3, (i + 2) % 3] -= sine * rotation[i] / angle
+def _own_axes(rotations: np.ndarray, *, upright: bool) -> np.ndarray:
+    """Return (n, 3, 3) own axes as columns. An `upright` nucleus has axis 1 along z."""
+    axes = Rotation.from_rotvec(np.array(rotations, float)).as_matrix()
     if upright:
-        heading = np.arctan2(axes[1, 0], axes[2, 0])
-        axes[0, 0], axes[1, 0], axes[2, 0] = 0.0, np.sin(heading), np.cos(heading)
-        axes[0, 1], axes[1, 1], axes[2, 1] = 1.0, 0.0, 0.0
-        axes[0, 2], axes[1, 2], axes[2, 2] = 0.0, np.cos(heading), -np.sin(heading)
+        heading = np.arctan2(axes[:, 1, 0], axes[:, 2, 0])
+        axes[:], axes[:, 0, 1] = 0, 1
+        axes[:, 1, 0], axes[:, 2, 0] = np.sin(heading), np.cos(heading)
+        axes[:, 1, 2], axes[:, 2, 2] = np.cos(heading), -np.sin(heading)
+    return axes
+
+
+def _pose(bodies: np.ndarray, axes: np.ndarray, view: View, texels: np.ndarray) -> None:
+    """Set the boxes and the sampling of bodies whose semi-axes, in voxels, are the `axes`."""
+    voxel_size, radii = np.array(view.voxel_size), bodies["radius"][:, None]
+    bodies["to_own"] = to_own = np.linalg.inv(axes)
+    bodies["half"] = bodies["outline"][:, None] * np.linalg.norm(axes, axis=2) + 0.5
+    voxel = np.linalg.norm(to_own[..., int(view.planar) :], axis=(1, 2))
+    bodies["reach"] = bodies["outline"] + voxel / 2
+    # Samples resolve the outline, and along z as much of the texture as pixels do.
+    pixel = voxel_size[1:].min() / radii
+    spacing = (1.6 * pixel).clip(0.15, 0.5) * radii
+    bodies["samples"] = np.minimum(np.ceil(voxel_size / spacing), _MOST_SAMPLES)
+    bodies["resolution"] = (texels[1:] < 1.3 * pixel).sum(axis=1)
+    if view.planar:
+        bodies["half"][:, 0], bodies["samples"][:, 0] = 0, 1
 
 
 @kernel
-def _pose(
-    bodies: np.ndarray,
-    rotations: np.ndarray,
-    semi_axes: np.ndarray,
-    view_rotation: np.ndarray,
-    voxel_size: np.ndarray,
-    planar: bool,
-    upright: bool,
-    texels: np.ndarray,
+def _keep_near_walls(
+    bodies: np.ndarray, axes: np.ndarray, walls: Walls, from_voxels: np.ndarray
 ) -> None:
-    axes = np.empty((3, 3))
+    """Give each body the walls that it touches. Their level grows by 1 over a radius."""
     for n in range(len(bodies)):
         body = bodies[n]
-        _own_axes(rotations[n], upright, axes)
-        bend = max(abs(body["bend"][0]), abs(body["bend"][1]), abs(body["bend"][2]))
-        outline = body["outline"] + 0.9 * bend
-        pixel = min(voxel_size[1], voxel_size[2]) / body["radius"]
-        margin = 0.0
-        for i in range(3):
-            span = step = 0.0
+        for w in range(walls.distances.shape[1]):
+            z, y, x = walls.normals[n, w, 0], walls.normals[n, w, 1], walls.normals[n, w, 2]
+            span, distance = 0.0, walls.distances[n, w] / body["radius"]
             for j in range(3):
-                along = 0.0
-                for k in range(3):
-                    along += view_rotation[i, k] * axes[k, j]
-                body["to_own"][j, i] = along * voxel_size[i] / semi_axes[n, j]
-                span += (along * semi_axes[n, j]) ** 2
-                step += body["to_own"][j, i] ** 2
-            body["half"][i] = outline * np.sqrt(span) / voxel_size[i] + 0.5
-            # Samples resolve the outline, and along z as much of the texture as pixels do.
-            spacing = min(max(1.6 * pixel, 0.15), 0.5) * body["radius"]
-            body["samples"][i] = min(np.ceil(voxel_size[i] / spacing), _MOST_SAMPLES)
-            if planar and i == 0:
-                body["half"][0], body["samples"][0], step = 0.0, 1, 0.0
-            margin += step
-        body["outline"], body["reach"] = outline, outline + 0.5 * np.sqrt(margin)
-        for resolution in range(1, len(texels)):
-            if texels[resolution] < 1.3 * pixel:
-                body["resolution"] = resolution
+                span += (z * axes[n, 0, j] + y * axes[n, 1, j] + x * axes[n, 2, j]) ** 2
+            near = distance < body["outline"] * np.sqrt(span) / body["radius"] + ROUNDING / 2
+            if near and body["wall_count"] < _MOST_WALLS:
+                wall = body["walls"][body["wall_count"]]
+                for j in range(3):
+                    along = z * from_voxels[0, j] + y * from_voxels[1, j] + x * from_voxels[2, j]
+                    wall[j] = along / body["radius"]
+                wall[3] = 1 - distance
+                body["wall_count"] += 1
 
 
 @inlined

@@ -82,7 +82,7 @@ def _fitting_voxel_size(
 ) -> tuple[float, ...]:
     """Return voxels that resolve a nucleus of `radius` as real experiments do, or else the finest
     of which `most_voxels` hold `extent`."""
-    pixel = radius / (10 if planar else 7)
+    pixel = radius / (10 if planar else 5 if most_voxels is None else 7)
     while True:
         sizes = tuple(
             float(f"{size:.2g}") for size in (max(radius / 2.5, 1.5 * pixel), pixel, pixel)

@@ -12,29 +12,28 @@ import pandas as pd
 
 from embryosim.agents.support.kernels import kernel
 from embryosim.renderers.arithmetic import f32
-from embryosim.renderers.scene.bodies import clipped_box, place
+from embryosim.renderers.scene.bodies import clipped_box
 from embryosim.renderers.scene.sampling import sample_nucleus
 from embryosim.renderers.scene.specimen import Specimen
 from embryosim.renderers.scene.views import View
-from embryosim.renderers.videos.library import Atlas, NucleusLibrary
+from embryosim.renderers.videos.atlas import Atlas
+from embryosim.renderers.videos.library import NucleusLibrary
 
 _ROWS_AT_ONCE = 200_000
 
 
 def seen_rows(specimen: Specimen, view: View, library: NucleusLibrary) -> np.ndarray:
     """Return, for each row of the table, whether that nucleus reaches into the field."""
-    seen = np.empty(len(specimen.table), bool)
-    reach = 1.5 * library.reaches.max() * library.aspects.max()
+    seen, near = np.empty((2, len(specimen.table)), bool)
     for first in range(0, len(seen), _ROWS_AT_ONCE):
-        rows = specimen.select(slice(first, first + _ROWS_AT_ONCE))
-        half = np.array(view.shape) / 2
-        beyond = np.abs(view.to_voxels(rows["position"]) + 0.5 - half) - half
-        outside = (beyond * view.voxel_size).max(axis=1)
-        seen[first : first + _ROWS_AT_ONCE] = outside < 0
-        near = first + np.flatnonzero((outside >= 0) & (outside < reach * rows["radius"]))
-        if len(near):
-            bodies = place(specimen.select(near), view, library)
-            seen[near] = _find_anchors(bodies, library.atlas, view.shape)
+        rows = slice(first, first + _ROWS_AT_ONCE)
+        outside = view.distance_outside(specimen.nuclei["position"][rows])
+        seen[rows], near[rows] = outside < 0, outside < specimen.reaches(rows, library)
+    border = np.flatnonzero(near & ~seen)
+    for rows_of_frame in np.split(border, np.flatnonzero(np.diff(specimen.t[border])) + 1):
+        if len(rows_of_frame):
+            bodies = specimen.bodies(rows_of_frame, view, library)
+            seen[rows_of_frame] = _find_anchors(bodies, library.atlas, view.shape)
     crowd = np.bincount(specimen.t[seen] - specimen.t[0]).max(initial=0)
     if crowd > np.prod(view.shape, dtype=float):
         raise ValueError(f"{crowd} nuclei cannot each have a voxel of a field of {view.shape}")

@@ -3,11 +3,11 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from embryosim.agents.support.kernels import kernel
 from embryosim.renderers.arithmetic import f32, fma
 from embryosim.renderers.optics.illumination import Illumination
+from embryosim.renderers.scene.packing import cell_walls
 from embryosim.renderers.scene.painting import Canvas, deposit, patch_box, reserve_anchors
 from embryosim.renderers.scene.views import View
 
@@ -19,28 +19,32 @@ _FAR = 1e9
 
 class Cells(NamedTuple):
     bodies: np.ndarray
-    neighbours: np.ndarray
-    """(n, k) rows of the cells that may touch each; `len(bodies)` for none."""
+    walls: np.ndarray
+    """(n, k, 4): a point at an offset in µm lies wall · (offset, 1) voxels inside each."""
     voxel_size: np.ndarray
 
 
 def surround(nuclei: np.ndarray, view: View, *, photons: float) -> Cells:
-    """Return the cells of the bodies `nuclei`; they share their labels, dimming and blur."""
+    """Return the cells of the bodies `nuclei`; they have the same labels, dimming and blur."""
     bodies, voxel_size = nuclei.copy(), np.array(view.voxel_size)
     bodies["photons"] = photons
     bodies["half"] = CELL_RADIUS * nuclei["radius"][:, None] / voxel_size + 1.5
     bodies["half"][:, 0] *= not view.planar
-    centres = nuclei["centre"] * voxel_size
-    touching = 2 * CELL_RADIUS * nuclei["radius"].max(initial=0) + 2 * voxel_size.max()
-    _, neighbours = KDTree(centres).query(centres, _NEIGHBOURS + 1, distance_upper_bound=touching)
-    return Cells(bodies, neighbours, voxel_size)
+    _, normals, distances = cell_walls(
+        nuclei["centre"] * voxel_size, nuclei["radius"], np.arange(len(nuclei)), _NEIGHBOURS
+    )
+    distances[distances > CELL_RADIUS * nuclei["radius"][:, None]] = np.inf
+    # Depths are in voxels measured across the wall, so that no wall falls between two slices.
+    across = np.linalg.norm(normals * voxel_size, axis=2, keepdims=True) + 1e-12
+    walls = np.concatenate([-normals, distances[..., None]], axis=2) / across
+    return Cells(bodies, walls.astype(np.float32), voxel_size)
 
 
 @kernel
 def _sample_cell(
     cells: Cells, n: int, start: tuple[int, ...], values: np.ndarray, levels: np.ndarray
 ) -> None:
-    """Give each voxel its share of the cell's membrane, and a level below 1 inside the cell."""
+    """Give each voxel its part of the cell's membrane, and a level below 1 inside the cell."""
     body: Any = cells.bodies[n]
     size, count = cells.voxel_size, values.shape[1] * values.shape[2]
     slice_size = f32(size[0]) if body["half"][0] > 0 else f32(0)
@@ -49,34 +53,10 @@ def _sample_cell(
         for i in range(values.shape[2]):
             ys[j * values.shape[2] + i] = (start[1] + j - body["centre"][1]) * size[1]
             xs[j * values.shape[2] + i] = (start[2] + i - body["centre"][2]) * size[2]
-    # Depths are in voxels measured across the wall, so that no wall falls between two slices.
-    walls, wall_count = np.empty((_NEIGHBOURS + 1, 4), np.float32), 0
-    for other in cells.neighbours[n]:
-        if other != n and other < len(cells.bodies):
-            centre = cells.bodies[other]["centre"]
-            z, y = (
-                (centre[0] - body["centre"][0]) * size[0],
-                (centre[1] - body["centre"][1]) * size[1],
-            )
-            x = (centre[2] - body["centre"][2]) * size[2]
-            square, step = (
-                z * z + y * y + x * x,
-                np.hypot(z * size[0], np.hypot(y * size[1], x * size[2])),
-            )
-            touch = CELL_RADIUS * (body["radius"] + cells.bodies[other]["radius"])
-            if 0 < square < touch * touch:
-                share = body["radius"] / (body["radius"] + cells.bodies[other]["radius"])
-                wall = walls[wall_count]
-                wall[0], wall[1], wall[2], wall[3] = (
-                    -z / step,
-                    -y / step,
-                    -x / step,
-                    share * square / step,
-                )
-                wall_count += 1
+    walls = cells.walls[n][np.isfinite(cells.walls[n, :, 3])]
     radius, photons = f32(CELL_RADIUS * body["radius"]), body["photons"]
     row_size, column_size = f32(size[1]), f32(size[2])
-    depths, shares = levels.reshape(len(levels), count), values.reshape(len(levels), count)
+    depths, membrane = levels.reshape(len(levels), count), values.reshape(len(levels), count)
     for k in range(len(levels)):
         z = f32((start[0] + k - body["centre"][0]) * size[0])
         for i in range(count):
@@ -84,12 +64,12 @@ def _sample_cell(
             a, b, c = z * slice_size, ys[i] * row_size, xs[i] * column_size
             step = np.sqrt(a * a + b * b + c * c)
             depths[k, i] = (radius - distance) * distance / step if step > 0 else f32(_FAR)
-        for w in range(wall_count):
+        for w in range(len(walls)):
             along_y, along_x, rest = walls[w, 1], walls[w, 2], fma(walls[w, 0], f32(z), walls[w, 3])
             for i in range(count):
                 depths[k, i] = min(depths[k, i], fma(along_y, ys[i], fma(along_x, xs[i], rest)))
         for i in range(count):  # two cells that touch each give half of the wall
-            shares[k, i] = photons * max(f32(0.5) - f32(0.4) * abs(depths[k, i]), f32(0))
+            membrane[k, i] = photons * max(f32(0.5) - f32(0.4) * abs(depths[k, i]), f32(0))
             depths[k, i] = f32(1) - depths[k, i]
 
 

@@ -14,7 +14,7 @@ from embryosim.renderers.optics.blur import add_blurred, blur_radii
 from embryosim.renderers.optics.illumination import Illumination, illuminate
 from embryosim.renderers.scene.bodies import clipped_box
 from embryosim.renderers.scene.sampling import sample_nucleus
-from embryosim.renderers.videos.library import Atlas
+from embryosim.renderers.videos.atlas import Atlas
 
 
 class Canvas(NamedTuple):

@@ -9,16 +9,20 @@ from typing import Any
 import numpy as np
 
 from embryosim.agents.support.kernels import inlined, kernel
-from embryosim.renderers.arithmetic import f32, fma, u64
-from embryosim.renderers.videos.library import EXTENT, LEVEL_FLOOR, LEVEL_STEP, TEXTURE_STEP, Atlas
+from embryosim.renderers.arithmetic import between, f32, fma, u64
+from embryosim.renderers.scene.packing import rounded_maximum
+from embryosim.renderers.videos.atlas import LEVEL_FLOOR, LEVEL_STEP, TEXTURE_STEP, Atlas
+from embryosim.renderers.videos.cubes import EXTENT
 
 _BATCH = 64
 # Where each quantity of a batch starts in the float scratch array, and in the integer one.
-_Z, _Y, _X, _A, _B, _C, _WIDTH, _LEAST, _TEXTURE, _COVER, _TOTAL, _MEAN, _LOWEST, _FLOATS = range(
+_Z, _Y, _X, _A, _B, _C, _WIDTH, _LEAST, _TEXTURE, _LEVEL, _TOTAL, _MEAN, _LOWEST, _FLOATS = range(
     0, 14 * _BATCH, _BATCH
 )
 _VOXEL, _TEXEL, _CORNERS = range(0, 3 * _BATCH, _BATCH)
 _INTEGERS = _CORNERS + 4 * _BATCH
+_RIM_MEAN = (0.4, 0.53)
+"""The mean of a rim's profile over a disc and over a ball."""
 _THIN = 3
 """A body that needs more samples than this along z owns every voxel that one of them falls in."""
 
@@ -55,7 +59,7 @@ def sample_nucleus(
 
 @inlined
 def _chord(body: Any, z: float, y: float) -> tuple[float, float]:
-    """Return the span of x, from the centre, in which a row lies within the body's reach."""
+    """Return the span of x, from the centre, in which a row may touch the body."""
     a = b = c = 0.0
     for i in range(3):
         along, rest = body["to_own"][i, 2], body["to_own"][i, 0] * z + body["to_own"][i, 1] * y
@@ -63,7 +67,18 @@ def _chord(body: Any, z: float, y: float) -> tuple[float, float]:
     discriminant = b * b - a * (c - body["reach"] ** 2)
     if discriminant < 0:
         return 1.0, -1.0
-    return (-b - np.sqrt(discriminant)) / a, (-b + np.sqrt(discriminant)) / a
+    low, high = (-b - np.sqrt(discriminant)) / a, (-b + np.sqrt(discriminant)) / a
+    for w in range(body["wall_count"]):
+        wall = body["walls"][w]
+        voxel = abs(wall[0]) * (body["half"][0] > 0) + abs(wall[1]) + abs(wall[2])
+        room = 1 + 0.6 * voxel - wall[0] * z - wall[1] * y - wall[3]
+        if wall[2] * high > room:
+            high = room / wall[2] if wall[2] > 0 else high
+        if wall[2] * low > room:
+            if wall[2] >= 0 or wall[2] * high > room:
+                return 1.0, -1.0
+            low = room / wall[2]
+    return low, high
 
 
 @kernel
@@ -77,9 +92,10 @@ def _sample_batch(
     levels: np.ndarray,
 ) -> None:
     """Average the samples within each of the batch's voxels, and store the first `count`."""
-    samples, grid, texels = body["samples"], atlas.grids[body["resolution"]], atlas.texels
+    samples, grid = body["samples"], atlas.grids[body["resolution"]]
     steps = f32(1 / samples[0]), f32(1 / samples[1]), f32(1 / samples[2])
-    weight, condensation = steps[0] * steps[1] * steps[2], body["condensation"]
+    weight, rim = steps[0] * steps[1] * steps[2], body["rim"]
+    rim_mean = f32(_RIM_MEAN[int(body["half"][0] > 0)])
     for i in range(_BATCH):
         floats[_TOTAL + i], floats[_MEAN + i], floats[_LOWEST + i] = 0, 0, 2
     for p, q, r in np.ndindex(samples[0], samples[1], samples[2]):
@@ -89,27 +105,58 @@ def _sample_batch(
             fma(f32(r + 0.5), steps[2], f32(-0.5)),
         )
         _locate(body, grid, shift, steps, floats, integers)
-        _fetch(texels, body["video"], grid, integers)
+        _blend(body, atlas.texels, grid, floats, integers)
+        _press(body, shift, floats)
         for i in range(_BATCH):
-            level = fma(_interpolate(floats, integers, i, 0), f32(LEVEL_STEP), f32(LEVEL_FLOOR))
-            level = max(level, floats[_LEAST + i])
+            level = floats[_LEVEL + i]
             floats[_MEAN + i] = fma(level, weight, floats[_MEAN + i])
             floats[_LOWEST + i] = min(floats[_LOWEST + i], level)
-            cover = f32(0.5) + (f32(1) - level) / floats[_WIDTH + i]
-            floats[_COVER + i] = min(max(cover, f32(0)), f32(1))
-            floats[_TEXTURE + i] = _interpolate(floats, integers, i, 16)
-        if condensation > 0:
-            _fetch(texels, len(texels) - 1, grid, integers)
-            for i in range(_BATCH):
-                threads = _interpolate(floats, integers, i, 16)
-                floats[_TEXTURE + i] = _between(floats[_TEXTURE + i], threads, condensation)
-        for i in range(_BATCH):
-            floats[_TOTAL + i] = fma(floats[_TEXTURE + i], floats[_COVER + i], floats[_TOTAL + i])
+            cover = min(max(f32(0.5) + (f32(1) - level) / floats[_WIDTH + i], f32(0)), f32(1))
+            outer = min(max(fma(level, f32(2.5), f32(-1.25)), f32(0)), f32(1))
+            cover *= fma(rim * f32(1.4), outer * outer - rim_mean, f32(1))
+            floats[_TOTAL + i] = fma(floats[_TEXTURE + i], cover, floats[_TOTAL + i])
     scale = body["photons"] * weight * f32(TEXTURE_STEP)
     chosen = _LOWEST if samples[0] > _THIN else _MEAN
     for i in range(count):
         voxel = u64(integers[_VOXEL + i])
         values[voxel], levels[voxel] = floats[_TOTAL + i] * scale, floats[u64(chosen + i)]
+
+
+@inlined
+def _blend(
+    body: Any, texels: np.ndarray, grid: np.ndarray, floats: np.ndarray, integers: np.ndarray
+) -> None:
+    """Read each sample's level and texture from the body's video, and mix in its overlays."""
+    _fetch(texels, body["video"], grid, integers)
+    mean, contrast = f32(1 / TEXTURE_STEP), body["contrast"]
+    for i in range(_BATCH):
+        floats[_LEVEL + i] = _interpolate(floats, integers, i, 0)
+        texture = between(mean, _interpolate(floats, integers, i, 16), contrast)
+        floats[_TEXTURE + i] = max(texture, f32(0))
+    for overlay in range(2):
+        outline, pattern = body["overlay_levels"][overlay], body["overlay_textures"][overlay]
+        if outline > 0 or pattern > 0:
+            _fetch(texels, body["overlays"][overlay], grid, integers)
+            for i in range(_BATCH):
+                level = _interpolate(floats, integers, i, 0)
+                floats[_LEVEL + i] = between(floats[_LEVEL + i], level, outline)
+                texture = _interpolate(floats, integers, i, 16)
+                floats[_TEXTURE + i] = between(floats[_TEXTURE + i], texture, pattern)
+    for i in range(_BATCH):
+        level = fma(floats[_LEVEL + i], f32(LEVEL_STEP), f32(LEVEL_FLOOR))
+        floats[_LEVEL + i] = max(level, floats[_LEAST + i])
+
+
+@inlined
+def _press(body: Any, shift: tuple[float, ...], floats: np.ndarray) -> None:
+    """Raise each sample's level to that of the body's walls."""
+    for w in range(body["wall_count"]):
+        wall = body["walls"][w]
+        normal = wall[0], wall[1], wall[2]
+        rest = wall[3] + _dot(normal, shift)
+        for i in range(_BATCH):
+            level = _dot(normal, (floats[_Z + i], floats[_Y + i], floats[_X + i])) + rest
+            floats[_LEVEL + i] = rounded_maximum(floats[_LEVEL + i], level)
 
 
 @inlined
@@ -164,20 +211,15 @@ def _fetch(texels: np.ndarray, video: int, grid: np.ndarray, integers: np.ndarra
 def _interpolate(floats: np.ndarray, integers: np.ndarray, i: int, bit: int) -> float:
     """Return sample `i` of the quantity whose two bytes start at `bit` of each word."""
     a, b, c, at = floats[_A + i], floats[_B + i], floats[_C + i], _CORNERS + i
-    near = _between(_pair(integers[at], bit, c), _pair(integers[at + _BATCH], bit, c), b)
+    near = between(_pair(integers[at], bit, c), _pair(integers[at + _BATCH], bit, c), b)
     at += 2 * _BATCH
-    far = _between(_pair(integers[at], bit, c), _pair(integers[at + _BATCH], bit, c), b)
-    return _between(near, far, a)
+    far = between(_pair(integers[at], bit, c), _pair(integers[at + _BATCH], bit, c), b)
+    return between(near, far, a)
 
 
 @inlined
-def _pair(word: int, bit: int, share: float) -> float:
-    return _between(f32(np.int32(word >> bit & 255)), f32(np.int32(word >> bit + 8 & 255)), share)
-
-
-@inlined
-def _between(low: float, high: float, share: float) -> float:
-    return fma(high - low, share, low)
+def _pair(word: int, bit: int, weight: float) -> float:
+    return between(f32(np.int32(word >> bit & 255)), f32(np.int32(word >> bit + 8 & 255)), weight)
 
 
 @inlined

@@ -1,28 +1,33 @@
-"""The specimen: the table's nuclei, with their brightness, and the debris and beads among them."""
+"""The specimen: the table's nuclei, with their looks, in an outline that may drift."""
 
 import numpy as np
 import pandas as pd
-from scipy.spatial import KDTree
 
 from embryosim.agents.support.guards import check_limit
-from embryosim.agents.support.kernels import kernel
 from embryosim.agents.table import COLUMNS, POSITION, ROTATION
-from embryosim.renderers.randomness import key, keyed_draws
-from embryosim.renderers.scene.bodies import Rows
-from embryosim.renderers.scene.membranes import CELL_RADIUS
+from embryosim.renderers.randomness import key
+from embryosim.renderers.scene.bodies import place
+from embryosim.renderers.scene.outline import Outline
+from embryosim.renderers.scene.packing import MOST_SWELLING, cell_walls
+from embryosim.renderers.scene.traits import inherited_traits
+from embryosim.renderers.scene.views import View
 from embryosim.renderers.settings import SpecimenSettings
-from embryosim.renderers.videos.cycle import cycle_phase
+from embryosim.renderers.videos.cycle import Rows, cycle_phase
+from embryosim.renderers.videos.library import NucleusLibrary
 
 MAX_RENDERED_FRAMES = 100_000
 DRIFT = [f"drift_{axis}" for axis in POSITION]
 _BRIGHTEST = 1e6
-_BEAD_BRIGHTNESS = 40.0
+_NUCLEI_FOR_AN_OUTLINE, _MOST_FRAMES_AHEAD = 300, 200
 
 
 class Specimen:
-    """All that glows in each frame. `table` is the nuclei table in the order of `t`."""
+    """The nuclei of each frame. `table` is the nuclei table in the order of `t`, with `frame_rate`
+    frames for each of the source."""
 
-    def __init__(self, table: pd.DataFrame, settings: SpecimenSettings, seed: int) -> None:
+    def __init__(
+        self, table: pd.DataFrame, settings: SpecimenSettings, seed: int, frame_rate: float = 1.0
+    ) -> None:
         if missing := [name for name in COLUMNS if name not in table]:
             raise ValueError(f"The nuclei table lacks the columns {', '.join(missing)}")
         if table.empty:
@@ -34,106 +39,88 @@ class Specimen:
         self.t = self.table["t"].to_numpy()
         self.frames = range(self.t[0], self.t[-1] + 1)
         check_limit(len(self.frames), MAX_RENDERED_FRAMES, "frames to render")
+        self._tracks, self._traits = inherited_traits(self.table, settings, seed)
         if "brightness" not in self.table:
-            self.table["brightness"] = inherited_brightness(self.table, settings, seed)
+            self.table["brightness"] = self._traits["brightness"][self._tracks]
         brightness = pd.to_numeric(self.table["brightness"], errors="coerce")
         if not brightness.between(0, _BRIGHTEST).all():
             raise ValueError(f"The column brightness must hold numbers from 0 to {_BRIGHTEST:g}")
         self.drift = np.outer(np.arange(len(self.frames)), settings.drift)
-        self.drift += self._rng("jitter").normal(size=self.drift.shape) * settings.jitter
+        rng = np.random.default_rng(key(seed, "jitter"))
+        self.drift += rng.normal(size=self.drift.shape) * settings.jitter
         if set(DRIFT) <= set(table) and not self.drift.any():  # as when it was rendered before
             self.drift[self.t - self.t[0]] = np.nan_to_num(self.table[DRIFT].to_numpy(float))
         self.table = self.table.drop(columns=DRIFT, errors="ignore")
         self.planar = bool(np.ptp(self.table["z"].to_numpy()) == 0)
         self.drift[:, 0] *= not self.planar
+        state, length = self.table[["cycle_state", "cycle_length"]].to_numpy().T
+        stages = np.multiply(settings.mitosis_frames, frame_rate)
         self.nuclei = {
             "position": self.table[POSITION].to_numpy(float) + self.drift[self.t - self.t[0]],
             "rotation": self.table[ROTATION].to_numpy(np.float32),
             "radius": self.table["radius"].to_numpy(np.float32),
             "video": self.table["video_id"].to_numpy() - 1,
-            "phase": cycle_phase(*self.table[["cycle_state", "cycle_length"]].to_numpy().T),
+            "phase": cycle_phase(
+                state, length, stages if settings.mitosis_clock == "own" else None
+            ),
             "brightness": self.table["brightness"].to_numpy(np.float32),
         }
         self.small_radius = float(np.quantile(self.nuclei["radius"], 0.1))
-        self._debris, self._beads = self._scatter_debris(), self._scatter_beads()
+        if settings.dying_frames and "fate" in self.table:
+            self.nuclei["dying"] = self._dying(settings.dying_frames * frame_rate)
 
     def rows_in(self, first: int, stop: int) -> slice:
         """Return the table's rows of the frames from `first` up to `stop`."""
         return slice(*self.t.searchsorted([first, stop]).tolist())
 
     def select(self, rows: slice | np.ndarray) -> Rows:
-        return {name: column[rows] for name, column in self.nuclei.items()}
+        """Return the columns of `nuclei` for some rows, and the traits of their tracks."""
+        tracks = self._tracks[rows]
+        traits = {name: values[tracks] for name, values in self._traits.items()}
+        return traits | {name: column[rows] for name, column in self.nuclei.items()}
+
+    def bodies(
+        self, rows: np.ndarray, view: View, library: NucleusLibrary, *, shaped: bool = True
+    ) -> np.ndarray:
+        """Return the bodies of some `rows` of one frame, `shaped` by the other nuclei or alone."""
+        settings, among = self.settings, None
+        if shaped and len(rows) and (settings.flatten_contacts or settings.tissue_aspect != 1):
+            frame = self.rows_in(self.t[rows[0]], self.t[rows[0]] + 1)
+            centres, radii = self.nuclei["position"][frame], self.nuclei["radius"][frame]
+            among = cell_walls(centres, radii, rows - frame.start), settings
+        return place(self.select(rows), view, library, photons=settings.photons, among=among)
+
+    def reaches(self, rows: slice | np.ndarray, library: NucleusLibrary) -> np.ndarray:
+        """Return a distance in µm from each nucleus's centre that its body does not pass."""
+        settings, columns = self.settings, self.select(rows)
+        reach = 1.3 * library.atlas.reaches.max() * MOST_SWELLING**settings.flatten_contacts
+        if "axes" in columns:
+            return reach * np.linalg.norm(columns["axes"], axis=(1, 2))
+        reach *= library.aspects.max() * max(settings.tissue_aspect, 1 / settings.tissue_aspect)
+        return reach * columns["elongation"] * columns["radius"]
+
+    def outline(self, t: int) -> Outline:
+        """Return the outline in frame `t`. While nuclei are too few to show it, those of the
+        frames that follow count as well, as an egg keeps its shape through cleavage."""
+        ahead = self.t.searchsorted(t + np.arange(_MOST_FRAMES_AHEAD))
+        enough = np.flatnonzero(np.diff(ahead) >= _NUCLEI_FOR_AN_OUTLINE)
+        rows = slice(min(ahead[0], len(self.t) - 1), ahead[enough[0] + 1 if len(enough) else -1])
+        if rows.stop == rows.start:  # a long gap in the table
+            rows = slice(rows.start, rows.start + 1)
+        centres = self.undrifted(rows) + self.drift[t - self.frames.start]
+        return Outline.around(centres, self.nuclei["radius"][rows], planar=self.planar)
+
+    def undrifted(self, rows: slice | np.ndarray) -> np.ndarray:
+        """Return the positions of `rows` without the specimen's drift."""
+        return self.nuclei["position"][rows] - self.drift[self.t[rows] - self.frames.start]
 
     def unbleached(self, t: int) -> float:
-        """Return the share of the fluorescence that is left in frame `t`."""
+        """Return the fraction of the fluorescence that is left in frame `t`."""
         return (1 - self.settings.bleaching) ** (t - self.frames.start)
 
-    def debris(self, t: int) -> Rows:
-        """Return the specks of frame `t`, each swaying about its own place."""
-        age, debris = t - self.frames.start, self._debris
-        sway = np.sin(debris["rate"] * age + debris["rotation"]) * 2 * self.small_radius
-        return debris | {"position": debris["position"] + sway + self.drift[age]}
-
-    def beads(self, t: int, pixel: float) -> Rows:
-        """Return the beads of frame `t`, a little smaller than two pixels of `pixel` µm across."""
-        position = self._beads["position"] + self.drift[t - self.frames.start]
-        return self._beads | {"position": position, "radius": np.full(len(position), 0.8 * pixel)}
-
-    def _rng(self, purpose: str) -> np.random.Generator:
-        return np.random.default_rng(key(self.seed, purpose))
-
-    def _scatter_debris(self) -> dict[str, np.ndarray]:
-        rng, count = self._rng("debris"), self.settings.debris
-        near = self.table[POSITION].iloc[rng.integers(len(self.table), size=count)].to_numpy(float)
-        return _random_looks(rng, count) | {
-            "position": near + rng.normal(size=(count, 3)) * 3 * self.small_radius,
-            "radius": rng.uniform(0.12, 0.4, count) * self.small_radius,
-            "brightness": rng.lognormal(0.7, 0.5, count),
-            "rate": rng.uniform(0.02, 0.2, (count, 3)),
-        }
-
-    def _scatter_beads(self) -> dict[str, np.ndarray]:
-        rng, count = self._rng("beads"), self.settings.beads
-        places = np.empty((0, 3))
-        if count:
-            embryo = self.table[POSITION].iloc[:: len(self.table) // 200_000 + 1].to_numpy(float)
-            reach = self.small_radius * np.array([not self.planar, 1, 1])
-            places = rng.uniform(
-                embryo.min(axis=0) - reach, embryo.max(axis=0) + reach, (8 * count, 3)
-            )
-            clearance = CELL_RADIUS * self.nuclei["radius"].mean()
-            distance, _ = KDTree(embryo).query(places, distance_upper_bound=clearance)
-            places = places[np.argsort(-distance, kind="stable")[:count]]
-        looks = _random_looks(rng, count)
-        return looks | {"position": places, "brightness": np.full(count, _BEAD_BRIGHTNESS)}
-
-
-def _random_looks(rng: np.random.Generator, count: int) -> dict[str, np.ndarray]:
-    return {
-        "rotation": rng.normal(size=(count, 3)) * 2,
-        "video": rng.integers(2**16, size=count),
-        "phase": rng.uniform(0.2, 0.8, count),
-    }
-
-
-def inherited_brightness(table: pd.DataFrame, settings: SpecimenSettings, seed: int) -> np.ndarray:
-    """Return each row's brightness exp(spread × b), with median 1 and constant along a track.
-
-    b is standard normal. With the correlation c, a child's is c × its mother's
-    + √(1 − c²) × a draw of its own.
-    """
-    rows, ids = pd.factorize(table["track_id"].to_numpy())  # mothers come before their children
-    parents = np.zeros(len(ids), np.int64)
-    parents[rows] = table["parent_track_id"]
-    mothers = pd.Index(ids).get_indexer(parents)
-    _, draws = keyed_draws(key(seed, "brightness"), ids.astype(np.int64))
-    _inherit(draws, mothers, settings.brightness_inheritance)
-    return np.exp(np.float32(settings.brightness_spread) * draws)[rows]
-
-
-@kernel
-def _inherit(draws: np.ndarray, mothers: np.ndarray, correlation: float) -> None:
-    for child in range(len(draws)):
-        if mothers[child] >= 0:
-            own = np.sqrt(1 - correlation**2) * draws[child]
-            draws[child] = correlation * draws[mothers[child]] + own
+    def _dying(self, frames: float) -> np.ndarray:
+        """Return a value that rises from 0 to 1 over the last `frames` of each track that dies."""
+        last = np.zeros(self._tracks.max() + 1, np.int64)
+        last[self._tracks] = self.t
+        progress = (1 - (last[self._tracks] - self.t) / frames).clip(0)
+        return (progress * (self.table["fate"] == "died").to_numpy(bool)).astype(np.float32)

@@ -39,3 +39,9 @@ class View:
         if self.planar:
             voxels[:, 0] = 0
         return voxels
+
+    def distance_outside(self, positions: np.ndarray) -> np.ndarray:
+        """Return the µm that (n, 3) positions lie beyond a face of the field; negative inside."""
+        half = np.array(self.shape) / 2
+        beyond = np.abs(self.to_voxels(positions) + 0.5 - half) - half
+        return (beyond * self.voxel_size).max(axis=1)

@@ -1,15 +1,37 @@
 """How a library nucleus changes over one cell cycle, from phase 0 at birth to 1 at metaphase."""
 
+from collections.abc import Mapping
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from embryosim.renderers.videos.library import NucleusLibrary
+from embryosim.renderers.videos.overlays import COMPACT, FRAGMENTS, LOOSE, STYLES
+
+Rows = Mapping[str, np.ndarray]
+"""Bodies by column: `position`, `rotation`, `radius`, `video`, `phase`, `brightness`, and any of
+`PLAIN_TRAITS`. A column `axes`, (n, 3, 3) with each own semi-axis in µm as a column, replaces the
+rotation, the phase and the traits."""
+
+PLAIN_TRAITS = {
+    "contrast": 1.0,  # of the library's texture
+    "speckles": 0.0,
+    "rim": 0.0,
+    "lobes": 0.0,
+    "elongation": 1.0,
+    "loose": 0.0,  # 1 if its chromosomes are coarse
+    "variant": 0.0,  # from 0 to 1, chooses among the overlays of a kind
+    "dying": 0.0,  # rises to 1 in the last frame
+}
 
 _DAUGHTER = np.array([0.78, 0.78, 0.45])
 _PLATE = np.array([0.4, 1.0, 1.0])
+_CORPSE = 0.68
 _WOBBLE, _BEND = 0.045, 0.1
+_ANAPHASE_END, _GROWN, _PROPHASE, _METAPHASE = 0.03, 0.13, 0.86, 0.95
+_LONGEST_MITOSIS = 0.2
+"""The fraction of a cycle that either end may take."""
 
 
 class Looks(NamedTuple):
@@ -17,35 +39,84 @@ class Looks(NamedTuple):
 
     semi_axes: np.ndarray
     """(n, 3) in radii, along the nucleus's own axes."""
-    bend: np.ndarray
-    """(n, 3) strengths of the three quadratic deformations."""
-    condensation: np.ndarray
-    """From 0 for interphase chromatin to 1 for chromosomes."""
+    resting: np.ndarray
+    """1 in interphase, and 0 for the plate, the daughters in anaphase and a dead nucleus."""
     concentration: np.ndarray
     """Brightness over that in interphase, as the label gathers in less room."""
+    fields: dict[str, np.ndarray]
+    """What the sampler reads, by its name in `BODY`."""
 
 
-def cycle_phase(cycle_state: np.ndarray, cycle_length: np.ndarray) -> np.ndarray:
-    """Stretch each video over its nucleus's cycle; a cycle of one frame shows its middle."""
-    phase = (cycle_state - 1) / np.maximum(cycle_length - 1, 1)
-    return np.where(cycle_length > 1, phase.clip(0, 1), 0.5)
+def cycle_phase(
+    cycle_state: np.ndarray, cycle_length: np.ndarray, stages: np.ndarray | None = None
+) -> np.ndarray:
+    """Return each nucleus's place in its video; a cycle of one frame shows its middle.
+
+    `stages` are the frames of prophase, metaphase, anaphase and growth, and interphase takes the
+    rest. Without them the video is stretched evenly over the cycle.
+    """
+    span = np.maximum(cycle_length - 1, 1)
+    age = (cycle_state - 1).clip(0, span)
+    phase = age / span
+    if stages is not None:
+        prophase, metaphase, anaphase, growth = stages
+        young, old = (
+            np.minimum(frames, _LONGEST_MITOSIS * span)
+            for frames in (anaphase + growth, prophase + metaphase)
+        )
+        phase = np.interp((age - young) / (span - young - old), (0, 1), (_GROWN, _PROPHASE))
+        early = (0, anaphase / (anaphase + growth), 1), (0, _ANAPHASE_END, _GROWN)
+        late = (0, metaphase / (prophase + metaphase), 1), (1, _METAPHASE, _PROPHASE)
+        phase = np.where(age < young, np.interp(age / young, *early), phase)
+        phase = np.where(span - age < old, np.interp((span - age) / old, *late), phase)
+    return np.where(cycle_length > 1, phase, 0.5).astype(np.float32)
 
 
-def looks(library: NucleusLibrary, videos: np.ndarray, phase: np.ndarray) -> Looks:
-    """Return the look of the library's rows `videos` at `phase`."""
-    phase = phase.astype(np.float32)
+def looks(library: NucleusLibrary, rows: Rows, *, planar: bool = False) -> Looks:
+    """Return the shape and the blend of textures that each of the `rows` shows."""
+    videos, phase = rows["video"] % len(library), rows["phase"].astype(np.float32)
+    trait = {
+        name: np.broadcast_to(rows.get(name, value), len(videos))
+        for name, value in PLAIN_TRAITS.items()
+    }
     rates, starts = _rhythms(len(library))
     waves = np.sin(rates[videos] * phase[:, None] + starts[videos])
     waves *= 0.3 if library.upright else 1  # real outlines need little help
     wobble = _WOBBLE * (waves[:, :3] - np.roll(waves[:, :3], 1, axis=1))  # keeps the volume
-    semi_axes = library.aspects[videos] * np.exp(wobble / np.sqrt(2))
-    newborn, plate = 1 - _ease(phase, 0.01, 0.13), _ease(phase, 0.92, 0.985)
+    aspects = library.aspects[videos]
+    powers = np.array([1 / 2, 0, -1 / 2] if planar else [2 / 3, -1 / 3, -1 / 3])
+    semi_axes = aspects * np.exp(wobble / np.sqrt(2)) * trait["elongation"][:, None] ** powers
+
+    newborn, plate = 1 - _ease(phase, 0.01, _GROWN), _ease(phase, 0.92, 0.985)
     # What stretches all upright nuclei along z, such as a mismatched medium, does so in mitosis.
     stretch = library.aspects[:, 1].mean() ** np.array([-0.5, 1, -0.5]) if library.upright else 1
     to_daughter, to_plate = _DAUGHTER * stretch - semi_axes, _PLATE * stretch - semi_axes
     semi_axes += newborn[:, None] * to_daughter + plate[:, None] * to_plate
-    condensation = np.maximum(1 - _ease(phase, 0.0, 0.1), _ease(phase, 0.86, 0.95))
-    return Looks(semi_axes, _BEND * waves[:, 3:], condensation, 1 + 0.7 * newborn + 0.9 * plate)
+    shrunken, broken = _ease(trait["dying"], 0, 0.7), _ease(trait["dying"], 0.4, 1)
+    semi_axes += shrunken[:, None] * (_CORPSE * stretch - semi_axes)
+    if planar:  # a radius is that of the disc with the same area
+        semi_axes /= np.sqrt(aspects[:, :1] * aspects[:, 2:])
+    resting = (1 - newborn - plate) * (1 - shrunken)
+    condensed = np.maximum(1 - _ease(phase, 0.0, 0.1), _ease(phase, _PROPHASE, _METAPHASE))
+
+    def overlay(kind: range) -> np.ndarray:
+        return len(library) + kind.start + (trait["variant"] * len(kind)).astype(int) % len(kind)
+
+    dies = trait["dying"] > 0
+    stage = np.where(trait["loose"] > 0, overlay(LOOSE), overlay(COMPACT))
+    fields = {
+        "bend": _BEND * waves[:, 3:],
+        "contrast": trait["contrast"] * (1 - shrunken),
+        "rim": trait["rim"] * (1 - condensed) * (1 - broken),
+        "overlays": np.column_stack([overlay(STYLES), np.where(dies, overlay(FRAGMENTS), stage)]),
+        "overlay_levels": np.column_stack(
+            [trait["lobes"] * resting, np.where(dies, broken, trait["loose"] * (1 - resting))]
+        ),
+        "overlay_textures": np.column_stack(
+            [trait["speckles"] * resting, np.where(dies, broken, condensed)]
+        ),
+    }
+    return Looks(semi_axes, resting, 1 + 0.7 * newborn + 0.9 * plate + shrunken, fields)
 
 
 @cache
@@ -57,5 +128,5 @@ def _rhythms(count: int) -> np.ndarray:
 
 
 def _ease(phase: np.ndarray, start: float, stop: float) -> np.ndarray:
-    share = ((phase - start) / (stop - start)).clip(0, 1)
-    return share * share * (3 - 2 * share)
+    part = ((phase - start) / (stop - start)).clip(0, 1)
+    return part * part * (3 - 2 * part)

@@ -3,10 +3,16 @@
 from functools import cache
 
 import numpy as np
-from scipy import fft
 
 from embryosim.agents.table import VIDEO_COUNT
-from embryosim.renderers.videos.library import EXTENT, NucleusLibrary, texel_positions
+from embryosim.renderers.videos.cubes import (
+    EXTENT,
+    random_field,
+    texel_distances,
+    texel_positions,
+    with_unit_volume,
+)
+from embryosim.renderers.videos.library import NucleusLibrary
 
 _SHAPE = (48, 48, 48)
 
@@ -21,26 +27,16 @@ def procedural_library() -> NucleusLibrary:
     )
     levels, textures = np.empty((2, VIDEO_COUNT, *_SHAPE), np.float32)
     for level, texture, weight in zip(levels, textures, weights.astype(np.float32), strict=True):
-        level[:] = distance / (1 + np.einsum("i,i...", weight, bumps))
-        level *= np.cbrt((level < 1).mean() * (2 * EXTENT) ** 3 / (4 / 3 * np.pi))
+        level[:] = with_unit_volume(distance / (1 + np.einsum("i,i...", weight, bumps)))
         texture[:] = _chromatin(level, rng)
     major, skew = rng.uniform(1.06, 1.26, VIDEO_COUNT), rng.uniform(0.93, 1.07, VIDEO_COUNT)
     aspects = np.column_stack([major, skew / np.sqrt(major), 1 / skew / np.sqrt(major)])
     return NucleusLibrary(levels, textures, aspects)
 
 
-def chromosomes(shape: tuple[int, ...]) -> np.ndarray:
-    """Return winding threads of condensed chromatin, with mean 1."""
-    rng = np.random.default_rng(1879)
-    first, second = (_noise(shape, rng, (0.085, 1.0)) for _ in range(2))
-    threads = 0.2 + np.exp(-(first**2 + second**2) / 0.6)  # along the lines where both vanish
-    return threads / threads.mean()
-
-
 def _bumps() -> tuple[np.ndarray, np.ndarray]:
     """Return each texel's distance from the centre, and harmonics that keep the centre in place."""
-    z, y, x = texel_positions(_SHAPE)
-    distance = np.sqrt(z**2 + y**2 + x**2)
+    (z, y, x), distance = texel_positions(_SHAPE), texel_distances(_SHAPE)
     bumps = []
     for pole in np.random.default_rng(1).normal(size=(12, 3)).astype(np.float32):
         cosine = (pole[0] * z + pole[1] * y + pole[2] * x) / (distance * np.linalg.norm(pole))
@@ -49,27 +45,10 @@ def _bumps() -> tuple[np.ndarray, np.ndarray]:
     return distance, np.stack(bumps)
 
 
-def _noise(
-    shape: tuple[int, ...], rng: np.random.Generator, *octaves: tuple[float, float]
-) -> np.ndarray:
-    """Return a Gaussian random field; each octave is a grain size and a standard deviation."""
-    spectrum = sum(spread * _grain(shape, size) for size, spread in octaves)
-    return fft.irfftn(fft.rfftn(rng.standard_normal(shape, np.float32)) * spectrum, shape)
-
-
-@cache
-def _grain(shape: tuple[int, ...], size: float) -> np.ndarray:
-    """Return the spectrum of a Gaussian filter that leaves white noise with variance 1."""
-    z, y, x = np.meshgrid(
-        *(fft.fftfreq(n, 2 * EXTENT / n) for n in shape), indexing="ij", sparse=True
-    )
-    spectrum = np.exp(-2 * (np.pi * size) ** 2 * (z**2 + y**2 + x**2))
-    spectrum /= np.sqrt(np.mean(spectrum**2))
-    return spectrum[..., : shape[2] // 2 + 1].astype(np.float32)
-
-
 def _chromatin(level: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    grain = _noise(_SHAPE, rng, (0.04, rng.uniform(0.14, 0.24)), (0.11, rng.uniform(0.08, 0.16)))
+    grain = random_field(
+        _SHAPE, rng, (0.04, rng.uniform(0.14, 0.24)), (0.11, rng.uniform(0.08, 0.16))
+    )
     envelope = np.exp(-np.square((np.minimum(level, 1) - 1) / 0.16))
     texture = np.exp(grain) * (1 + rng.uniform(0.1, 0.45) * envelope)
     for _ in range(rng.integers(1, 4)):  # dark nucleoli in a shell of heterochromatin

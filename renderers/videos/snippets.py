@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from embryosim.renderers.videos.library import EXTENT, NucleusLibrary, texel_positions
+from embryosim.renderers.videos.cubes import EXTENT, texel_positions
+from embryosim.renderers.videos.library import NucleusLibrary
 
 _LAYERS = 11
 """Texels through a nucleus that was seen in 2D, and is taken for an ellipsoid in depth."""

@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 
 from embryosim.experiments import Config
-from embryosim.renderers import Renderer
+from embryosim.renderers import Renderer, settings
 
-PLAIN = {
+PLAIN = settings.PLAIN | {
+    "flatten_contacts": False,
+    "mitosis_clock": "cycle",
     "voxel_size": (1, 0.5, 0.5),
     "attenuation": "none",
     "sheet_thickening": False,
@@ -16,7 +18,7 @@ PLAIN = {
 
 @pytest.fixture(scope="session")
 def renderer():
-    """Film a table with every effect off, except those that are given."""
+    """Render a table with every effect off, except those that are given."""
 
     def make(table, seed=0, **settings):
         return Renderer(table, Config(**PLAIN | settings), seed=seed)
