@@ -19,7 +19,8 @@ class ConfigKeywords(TypedDict, total=False):
     columns: Mapping[str, Any]
     time_step: float | None
     links_file: str | None
-    visible_only: bool
+    visible_only: bool | None
+    stray_points: Literal["refuse", "drop", "keep"]
     mode: Literal["auto", "simulate", "replay"]
     fraction: float
     initial_count: int | None

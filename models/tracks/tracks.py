@@ -11,25 +11,57 @@ from embryosim.agents.table import POSITION, VERSION_COLUMN
 
 @dataclass(frozen=True, eq=False)
 class Tracks:
-    """Points and the links between them. Gaps, merges and unlinked points are all legal."""
+    """Points and the links between them. Gaps, merges and unlinked points are all legal.
+
+    `read_tracks` makes them from any file, and `EmbryoModel` takes them as its reference tracks.
+
+    Parameters
+    ----------
+    t : (n,) array of int
+        Each point's frame.
+    positions : (n, 3) array of float
+        z, y, x in µm; z is 0 for 2D tracks.
+    links : (m, 2) array of int
+        The rows of the earlier and of the later point.
+    attributes : DataFrame, optional
+        What else is known of each point: `radius` in µm, `track_id`, a nuclei table's columns.
+    name, format : str, optional
+        What messages call the tracks, and the format that was read.
+    notes : tuple of str, optional
+        What the reader had to assume.
+    calibrated : bool, default True
+        Whether the file or `scale` says that positions are in µm. If not, they may be voxels.
+    frame_interval : float, optional
+        Minutes from one frame to the next, if the file states it.
+    stated_frames : (n,) array of int, optional
+        The file's own numbers, where times such as 6, 12, 18 became consecutive frames but may
+        themselves be the numbers of images.
+    point_ids : (n,) array of int, optional
+        The ids of the points, where the file links them by edges.
+    strays_allowed : bool, default False
+        Whether a model accepts points that lie far outside the embryo.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from embryosim.models import Tracks
+    >>> tracks = Tracks(np.array([0, 1, 1]), np.eye(3), np.array([[0, 1], [0, 2]]))
+    >>> tracks.divisions, tracks.lineage()[1].tolist()
+    (1, [0, 1, 1])
+    """
 
     t: np.ndarray
-    """(n,) frame numbers, as integers."""
     positions: np.ndarray
-    """(n, 3) z, y, x in µm; z is 0 for 2D tracks."""
     links: np.ndarray
-    """(m, 2) rows of the earlier and of the later point."""
     attributes: pd.DataFrame = field(default_factory=pd.DataFrame)
-    """What else the source says of each point: `radius` in µm, `track_id`, our table's columns."""
     name: str = "tracks"
     notes: tuple[str, ...] = ()
-    """What the reader had to assume."""
     calibrated: bool = True
-    """Whether the file or `scale` says that positions are in µm. If not, they may be voxels."""
     frame_interval: float | None = None
-    """Minutes from one frame to the next, if the file states it."""
     format: str = "memory"
-    """The format that was read."""
+    stated_frames: np.ndarray | None = None
+    point_ids: np.ndarray | None = None
+    strays_allowed: bool = False
 
     def __len__(self) -> int:
         return len(self.t)
@@ -77,6 +109,14 @@ class Tracks:
         ids[starts[np.argsort(self.t[starts], kind="stable")]] = np.arange(1, len(starts) + 1)
         track_ids = ids[start]
         return track_ids, np.where(linked[start], track_ids[before[start]], 0)
+
+
+def components(links: np.ndarray, count: int) -> np.ndarray:
+    """Number, from 0, the groups of `count` points that `links` connect."""
+    from scipy.sparse import coo_array, csgraph
+
+    graph = coo_array((np.ones(len(links), bool), tuple(links.T)), (count, count))
+    return csgraph.connected_components(graph, directed=False)[1].astype(np.int64)
 
 
 def roots(before: np.ndarray, linked: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from embryosim.agents.support.guards import MAX_FRAMES, check_limit
-from embryosim.models.tracks.reading.records import Records
+from embryosim.models.tracks.reading.raw_tracks import RawTracks
 
 File = TypeVar("File", Path, ZipPath)
 
@@ -27,7 +27,7 @@ def numbered(files: Iterable[File], pattern: str) -> dict[int, File]:
     return dict(sorted(found.items()))
 
 
-def join_frames(format: str, frames: Mapping[int, pd.DataFrame]) -> Records:
+def join_frames(format: str, frames: Mapping[int, pd.DataFrame]) -> RawTracks:
     """Join tables whose `id` starts again in each frame and whose `parent` is in the frame before.
 
     Rows that are not `valid` are dropped with their links.
@@ -43,11 +43,9 @@ def join_frames(format: str, frames: Mapping[int, pd.DataFrame]) -> Records:
     linked = valid & (parent >= 0) & np.isin(frame - 1, list(frames))
     if (lost := linked & (before < 0)).any():
         raise ValueError(f"parent {parent[lost][0]} in frame {frame[lost][0]} does not exist")
-    linked &= valid[before]
     edges = pd.DataFrame({"source": before[linked], "target": np.flatnonzero(linked)})
-    records = Records(format, points[valid], edges, points.index[valid].to_series(name="id"))
-    if not valid.all():
-        records.notes.append(f"{(~valid).sum():,} points that are marked invalid were left out.")
+    raw = RawTracks(format, points, edges, points.index.to_series(name="id"))
+    raw.leave_out(~valid, "marked invalid")
     if absent := sorted(set(range(min(frames), max(frames))) - set(frames)):
-        records.notes.append(f"There is no file for frame {absent[0]}, so all tracks break there.")
-    return records
+        raw.notes.append(f"There is no file for frame {absent[0]}, so all tracks break there.")
+    return raw

@@ -6,22 +6,22 @@ from os import PathLike
 from pathlib import Path
 
 import pandas as pd
-import pyarrow as pa
-import pyarrow.csv
 
 from embryosim.agents.table import POSITION
+from embryosim.models.tracks.formats.table import write_csv
+from embryosim.models.tracks.reading.cells import is_number
 from embryosim.models.tracks.reading.columns import check_columns, match_columns
-from embryosim.models.tracks.reading.records import Records, is_number
+from embryosim.models.tracks.reading.raw_tracks import RawTracks
 from embryosim.models.tracks.reading.settings import ReadingSettings
-from embryosim.models.tracks.reading.sheet import Sheet
+from embryosim.models.tracks.reading.text_table import TextTable
 
 LAYER_COLUMNS = ["track_id", "t", *POSITION]
 
 
-def read_bare_sheet(sheet: Sheet, settings: ReadingSettings) -> Records:
+def read_without_header(text: TextTable, settings: ReadingSettings) -> RawTracks:
     """Read a table without a header: as `columns` says, or else in napari's order."""
-    start = next(i for i, row in enumerate(sheet.rows) if sum(map(is_number, row)) >= 3)
-    row = sheet.rows[start]
+    start = next(i for i, row in enumerate(text.rows) if sum(map(is_number, row)) >= 3)
+    row = text.rows[start]
     filled = [i for i, cell in enumerate(row) if cell]
     if [row[i] for i in filled] == list(map(str, range(len(filled)))):
         start += 1  # the header that pandas gives an array
@@ -39,7 +39,7 @@ def read_bare_sheet(sheet: Sheet, settings: ReadingSettings) -> Records:
             f"it has {len(filled)} columns and no header; add one, or give their numbers from 1, "
             "as in columns={track_id=1, t=2, z=3, y=4, x=5}"
         )
-    return Records("napari", sheet.read(start, places, width=len(row)), notes=notes)
+    return RawTracks("napari", text.read(start, places, width=len(row)), notes=notes)
 
 
 def graph_beside(path: Path) -> Path | None:
@@ -66,7 +66,23 @@ def read_graph(path: Path) -> pd.DataFrame:
 
 
 def napari_tracks(table: pd.DataFrame) -> tuple[pd.DataFrame, dict[int, list[int]]]:
-    """Return `data` and `graph` for `viewer.add_tracks(data, graph=graph)`, of a nuclei table."""
+    """Turn a nuclei `table` into the arguments of `viewer.add_tracks(data, graph=graph)`.
+
+    Returns
+    -------
+    data : DataFrame
+        `track_id`, `t`, and `z`, `y`, `x` in µm, sorted by track and time.
+    graph : dict
+        The list of parents of each track whose parent is in the table.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from embryosim.models import napari_tracks
+    >>> table = pd.DataFrame(dict(track_id=[1, 2], parent_track_id=[0, 1], t=[0, 1], z=0, y=0, x=0))
+    >>> napari_tracks(table)[1]
+    {2: [1]}
+    """
     table = table.sort_values(["track_id", "t"], ignore_index=True)
     tracks = table.drop_duplicates("track_id")
     tracks = tracks[tracks["parent_track_id"].isin(tracks["track_id"])]
@@ -77,13 +93,17 @@ def napari_tracks(table: pd.DataFrame) -> tuple[pd.DataFrame, dict[int, list[int
 def write_napari(
     table: pd.DataFrame, path: str | PathLike[str], graph_path: str | PathLike[str]
 ) -> None:
-    """Write the layer's table as CSV and its graph as a Python literal.
+    """Write a nuclei `table` for napari: CSV at `path`, and a Python literal at `graph_path`.
 
     `read_tracks` finds the graph of NAME.csv at NAME_graph.txt.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from embryosim.models import write_napari
+    >>> table = pd.DataFrame(dict(track_id=[1, 2], parent_track_id=[0, 1], t=[0, 1], z=0, y=0, x=0))
+    >>> write_napari(table, "cells.csv", "cells_graph.txt")
     """
     data, graph = napari_tracks(table)
-    with Path(path).open("wb") as file:
-        file.write(f"{','.join(data.columns)}\n".encode())
-        options = pyarrow.csv.WriteOptions(include_header=False)
-        pyarrow.csv.write_csv(pa.Table.from_pandas(data, preserve_index=False), file, options)
+    write_csv(data, Path(path))
     Path(graph_path).write_bytes(f"{graph}\n".encode())

@@ -10,7 +10,7 @@ import pandas as pd
 
 from embryosim.agents.support.guards import MAX_POINTS, check_limit, reading
 from embryosim.models.tracks.formats.frame_files import join_frames
-from embryosim.models.tracks.reading.records import Records
+from embryosim.models.tracks.reading.raw_tracks import RawTracks
 from embryosim.models.tracks.reading.xml_elements import walk
 
 FILE_NAME = r"t(\d+)-nuclei(?:\.txt|\.csv)?"
@@ -18,7 +18,7 @@ MAX_FILE_BYTES = 2**28
 _PLACES = {"id": 0, "valid": 1, "parent": 2, "x": 5, "y": 6, "z": 7, "radius": 8}
 
 
-def read_starrynite(files: Mapping[int, Path | zipfile.Path], config: Path | None) -> Records:
+def read_starrynite(files: Mapping[int, Path | zipfile.Path], config: Path | None) -> RawTracks:
     """Read the lists. x and y are pixels and z is planes, whose sizes only `config` can give."""
     frames, count = {}, 0
     for number, path in files.items():
@@ -27,13 +27,13 @@ def read_starrynite(files: Mapping[int, Path | zipfile.Path], config: Path | Non
             check_limit(len(data), MAX_FILE_BYTES, "bytes")
             frames[number - (0 not in files)] = table = _nuclei(data.decode("utf-8-sig", "replace"))
         check_limit(count := count + len(table), MAX_POINTS, "points")
-    records = join_frames("starrynite", frames)
+    raw = join_frames("starrynite", frames)
     if config and (resolution := _elements(config).get("resolution")):
-        records.lengths = tuple(float(resolution[key]) for key in ("zRes", "xyRes", "xyRes"))
-        records.notes.append(f"The voxel size is that of {config.name}.")
+        raw.lengths = tuple(float(resolution[key]) for key in ("zRes", "xyRes", "xyRes"))
+        raw.notes.append(f"The voxel size is that of {config.name}.")
     else:
-        records.notes.append("StarryNite's z is in planes, and its x and y are in pixels.")
-    return records
+        raw.notes.append("StarryNite's z is in planes, and its x and y are in pixels.")
+    return raw
 
 
 def _nuclei(text: str) -> pd.DataFrame:

@@ -2,8 +2,6 @@
 
 import csv
 import io
-import math
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -16,22 +14,22 @@ import pyarrow.parquet
 from embryosim.agents.support.guards import MAX_POINTS, check_limit
 from embryosim.agents.support.units import micrometres, minutes
 from embryosim.agents.table import COLUMNS, POSITION, VERSION_COLUMN
+from embryosim.models.tracks.reading.cells import is_number, numbers, place, shown
 from embryosim.models.tracks.reading.columns import (
     LAST_RESORT_IDS,
     check_columns,
     match_columns,
     split_unit,
 )
-from embryosim.models.tracks.reading.records import Records, is_number, numbers, place, shown
+from embryosim.models.tracks.reading.raw_tracks import RawTracks
 from embryosim.models.tracks.reading.settings import ReadingSettings
-from embryosim.models.tracks.reading.sheet import Sheet, from_arrow
+from embryosim.models.tracks.reading.text_table import TextTable, from_arrow
 
-_SPREADSHEET_ROWS = 2**20
 _FORMULA = r"'*[=+\-@\t\r]"
 """Text that a spreadsheet would run. It is written behind an apostrophe."""
 
 
-def read_dataframe(table: pd.DataFrame, settings: ReadingSettings) -> Records:
+def read_dataframe(table: pd.DataFrame, settings: ReadingSettings) -> RawTracks:
     """Read a DataFrame, whose named index counts as columns."""
     levels = [name for name in table.index.names if name is not None and name not in table]
     if levels and not {VERSION_COLUMN, "track_id", "t"} <= set(table):
@@ -40,10 +38,10 @@ def read_dataframe(table: pd.DataFrame, settings: ReadingSettings) -> Records:
     found = match_columns(names, settings.columns)
     check_columns(found, names, settings.columns)
     points = pd.DataFrame({role: table.iloc[:, i].array for role, i in found.items()})
-    return _records("table", points, found, names, [])
+    return _with_units("table", points, found, names, [])
 
 
-def read_parquet(path: Path, settings: ReadingSettings) -> Records:
+def read_parquet(path: Path, settings: ReadingSettings) -> RawTracks:
     """Read the columns of a Parquet file that are needed."""
     with pyarrow.parquet.ParquetFile(path) as file:
         check_limit(file.metadata.num_rows, MAX_POINTS, "points")
@@ -59,112 +57,93 @@ def read_parquet(path: Path, settings: ReadingSettings) -> Records:
     for name in wanted - set(table):
         table[name] = pd.RangeIndex(*(ranges[name][key] for key in ("start", "stop", "step")))
     points = pd.DataFrame({role: table[names[i]] for role, i in found.items()}, copy=False)
-    return _records("parquet", points, found, names, [])
+    return _with_units("parquet", points, found, names, [])
 
 
-def find_header(sheet: Sheet, settings: ReadingSettings) -> int | None:
+def find_header(text: TextTable, settings: ReadingSettings) -> int | None:
     """Return the row that names most columns, or None if there are only numbers."""
     by_name = {role: name for role, name in settings.columns.items() if isinstance(name, str)}
-    counts = [(sum(map(is_number, row)), sum(map(bool, row))) for row in sheet.rows]
+    counts = [(sum(map(is_number, row)), sum(map(bool, row))) for row in text.rows]
     data = [i for i, (figures, cells) in enumerate(counts) if figures >= max(3, cells / 2)]
     scores = {
         i: len(match_columns(row, by_name))
-        for i, row in enumerate(sheet.rows)
+        for i, row in enumerate(text.rows)
         if i not in data and counts[i][1] > 1
     }
     best = max(scores, key=scores.__getitem__, default=0)
     if not data or scores.get(best, 0) > 1:
         return best
-    width = len(sheet.rows[data[0]])
-    return next((i for i in scores if i < data[0] and len(sheet.rows[i]) == width), None)
+    width = len(text.rows[data[0]])
+    return next((i for i in scores if i < data[0] and len(text.rows[i]) == width), None)
 
 
-def read_sheet(
-    sheet: Sheet,
+def read_text_table(
+    text: TextTable,
     header: int,
     settings: ReadingSettings,
     *,
     format: str = "table",
     names: Sequence[str] | None = None,
     further: Mapping[str, int] | None = None,
-) -> Records:
+) -> RawTracks:
     """Read the points below row `header`, and the `further` columns at the places given."""
-    names = names or sheet.rows[header]
+    names = names or text.rows[header]
     found = match_columns(names, settings.columns)
     check_columns(found, names, settings.columns)
-    start = first_data_row(sheet, header, list(found.values()))
-    points = sheet.read(start, {**found, **(further or {})}, width=len(names))
-    _check_thousands(points, sheet.delimiter)
-    if totals := _ends_in_totals(points):
-        points = points.iloc[:-1]
+    start = first_data_row(text, header, list(found.values()))
+    points = text.read(start, {**found, **(further or {})}, width=len(names))
+    _check_thousands(points, text.delimiter)
+    if points.iloc[-1:].astype(str).stack().str.match(r"(?i)(grand )?total|sum\b").any():
+        raise ValueError(f"line {points.index[-1]} holds totals, not a point; delete it")
     if VERSION_COLUMN in points:
         for name in points.columns.difference(list(COLUMNS)):
             points[name] = _restored(points[name])
-    records = _records(format, points, found, names, sheet.rows[header + 1 : start])
-    if totals:
-        records.notes.append("The last row holds totals, and was left out.")
-    return records
+    return _with_units(format, points, found, names, text.rows[header + 1 : start])
 
 
 def _check_thousands(points: pd.DataFrame, delimiter: str) -> None:
-    """Refuse 1,234 between commas, and 1.234 beside decimal commas, where it may be a thousand."""
+    """Refuse a table in which a comma or a point may separate thousands."""
     columns = [points[role] for role in ("frame", "t", *POSITION) if role in points]
-    texts = [
-        column.dropna().astype(str).str.strip() for column in columns if column.dtype.kind == "O"
-    ]
-    commas = [cells for text in texts if len(cells := text[text.str.contains(",", regex=False)])]
-    if delimiter == ",":
-        doubts = [cells for cells in commas if cells.str.fullmatch(r"-?[1-9]\d?\d?,\d{3}").all()]
-    else:
-        floats = [points[name].dropna() for name in points if points[name].dtype.kind == "f"]
-        doubts = [column[numbers(column, required=False) % 1 > 0] for column in floats if commas]
-    for cells in filter(len, doubts):
+    if all(column.dtype.kind != "O" for column in columns):
+        return
+    cells = pd.concat(column.dropna().astype(str).str.strip() for column in columns)
+    commas, dots = (cells[cells.str.contains(mark, regex=False)] for mark in ",.")
+    grouped = delimiter == "," and commas.str.fullmatch(r"-?[1-9]\d?\d?,\d{3}").all()
+    if len(commas) and (grouped or len(dots)):
         raise ValueError(
-            f"{cells.name} in {place(cells, 0)} is {shown(cells, 0)}, which may be a fraction or "
-            "thousands; save the numbers with decimal points and no thousands separators"
+            f"{shown(commas, 0)} in {place(commas, 0)} has a comma, which may mark a fraction or "
+            "thousands; save all numbers with decimal points and no thousands separators"
         )
 
 
-def _ends_in_totals(points: pd.DataFrame) -> bool:
-    """Tell a spreadsheet's row of sums from a point that happens to be one."""
-    if len(points) < 3:
-        return False
-    labelled = any(re.match("(?i)total|sum", str(points[name].iloc[-1])) for name in points)
-    if not labelled and not 10 < len(points) <= _SPREADSHEET_ROWS:
-        return False
-    axes = [numbers(points[axis], required=False) for axis in "yx"]
-    return all(axis[-1] and math.isclose(axis[-1], axis[:-1].sum(), rel_tol=1e-4) for axis in axes)
-
-
-def first_data_row(sheet: Sheet, header: int, places: list[int]) -> int:
+def first_data_row(text: TextTable, header: int, places: list[int]) -> int:
     """Skip what lies between the header and the numbers: units, other names and blank rows."""
-    for i, row in enumerate(sheet.rows[header + 1 :], header + 1):
+    for i, row in enumerate(text.rows[header + 1 :], header + 1):
         if any(is_number(row[at]) for at in places if at < len(row)):
             return i
-    return len(sheet.rows)
+    return len(text.rows)
 
 
-def _records(
+def _with_units(
     format: str,
     points: pd.DataFrame,
     found: Mapping[str, int],
     names: Sequence[Any],
     below: list[list[str]],
-) -> Records:
+) -> RawTracks:
     """Find each column's unit in its name, or in the rows `below` that."""
     units = {}
     for role, i in found.items():
         stated = [split_unit(names[i])[1], *(row[i] for row in below[-2:] if i < len(row))]
         units[role] = next((unit for unit in stated if micrometres(unit) or minutes(unit)), "")
     lengths = tuple(micrometres(units.get(axis)) for axis in POSITION)
-    if (length := micrometres(units.get("radius"))) and lengths[2] and length != lengths[2]:
-        points["radius"] = numbers(points["radius"], required=False) * length / lengths[2]
     if minutes(units.get("frame")) and "t" not in points:
         points, units["t"] = points.rename(columns={"frame": "t"}), units["frame"]
-    records = Records(format, points, lengths=lengths, time_unit=minutes(units.get("t")))
+    raw = RawTracks(format, points, lengths=lengths, time_unit=minutes(units.get("t")))
+    raw.radius_unit = micrometres(units.get("radius"))
     if "id" in found and split_unit(name := names[found["id"]])[0] in LAST_RESORT_IDS:
-        records.notes.append(f"The column {name!r} was taken for the id.")
-    return records
+        raw.notes.append(f"The column {name!r} was taken for the id.")
+    return raw
 
 
 def _restored(column: pd.Series) -> pd.Series:

@@ -7,7 +7,8 @@ import pandas as pd
 
 from embryosim.agents.support.guards import MAX_POINTS, check_limit, reading
 from embryosim.models.tracks.formats.frame_files import join_frames
-from embryosim.models.tracks.reading.records import Records, numbers
+from embryosim.models.tracks.reading.cells import numbers
+from embryosim.models.tracks.reading.raw_tracks import RawTracks
 from embryosim.models.tracks.reading.xml_elements import Collector, walk
 
 FILE_NAME = r"[^.].*?(\d+)\.xml"
@@ -15,7 +16,7 @@ _DEAD = 1e30
 """TGMM moves a Gaussian that has died to -1e32."""
 
 
-def read_tgmm(files: dict[int, Path]) -> Records:
+def read_tgmm(files: dict[int, Path]) -> RawTracks:
     """Read the means, which are in voxels with the proportions that `scale` gives."""
     frames, scale, count = {}, "1 1 1", 0
     for frame, path in files.items():
@@ -32,13 +33,13 @@ def read_tgmm(files: dict[int, Path]) -> Records:
             )
         scale = next(iter(table["scale"].dropna()), scale)
         check_limit(count := count + len(table), MAX_POINTS, "points")
-    records = join_frames("tgmm", frames)
+    raw = join_frames("tgmm", frames)
     stretch = [*map(float, scale.split()), 1.0][:3][::-1]
     if len(stretch) < 3 or not all(0 < factor < np.inf for factor in stretch):
         raise ValueError(f"scale is {scale!r}, not three positive numbers")
-    records.stretch = tuple(stretch)
-    records.notes.append(f"TGMM's voxels have the proportions {scale.strip()} (x y z).")
-    return records
+    raw.stretch = tuple(stretch)
+    raw.notes.append(f"TGMM's voxels have the proportions {scale.strip()} (x y z).")
+    return raw
 
 
 def _gaussians(path: Path) -> pd.DataFrame:

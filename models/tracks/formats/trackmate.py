@@ -8,13 +8,17 @@ import pandas as pd
 
 from embryosim.agents.support.units import micrometres, minutes
 from embryosim.agents.table import VERSION_COLUMN
-from embryosim.models.tracks.reading.records import Records, numbers
+from embryosim.models.tracks.formats.bigdataviewer import apply_world_unit, dataset_beside
+from embryosim.models.tracks.reading.cells import numbers
+from embryosim.models.tracks.reading.raw_tracks import RawTracks
 from embryosim.models.tracks.reading.settings import ReadingSettings
 from embryosim.models.tracks.reading.xml_elements import Collector, walk
 
 FEATURES = {"z": "POSITION_Z", "y": "POSITION_Y", "x": "POSITION_X", "radius": "RADIUS"}
 PREFIX = "NUCLEUS_"
 """Of the features that hold the further columns of a nuclei table."""
+_FEW_HIDDEN = 0.02
+"""The fraction of the spots that filters may hide before the user has to choose."""
 
 
 class _Model:
@@ -45,7 +49,7 @@ class _Model:
                 self.spots.names += self.declared
 
 
-def read_trackmate(path: Path, settings: ReadingSettings) -> Records:
+def read_trackmate(path: Path, settings: ReadingSettings) -> RawTracks:
     """Read every spot and edge, or with `visible_only` those of the tracks that TrackMate shows."""
     model = _Model()
     walk(path, model.add)
@@ -55,7 +59,13 @@ def read_trackmate(path: Path, settings: ReadingSettings) -> Records:
     filtered = ~edges["track"].isin(model.kept_tracks) & ("FilteredTracks" in model.last)
     if settings.visible_only:
         edges = edges[~filtered]
-        spots = spots[spots["ID"].isin(edges["source"]) | spots["ID"].isin(edges["target"])]
+        tracked = spots["ID"].isin(edges["source"]) | spots["ID"].isin(edges["target"])
+        spots = spots[tracked if len(filtered) else ~hidden]
+    elif settings.visible_only is None and hidden.sum() > _FEW_HIDDEN * len(spots):
+        raise ValueError(
+            f"TrackMate's filters hide {hidden.sum():,} of its {len(spots):,} spots; set "
+            "visible_only=true to read the tracks that it shows, or false to read every spot"
+        )
     elif hidden.any() or filtered.any():
         notes.append(
             f"TrackMate's filters hide {hidden.sum():,} of the spots and {filtered.sum():,} of the "
@@ -71,7 +81,7 @@ def read_trackmate(path: Path, settings: ReadingSettings) -> Records:
     units = model.last.get("Model", {})
     interval = model.last.get("ImageData", {}).get("timeinterval")
     time_unit = minutes(units.get("timeunits"))
-    return Records(
+    raw = RawTracks(
         "mamut" if "SetupAssignments" in model.last else "trackmate-xml",
         points,
         edges,
@@ -80,6 +90,12 @@ def read_trackmate(path: Path, settings: ReadingSettings) -> Records:
         frame_interval=(time_unit * float(interval) or None) if time_unit and interval else None,
         notes=notes,
     )
+    image = model.last.get("ImageData", {})
+    if (name := image.get("filename", "")).endswith(".xml"):  # MaMuT's, or exported from Mastodon
+        apply_world_unit(raw, dataset_beside(path, f"{image.get('folder') or '.'}/{name}"))
+    if not ours and "RADIUS" not in model.last.get("DetectorSettings", {}):  # the user's estimate
+        raw.drop_placeholder_radius()
+    return raw
 
 
 def _further_column(cells: pd.Series, declaration: dict[str, str]) -> pd.Series:
@@ -90,7 +106,7 @@ def _further_column(cells: pd.Series, declaration: dict[str, str]) -> pd.Series:
     return values.astype(np.int64) if whole else values
 
 
-def read_particles(path: Path) -> Records:
+def read_particles(path: Path) -> RawTracks:
     """Read "Export tracks to XML file", and the Particle Tracking Challenge's files alike."""
     detections = Collector("detection", ["particle", "t", "z", "y", "x"])
     header: dict[str, str] = {}
@@ -108,7 +124,7 @@ def read_particles(path: Path) -> Records:
     walk(path, add)
     points = detections.table().rename(columns={"particle": "track_id", "t": "frame"})
     time_unit = minutes(header.get("timeUnits"))
-    return Records(
+    return RawTracks(
         "trackmate-tracks",
         points,
         lengths=(micrometres(header.get("spaceUnits")),) * 3,

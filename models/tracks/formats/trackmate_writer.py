@@ -11,13 +11,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from embryosim.agents.table import COLUMNS
 from embryosim.models.tracks.formats.trackmate import FEATURES, PREFIX
 from embryosim.models.tracks.image_info import ImageInfo
-from embryosim.models.tracks.reading.assembly import own_links
+from embryosim.models.tracks.reading.linking import table_links
+from embryosim.models.tracks.tracks import components
 
 _BATCH = 2**16
 _DECLARED = {
@@ -79,7 +78,7 @@ def write_trackmate(table: pd.DataFrame, path: Path, *, image: ImageInfo | None 
     with path.open("wb") as file:
         file.write(_head(table, titles).encode())
         _write_spots(file, table, further)
-        _write_tracks(file, own_links(table, table["t"].to_numpy()), len(table))
+        _write_tracks(file, table_links(table, table["t"].to_numpy()), len(table))
         file.write(_settings(table, image).encode())
 
 
@@ -124,8 +123,7 @@ def _write_spots(file: BinaryIO, table: pd.DataFrame, further: list[str]) -> Non
 
 
 def _write_tracks(file: BinaryIO, links: np.ndarray, count: int) -> None:
-    graph = coo_array((np.ones(len(links), bool), tuple(links.T)), (count, count))
-    lineages, names = pd.factorize(connected_components(graph, directed=False)[1][links[:, 0]])
+    lineages, names = pd.factorize(components(links, count)[links[:, 0]])
     file.write(b"    <AllTracks>\n")
     _write_groups(
         file,

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
 from embryosim.agents.support.units import micrometres, minutes
@@ -27,6 +27,7 @@ _NAMES = {
     "trajectory particle",
     "parent_track_id": "parenttrackid parenttrack parenttrackletid trackparent",
     "radius": "radius spotradius",
+    "solution": "solution insolution selected visibility",
 }
 """For each role, its names in order of preference, in lower case and without punctuation."""
 LAST_RESORT_IDS = ["cell", "cellname", "label", "name"]
@@ -105,16 +106,20 @@ def _match(
             return
 
 
+def check_nuclei_columns(names: Container[str]) -> None:
+    """Name the first column that a nuclei table needs and lacks."""
+    for name in ("track_id", "t", *POSITION, "parent_track_id"):
+        if name not in names:
+            raise ValueError(f"the nuclei table has no column {name}")
+
+
 def check_columns(
     found: Mapping[str, int], names: Sequence[Any], chosen: Mapping[Any, str | int]
 ) -> None:
     """Name the first column that is needed and absent."""
     listed = ", ".join(str(name).strip()[:30] for name in names[:20])
     if is_nuclei_table(names):
-        for name in ("track_id", "t", *POSITION, "parent_track_id"):
-            if name not in found:
-                raise ValueError(f"the nuclei table has no column {name}")
-        return
+        return check_nuclei_columns(found)
     for role, wanted in chosen.items():
         if wanted != "" and role not in found:
             raise ValueError(f"there is no column {wanted!r} for {role}; the columns are {listed}")

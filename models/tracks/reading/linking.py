@@ -3,14 +3,15 @@
 import numpy as np
 import pandas as pd
 
-from embryosim.models.tracks.reading.records import Records, identifiers, in_blocks, place, shown
+from embryosim.models.tracks.reading.cells import identifiers, in_blocks, place, shown
+from embryosim.models.tracks.reading.raw_tracks import RawTracks
 
 
-def find_links(records: Records, t: np.ndarray, positions: np.ndarray) -> np.ndarray:
+def find_links(raw: RawTracks, t: np.ndarray, positions: np.ndarray) -> np.ndarray:
     """Return (m, 2) rows of the earlier and the later point, from the best that the file offers."""
-    points = records.points
-    if records.edges is not None:
-        return _edge_links(records, records.edges, t)
+    points = raw.points
+    if raw.edges is not None:
+        return _edge_links(raw, raw.edges, t)
     if "id" in points and "parent_id" in points and not _parents_are_tracks(points, t):
         links = _point_links(points["id"], points["parent_id"], t)
         if links is not None:
@@ -20,14 +21,14 @@ def find_links(records: Records, t: np.ndarray, positions: np.ndarray) -> np.nda
         (points[name] for name in ("parent_track_id", "parent_id") if name in points), None
     )
     if track is None:
-        if parent is not None:
+        if parent is not None or raw.graph is not None:
             raise ValueError("it names parents but has no column id or track_id; see `columns`")
         return _pairs(np.empty(0, int), np.empty(0, int))
-    if records.graph is not None:
-        return track_links(track, t, records.graph["child"], records.graph["parent"])
+    if raw.graph is not None:
+        return _track_links(track, t, raw.graph["child"], raw.graph["parent"])
     if parent is not None:
-        return track_links(track, t, track, parent)
-    return _links_without_parents(records, track, t, positions)
+        return _track_links(track, t, track, parent)
+    return _links_without_parents(raw, track, t, positions)
 
 
 class Lookup:
@@ -77,9 +78,9 @@ def _refuse(wrong: np.ndarray, column: pd.Series, problem: str) -> None:
         raise ValueError(f"{column.name} {shown(column, row)} in {place(column, row)} {problem}")
 
 
-def _edge_links(records: Records, edges: pd.DataFrame, t: np.ndarray) -> np.ndarray:
+def _edge_links(raw: RawTracks, edges: pd.DataFrame, t: np.ndarray) -> np.ndarray:
     """Edges may point either way, and may be listed twice."""
-    if (column := records.ids) is None:
+    if (column := raw.ids) is None:
         raise ValueError("the links name points, but the points have no column id")
     ids, *ends = identifiers(column, edges["source"], edges["target"])
     rows = Lookup(ids)
@@ -91,7 +92,7 @@ def _edge_links(records: Records, edges: pd.DataFrame, t: np.ndarray) -> np.ndar
     step = t[target] - t[source]
     links = _pairs(np.where(step < 0, target, source), np.where(step < 0, source, target))
     if not step.all():
-        records.notes.append(f"{(step == 0).sum():,} links within one frame were left out.")
+        raw.notes.append(f"{(step == 0).sum():,} links within one frame were left out.")
         links = links[step != 0]
     if np.bincount(links[:, 1], minlength=1).max() > 1:
         links = links[~pd.Index(links[:, 0] * len(t) + links[:, 1]).duplicated()]
@@ -186,7 +187,13 @@ def _track_order(tracks: np.ndarray, t: np.ndarray) -> tuple[np.ndarray, np.ndar
     return order, keys[1:] == keys[:-1], same_frame
 
 
-def track_links(
+def table_links(table: pd.DataFrame, t: np.ndarray) -> np.ndarray:
+    """Return the links of a nuclei table, which may have been cut to some frames."""
+    track = table["track_id"]
+    return _track_links(track, t, track, table["parent_track_id"], whole=False)
+
+
+def _track_links(
     column: pd.Series,
     t: np.ndarray,
     child_column: pd.Series,
@@ -242,7 +249,7 @@ def track_links(
 
 
 def _links_without_parents(
-    records: Records, column: pd.Series, t: np.ndarray, positions: np.ndarray
+    raw: RawTracks, column: pd.Series, t: np.ndarray, positions: np.ndarray
 ) -> np.ndarray:
     """Link each point to the nearest one of its track in that track's previous frame."""
     (tracks,) = identifiers(column)
@@ -251,7 +258,7 @@ def _links_without_parents(
         return _pairs(order, order)
     if not twice.any():
         if same.any():
-            records.notes.append("No parents are given, so the tracks have no divisions.")
+            raw.notes.append("No parents are given, so the tracks have no divisions.")
         return _pairs(order[:-1][same], order[1:][same])
     same, new_frame = np.r_[False, same], np.r_[True, ~twice]
     starts, group = np.flatnonzero(new_frame), np.cumsum(new_frame) - 1
@@ -268,7 +275,7 @@ def _links_without_parents(
         crowded = crowded[~pd.DataFrame(places[crowded]).duplicated().to_numpy()]
         wanted = places[later[choice]] - [0, 0, 0, apart]
         earlier[choice] = crowded[KDTree(places[crowded]).query(wanted)[1]]
-    records.notes.append(
+    raw.notes.append(
         "Track ids repeat within a frame and no links are given, so links and divisions are "
         "guessed: each point follows the nearest point of its track in the frame before."
     )

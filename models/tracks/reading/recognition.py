@@ -4,12 +4,15 @@ import re
 import zipfile
 from pathlib import Path
 
-from embryosim.agents.support.guards import is_zarr, reading, visible_files
+import pandas as pd
+
+from embryosim.agents.support.guards import reading, visible_files
 from embryosim.agents.table import VERSION_COLUMN
 from embryosim.models.tracks.formats import (
     ctc,
-    edge_table,
+    geff,
     imaris,
+    link_tables,
     mastodon,
     napari,
     starrynite,
@@ -17,25 +20,28 @@ from embryosim.models.tracks.formats import (
     tgmm,
     trackmate,
 )
+from embryosim.models.tracks.formats.bigdataviewer import apply_world_unit
 from embryosim.models.tracks.formats.frame_files import numbered
-from embryosim.models.tracks.reading.records import Records
+from embryosim.models.tracks.reading.raw_tracks import RawTracks
 from embryosim.models.tracks.reading.settings import ReadingSettings
-from embryosim.models.tracks.reading.sheet import Sheet, open_bytes
+from embryosim.models.tracks.reading.text_table import TextTable, open_bytes
 
+_MASKS = "labels are linked over time only in a folder with a res_track.txt or man_track.txt"
 _FOREIGN = {
     b"\x89HDF": "an HDF5 file; export the tracks from their program as CSV",
     b"\x93NUMPY": "a NumPy array; save tracks as CSV, and labels as TIFF",
     b"SQLite": "a database; export the tracks from their program as CSV",
     b"\xd0\xcf\x11\xe0": "a workbook; save the sheet as CSV",
-    b"II*\0": "an image; for tracks in masks, give the folder with its res_track.txt",
-    b"MM\0*": "an image; for tracks in masks, give the folder with its res_track.txt",
+    **dict.fromkeys((b"II*\0", b"MM\0*", b"II+\0", b"MM\0+", b"\x89PNG"), f"an image; {_MASKS}"),
 }
 _TRACK_FILES = r".*\.(csv|tsv|parquet|xml|mastodon|geff|zip)(\.gz)?"
 _INNER_FOLDERS = ("TRA", "01_GT/TRA", "nuclei", "XML_finalResult_lht")
 
 
-def read_records(path: Path, settings: ReadingSettings) -> Records:
-    """Read a file or a folder with the reader for its format."""
+def read_raw(path: Path | pd.DataFrame, settings: ReadingSettings) -> RawTracks:
+    """Read a table, a file or a folder with the reader for its format."""
+    if isinstance(path, pd.DataFrame):
+        return _with_links(table.read_dataframe(path, settings), None, settings)
     if path.is_dir():
         return _read_folder(path, settings)
     if not path.is_file():
@@ -72,7 +78,7 @@ def _xml_root(head: bytes) -> str | None:
     return match[1].decode() if match else "?"
 
 
-def _read_xml(path: Path, root: str, settings: ReadingSettings) -> Records:
+def _read_xml(path: Path, root: str, settings: ReadingSettings) -> RawTracks:
     match root:
         case "TrackMate" | "?":
             return trackmate.read_trackmate(path, settings)
@@ -104,11 +110,11 @@ def _acetree_config(nuclei: Path) -> Path | None:
     return next((path for path in configs if _xml_root(_head(path)) == "embryo"), None)
 
 
-def _read_zip(path: Path, config: Path | None) -> Records:
+def _read_zip(path: Path, config: Path | None) -> RawTracks:
     with zipfile.ZipFile(path) as archive:
         root = zipfile.Path(archive)
         if (root / "model.raw").exists():
-            return mastodon.read_mastodon(root)
+            return mastodon.read_mastodon(root, path)
         if files := numbered((root / name for name in archive.namelist()), starrynite.FILE_NAME):
             return starrynite.read_starrynite(files, config)
         if (root / "[Content_Types].xml").exists() or (root / "content.xml").exists():
@@ -116,17 +122,15 @@ def _read_zip(path: Path, config: Path | None) -> Records:
     raise ValueError("this zip is neither a Mastodon project nor AceTree's nuclei; unpack it")
 
 
-def _read_folder(folder: Path, settings: ReadingSettings) -> Records:
-    if is_zarr(folder):
-        from embryosim.models.tracks.formats.geff import read_geff
-
-        return read_geff(folder, settings)
+def _read_folder(folder: Path, settings: ReadingSettings) -> RawTracks:
+    if geff.is_geff(folder):
+        return geff.read_geff(folder, settings)
     files = visible_files(folder)
     by_name = {path.name.lower(): path for path in files}
     if "nuclei.parquet" in by_name:
         return table.read_parquet(by_name["nuclei.parquet"], settings)
     if "model.raw" in by_name:
-        return mastodon.read_mastodon(folder)
+        return mastodon.read_mastodon(folder, folder / "project.xml")
     if lists := [by_name[name] for name in ctc.LIST_NAMES if name in by_name]:
         return ctc.read_ctc(lists[0])
     if frames := numbered(files, starrynite.FILE_NAME):
@@ -138,55 +142,62 @@ def _read_folder(folder: Path, settings: ReadingSettings) -> Records:
     if {"nodes", "edges"} <= set(by_name):
         raise ValueError("this GEFF store lacks its hidden files (.zattrs, .zgroup); copy it whole")
     found = [path for path in files if re.fullmatch(_TRACK_FILES, path.name, re.IGNORECASE)]
-    spots = [
-        path for path in found if edge_table.partner(path, edge_table.POINTS, edge_table.LINKS)
-    ]
-    if len(found := spots or found) != 1:
-        choice = ", ".join(path.name for path in found[:5])
-        raise ValueError(f"choose one of its files: {choice}" if found else "it holds no tracks")
+    found = [path for path in found if link_tables.partner(path, links=True)] or found
+    if not (found := found or geff.groups_in(folder)):
+        images = any(path.suffix.lower() in (".tif", ".tiff", ".png") for path in files)
+        raise ValueError(f"this folder holds images; {_MASKS}" if images else "it holds no tracks")
+    if len(found) > 1:
+        choice = ", ".join(path.relative_to(folder).as_posix() for path in found[:5])
+        raise ValueError(f"choose one of its files: {choice}")
     with reading(found[0].name):
-        return read_records(found[0], settings)
+        return read_raw(found[0], settings)
 
 
-def _read_text(path: Path, settings: ReadingSettings) -> Records:
-    sheet = Sheet(path)
-    if not settings.columns and edge_table.edge_columns(sheet):
-        spots = edge_table.partner(path, edge_table.LINKS, edge_table.POINTS)
+def _read_text(path: Path, settings: ReadingSettings) -> RawTracks:
+    text = TextTable(path)
+    if not settings.columns and link_tables.link_columns(text):
+        spots = link_tables.partner(path, links=False)
         if spots is None:
-            raise ValueError("this is a table of links; give the spots, and this as `links_file`")
+            raise ValueError("this is a table of links; give the points, and this as `links_file`")
         settings = settings.model_copy(update={"links_file": str(path)})
-        sheet = Sheet(spots)
-    if (header := mastodon.mastodon_header(sheet)) is not None:
-        records = mastodon.read_mastodon_sheet(sheet, header, settings)
-    elif (header := table.find_header(sheet, settings)) is None:
-        records = napari.read_bare_sheet(sheet, settings)
-    elif imaris.is_imaris(sheet.rows[header]):
-        records = imaris.read_imaris(sheet, header, settings)
+        text = TextTable(spots)
+    if (header := mastodon.mastodon_header(text)) is not None:
+        raw = mastodon.read_mastodon_csv(text, header, settings)
+    elif (header := table.find_header(text, settings)) is None:
+        raw = napari.read_without_header(text, settings)
+    elif imaris.is_imaris(text.rows[header]):
+        raw = imaris.read_imaris(text, header, settings)
     else:
-        is_trackmate = {"POSITION_X", "FRAME"} <= set(map(str.upper, sheet.rows[header]))
+        is_trackmate = {"POSITION_X", "FRAME"} <= set(map(str.upper, text.rows[header]))
         format = "trackmate-csv" if is_trackmate else "table"
-        records = table.read_sheet(sheet, header, settings, format=format)
-    return _with_links(records, sheet.path, settings)
+        raw = table.read_text_table(text, header, settings, format=format)
+    return _with_links(raw, text.path, settings)
 
 
-def _with_links(records: Records, path: Path, settings: ReadingSettings) -> Records:
+def _with_links(raw: RawTracks, path: Path | None, settings: ReadingSettings) -> RawTracks:
     """Add the table of links or the graph that goes with a table of points."""
-    points = records.points
+    points = raw.points
     if settings.links_file is not None:
         links = Path(settings.links_file).expanduser() if settings.links_file else None
-    elif {"parent_id", "parent_track_id", VERSION_COLUMN} & set(points):
+    elif path is None or {"parent_id", "parent_track_id", VERSION_COLUMN} & set(points):
         links = None
     else:
-        links = edge_table.partner(path, edge_table.POINTS, edge_table.LINKS)
-        links = links or napari.graph_beside(path)
+        links = link_tables.partner(path, links=True) or napari.graph_beside(path)
         if links:
-            records.notes.append(f"The links are those of {links.name}.")
-        elif records.format in ("trackmate-csv", "mastodon-csv"):
-            records.notes.append("The table of links was not found; give it as `links_file`.")
+            raw.notes.append(f"The links are those of {links.name}.")
+        elif raw.format in ("trackmate-csv", "mastodon-csv"):
+            raw.notes.append("The table of links was not found; give it as `links_file`.")
     if links:
         with reading(links.name):
-            if _head(links).lstrip(b"\xef\xbb\xbf \r\n").startswith(b"{"):
-                records.graph = napari.read_graph(links)
-            else:
-                records.edges, records.ids = edge_table.read_edges(Sheet(links)), points.get("id")
-    return records
+            head = _head(links).strip(b'\xef\xbb\xbf \r\n"')
+            if head.startswith(b"{"):
+                raw.graph = napari.read_graph(links)
+            elif head:  # LapTrack's table has not even a header if nothing divides
+                ends = link_tables.read_links(TextTable(links))
+                if "child" in ends:
+                    raw.graph = ends
+                else:
+                    raw.edges, raw.ids = ends, points.get("id")
+    if raw.format == "mastodon-csv":
+        apply_world_unit(raw, None)
+    return raw

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from embryosim.agents.support.guards import MAX_POINTS, check_limit
-from embryosim.models.tracks.reading.sheet import open_bytes
+from embryosim.models.tracks.reading.text_table import open_bytes
 
 Handler = Callable[[str, dict[str, str]], Any]
 _BATCH = 2**10

@@ -148,10 +148,11 @@ def test_frames_keep_their_gaps_and_their_start(points):
     assert read_tracks(frames).t.tolist() == frames.frame.tolist()
 
 
-def test_a_row_of_totals_is_no_point(points, assert_family, tmp_path):
+def test_a_row_of_totals_is_no_point(points, tmp_path):
     sums = ",".join(map(str, points.sum().iloc[2:]))
     (tmp_path / "a.csv").write_text(f"{points.to_csv(index=False)}Total,,{sums}\n")
-    assert_family(read_tracks(tmp_path / "a.csv"))
+    with pytest.raises(ValueError, match="line 10 holds totals"):
+        read_tracks(tmp_path / "a.csv")
 
 
 def test_a_table_without_a_header(points, assert_family, tmp_path):

@@ -23,6 +23,7 @@ from embryosim.models import (
 )
 
 SUFFIXES = [".parquet", ".csv", ".geff", ".xml"]
+EVERY_CHECK = ValidationConfig(graph=True, sphere=True, tracklet=True, lineage=True)
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
@@ -93,7 +94,9 @@ def test_the_table_of_a_model_comes_back(family, tmp_path, suffix):
 
 def test_geff_passes_its_own_reader(random_nuclei, tmp_path):
     write_tracks(table := random_nuclei(1), path := tmp_path / "a.geff")
-    graph, metadata = geff.read(path, data_validation=ValidationConfig(graph=True, sphere=True))
+    graph, metadata = geff.read(path, data_validation=EVERY_CHECK)
+    assert metadata.track_node_props == {"tracklet": "track_id", "lineage": "lineage_id"}
+    assert metadata.node_props_metadata["radius"].unit == "micrometer"
     assert [(axis.name, axis.unit) for axis in metadata.axes] == [
         ("t", "frame"),
         *((axis, "micrometer") for axis in "zyx"),
@@ -102,6 +105,15 @@ def test_geff_passes_its_own_reader(random_nuclei, tmp_path):
     assert nx.number_weakly_connected_components(graph) == 3
     for a, b in ((graph.nodes[a], graph.nodes[b]) for a, b in graph.edges):
         assert b["t"] == a["t"] + 1 and a["track_id"] in (b["track_id"], b["parent_track_id"])
+
+
+def test_a_tracklet_of_geff_runs_on_through_an_only_child(family, tmp_path):
+    table = family.query("track_id != 4").assign(fate="lost", radius=1.0)
+    write_tracks(table, path := tmp_path / "a.geff")
+    graph, metadata = geff.read(path, data_validation=EVERY_CHECK)
+    name = metadata.track_node_props["tracklet"]
+    assert [graph.nodes[node][name] for node in range(1, 7)] == [1, 2, 1, 2, 1, 1]
+    assert set(read_tracks(path).nuclei) == {*table, "embryosim_format"}
 
 
 def test_trackmate_finds_what_its_reader_needs(random_nuclei, tmp_path):
