@@ -35,8 +35,8 @@ def find_frames(raw: RawTracks, step: float | None) -> tuple[np.ndarray, np.ndar
     else:  # the times of one frame may be spread out, so frames part where no times fall
         steps = (times - times[0]) / step
         phases = np.unique(np.r_[(steps % 1).round(6), 1])[::-1]
-        widest = np.diff(phases).round(3).argmin()
-        frames = np.ceil(steps - phases[widest : widest + 2].mean())
+        lull = np.argmax(np.diff(phases) < np.diff(phases).min() / 2)  # the last wide one
+        frames = np.ceil(steps - phases[lull : lull + 2].mean())
     check_limit(frames[-1] + 1, MAX_FRAMES, "frames from the first to the last")
     if step != 1 and len(times) > 1:
         raw.notes.append(f"Times were turned into frames, with one every {step:g} on average.")
