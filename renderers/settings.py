@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Final, Literal
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat
+from pydantic import Field, NonNegativeFloat, PositiveFloat, ValidationInfo, field_validator
 
 from embryosim.agents.support.validation import Settings
 
@@ -21,11 +21,11 @@ class FieldSettings(Settings):
     """What the camera sees."""
 
     voxel_size: tuple[PositiveFloat, PositiveFloat, PositiveFloat] | None = None
-    """z, y, x in µm. Derived: a fifth of a small nucleus's radius, and 0.4 of it in z; a tenth in
-    2D."""
+    """z, y, x in µm, or y, x for 2D. Derived: a fifth of a small nucleus's radius, and 0.4 of it
+    in z; a tenth in 2D."""
     shape: tuple[Side, Side, Side] | None = None
-    """z, y, x in voxels, centred on the embryo; z = 1 gives 2D images. Derived: the whole
-    embryo."""
+    """z, y, x in voxels, centred on the embryo; z = 1, or y, x alone, gives 2D images. Derived:
+    the whole embryo."""
     crop: bool = False
     """Where the whole embryo would make the dataset larger than 10 GB, or 1 GB for the built-in
     one, derive a shape that holds only the part with most nuclei."""
@@ -34,6 +34,14 @@ class FieldSettings(Settings):
     resolve the nuclei."""
     views: Annotated[tuple[float, ...], Field(min_length=1, max_length=99)] = (0.0,)
     """Angles in degrees by which the specimen is turned about y, one for each view."""
+
+    @field_validator("voxel_size", "shape", mode="before")
+    @classmethod
+    def _with_z(cls, values: Any, info: ValidationInfo) -> Any:
+        """Take y and x alone for one slice, as thick as a pixel is high."""
+        if isinstance(values, list | tuple) and len(values) == 2:
+            return (1 if info.field_name == "shape" else values[0], *values)
+        return values
 
 
 class SpecimenSettings(Settings):
@@ -149,8 +157,9 @@ class OpticsSettings(Settings):
     last, or not at all."""
     attenuation_length: PositiveFloat | None = None
     """Tissue, in µm, that dims light to 1/e. Derived: from the next two."""
-    deepest_transmission: Annotated[float, Field(gt=0, lt=1)] = 0.25
-    """Fraction of their light that a derived `attenuation_length` leaves the deepest nuclei."""
+    deepest_transmission: Annotated[float, Field(gt=0, lt=1)] = 0.3
+    """Fraction of their light that a derived `attenuation_length` leaves the deepest nuclei behind
+    cells. Behind yolk they keep at least half as much."""
     shortest_attenuation: PositiveFloat = 30.0
     """A derived `attenuation_length` is at least this, in µm, so that thin specimens stay clear."""
     least_transmission: Annotated[float, Field(ge=0, lt=1)] = 0.0
@@ -160,7 +169,7 @@ class OpticsSettings(Settings):
     crossed. Derived: from `scatter_radii`."""
     scatter_radii: Annotated[float, Field(ge=0, le=5)] = 0.25
     """A derived `scatter_blur`, in radii of a small nucleus."""
-    yolk: Annotated[float, Field(ge=0, le=100)] = 1.0
+    yolk: Annotated[float, Field(ge=0, le=100)] = 0.7
     """How strongly all within the specimen's outline that is not cells scatters, where cells
     scatter 1; 0 is as clear as water."""
     haze: Fraction = 0.3

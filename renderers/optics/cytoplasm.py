@@ -20,7 +20,7 @@ from embryosim.renderers.optics.tissue import Lattice, neighbouring_nodes
 from embryosim.renderers.scene.views import View
 
 _SIDE = 64
-_GRANULE = 3.5
+_GRANULE = 2.7
 """A granule's diameter in texels."""
 _TILT = Rotation.from_rotvec([0.5, 0.7, 0.3]).as_matrix()
 """No slice lies along the pattern's axes, so none repeats."""

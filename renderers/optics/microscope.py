@@ -104,17 +104,25 @@ class Microscope:
         return TiledConvolution(psf, view.shape)
 
     def _fitting_length(self, samples: Iterable[Tissue]) -> float:
-        chosen, least = self.settings.attenuation_length, self.settings.least_transmission
+        settings = self.settings
+        chosen, least = settings.attenuation_length, settings.least_transmission
         if chosen and not least:
             return chosen
-        paths = [0.0]
+        cells = whole = 0.0
         for tissue in samples if self.in_tissue else ():
-            path = np.minimum.reduce(self.ways_in(tissue)) + tissue.towards_objective
-            paths.append(np.quantile(tissue.lattice.sample(path, tissue.centres), 0.98))
+            cells = max(cells, self._longest_way(tissue.without_yolk()))
+            whole = max(whole, self._longest_way(tissue))
+        length = whole / -np.log(least) if least else 0
         if chosen:
-            return max(chosen, round(float(max(paths) / -np.log(least)), 1))
-        length = max(paths) / -np.log(max(least, self.settings.deepest_transmission))
-        return float(max(np.ceil(length / 10) * 10, self.settings.shortest_attenuation))
+            return max(chosen, round(float(length), 1))
+        deepest = settings.deepest_transmission
+        length = max(length, cells / -np.log(deepest), whole / -np.log(deepest / 2))
+        return float(max(np.ceil(length / 10) * 10, settings.shortest_attenuation))
+
+    def _longest_way(self, tissue: Tissue) -> float:
+        """Return the µm of tissue that light crosses to the deepest nuclei and out again."""
+        way = np.minimum.reduce(self.ways_in(tissue)) + tissue.towards_objective
+        return float(np.quantile(tissue.lattice.sample(way, tissue.centres), 0.98))
 
     def ways_in(self, tissue: Tissue) -> list[np.ndarray]:
         """Return a map of the tissue crossed for each beam of exciting light."""

@@ -4,6 +4,7 @@ Effects that reach far come from this map, which is made from the table alone. B
 independent of each other, and tissue outside the field still casts its shade.
 """
 
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -94,13 +95,19 @@ class Tissue:
         if outline:
             self.below_outline = outline.depths(view, lattice.axes)
             self.yolk = (0.5 + self.below_outline / lattice.step).clip(0, 1) * (1 - self.filled)
-        self._crossed = (self.filled + yolk * self.yolk) * (lattice.step * (not view.planar))
-        self.towards_objective = self._crossed.cumsum(axis=0) - self._crossed / 2
-        self.towards_low_x = self._crossed.cumsum(axis=2) - self._crossed / 2
+        self._cross(self.filled + yolk * self.yolk)
 
-    @cached_property
-    def towards_high_x(self) -> np.ndarray:
-        return np.maximum(self._crossed.sum(axis=2, keepdims=True) - self.towards_low_x, 0)
+    def without_yolk(self) -> "Tissue":
+        """Return the same tissue with a yolk that is clear."""
+        clear = copy(self)
+        clear._cross(self.filled)
+        return clear
+
+    def _cross(self, density: np.ndarray) -> None:
+        crossed = density * (self.lattice.step * (not self.lattice.view.planar))
+        self.towards_objective = crossed.cumsum(axis=0) - crossed / 2
+        self.towards_low_x = crossed.cumsum(axis=2) - crossed / 2
+        self.towards_high_x = np.maximum(crossed.sum(axis=2, keepdims=True) - self.towards_low_x, 0)
 
 
 @kernel

@@ -11,7 +11,7 @@ from embryosim.renderers.videos.cubes import EXTENT
 from embryosim.renderers.videos.cycle import Rows, looks
 from embryosim.renderers.videos.library import NucleusLibrary
 
-_MOST_WALLS = 14
+_MOST_WALLS = 16
 BODY = np.dtype(
     [
         ("centre", "f8", 3),  # in voxels
@@ -79,7 +79,9 @@ def place(
     if among and among[1].flatten_contacts:
         walls, gap = among[0], among[1].contact_gap * bodies["radius"][:, None] / 2
         walls = walls._replace(distances=np.maximum(walls.distances - gap, walls.distances / 2))
-        axes *= swelling(axes, walls, planar=view.planar)[:, None, None]
+        factors, exposed = swelling(axes, walls, planar=view.planar)
+        axes *= factors[:, None, None]
+        walls.distances[~exposed] = np.inf
         _keep_near_walls(bodies, axes, walls, np.linalg.inv(view.affine[:3, :3]))
     _pose(bodies, view.affine[:3, :3] @ axes, view, 2 * EXTENT / atlas.grids[:, 1])
     return bodies

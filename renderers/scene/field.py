@@ -41,7 +41,9 @@ def fit_views(
         box = _cropped(box, positions, voxel_size, room, planar=planar)
     centre = box[0].mean(axis=0)
     shape: tuple[int, ...] | None = field.shape
-    if shape is None:
+    if shape is not None:
+        centre = _filled_centre(box[0], positions, np.multiply(shape, voxel_size))
+    else:
         sides = np.ceil(_extent(box) / voxel_size) + _BORDER
         shape = (1 if planar else int(sides[0]), int(sides[1]), int(sides[2]))
     if max(shape) > MAX_SIDE or np.prod(shape, dtype=float) > MAX_FRAME_VOXELS:
@@ -110,13 +112,26 @@ def _cropped(
         extent = np.minimum(extent, 0.98 * extent.max())
     if extent is whole:
         return box
-    own = box[0, 1] - box[0, 0]
+    corners = np.array([-extent, extent]) / 2
+    return np.stack([_densest(box[0], positions, extent) + corners, *[corners] * (len(box) - 1)])
+
+
+def _filled_centre(box: np.ndarray, positions: np.ndarray, extent: np.ndarray) -> np.ndarray:
+    """Return the middle of `box`, or the densest place if a field of `extent` is nearly empty
+    there, as inside a hollow embryo or between an embryo and a distant point."""
+    sample = positions[:: len(positions) // 500_000 + 1]
+    middle, densest = box.mean(axis=0), _densest(box, sample, extent)
+    few, most = ((abs(sample - at) <= extent / 2).all(axis=1).sum() for at in (middle, densest))
+    return densest if few < most / 10 else middle
+
+
+def _densest(box: np.ndarray, positions: np.ndarray, extent: np.ndarray) -> np.ndarray:
+    """Return the centre of the field of `extent` inside `box` that holds most nuclei."""
+    own = box[1] - box[0]
     bins = np.minimum(np.ceil(own / extent * _BINS_IN_A_FIELD), _MOST_BINS).astype(int)
-    counts, _ = np.histogramdd(positions[:: len(positions) // 500_000 + 1], bins, box[0].T)
+    counts, _ = np.histogramdd(positions[:: len(positions) // 500_000 + 1], bins, box.T)
     window = (np.minimum(extent / own, 1) * bins).astype(int) // 2 * 2 + 1
     seen = ndimage.uniform_filter(counts, window, mode="constant")
-    centre = box[0, 0] + (np.unravel_index(seen.argmax(), bins) + np.array(0.5)) * own / bins
+    centre = box[0] + (np.unravel_index(seen.argmax(), bins) + np.array(0.5)) * own / bins
     half = np.minimum(extent, own) / 2
-    centre = np.minimum(np.maximum(centre, box[0, 0] + half), box[0, 1] - half)
-    corners = np.array([-extent, extent]) / 2
-    return np.stack([centre + corners, *[corners] * (len(box) - 1)])
+    return np.minimum(np.maximum(centre, box[0] + half), box[1] - half)

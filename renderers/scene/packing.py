@@ -13,7 +13,7 @@ from scipy.spatial import KDTree
 from embryosim.agents.support.kernels import inlined, kernel
 from embryosim.renderers.arithmetic import f32, fma
 
-NEIGHBOURS = 16
+NEIGHBOURS = 20
 MOST_SWELLING = 1.5
 ROUNDING = 0.2
 """The width, in radii, over which the edge of a flattened face is rounded."""
@@ -85,25 +85,34 @@ def rounded_maximum(a: float, b: float) -> float:
     return fma(nearness * nearness, f32(0.25 / ROUNDING), max(a, b))
 
 
-def swelling(axes: np.ndarray, walls: Walls, *, planar: bool) -> np.ndarray:
-    """Return the factor that gives each ellipsoid its volume back when the `walls` cut it."""
+def swelling(axes: np.ndarray, walls: Walls, *, planar: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Return the factor that gives each ellipsoid its volume back when the `walls` cut it, and the
+    (n, k) mask of the walls that no others hide."""
     rays = even_directions(48, planar=planar).T[[1, 0, 2]]  # own axis 1 is z in 2D
     planes = walls.normals @ axes / walls.distances[..., None]
     return _swelling(planes.astype(np.float32), np.ascontiguousarray(rays, np.float32), planar)
 
 
 @kernel
-def _swelling(planes: np.ndarray, rays: np.ndarray, planar: bool) -> np.ndarray:
+def _swelling(planes: np.ndarray, rays: np.ndarray, planar: bool) -> tuple[np.ndarray, np.ndarray]:
     """A ball ends where `plane · point` is 1, and its volume is the mean cube of its rays."""
     factors, levels = np.ones(len(planes)), np.empty(rays.shape[1], np.float32)
+    exposed, each = (
+        np.zeros(planes.shape[:2], np.bool_),
+        np.empty((planes.shape[1], len(levels)), np.float32),
+    )
     for n in range(len(planes)):
         levels[:] = 0
         for w in range(planes.shape[1]):
             a, b, c = planes[n, w, 0], planes[n, w, 1], planes[n, w, 2]
-            if (a * a + b * b + c * c) * (MOST_SWELLING + ROUNDING) ** 2 > 1:
-                for i in range(len(levels)):
-                    level = a * rays[0, i] + b * rays[1, i] + c * rays[2, i]
-                    levels[i] = rounded_maximum(levels[i], level)
+            for i in range(len(levels)):
+                each[w, i] = a * rays[0, i] + b * rays[1, i] + c * rays[2, i]
+                levels[i] = rounded_maximum(levels[i], each[w, i])
+        for w in range(planes.shape[1]):
+            close = 0
+            for i in range(len(levels)):
+                close += each[w, i] > levels[i] - f32(ROUNDING)
+            exposed[n, w] = close > 0
         for _ in range(10):
             volume, own = 0.0, f32(1 / factors[n])
             for i in range(len(levels)):
@@ -112,4 +121,4 @@ def _swelling(planes: np.ndarray, rays: np.ndarray, planar: bool) -> np.ndarray:
             if volume > 0.998:
                 break
             factors[n] = min(factors[n] / volume ** (0.65 if planar else 0.45), MOST_SWELLING)
-    return factors
+    return factors, exposed

@@ -8,13 +8,15 @@ from scipy.spatial.transform import Rotation
 from skimage.registration import phase_cross_correlation
 
 from embryosim.agents.support.region import Region
-from embryosim.renderers import NucleusLibrary
+from embryosim.experiments import Config
+from embryosim.experiments.config.presets import PRESETS
+from embryosim.renderers import NucleusLibrary, Renderer
 from embryosim.renderers.videos.procedural import procedural_library
 
 FINE = {"voxel_size": (0.4, 0.4, 0.4), "shape": (40, 40, 40)}
 EVERYTHING = {
-    "preset": "very-hard",
     "attenuation": "tissue",
+    "flatten_contacts": True,
     "sheet_thickening": True,
     "membrane_photons": 50,
     "beads": 20,
@@ -22,6 +24,11 @@ EVERYTHING = {
     "detector": "emccd",
     "shape": (30, 150, 170),
     "views": 30,
+    "yolk": 1,
+    "tissue_aspect": 1.5,
+    "elongation": 1.3,
+    "loose_chromosomes": 0.5,
+    **PRESETS["very-hard"],
 }
 
 
@@ -230,7 +237,7 @@ def test_flat_tracks_give_2d_images_of_discs_with_the_radius(renderer, nuclei_at
     assert made.frame(0, 0).light().sum() == pytest.approx(scene(made).raw.sum(), rel=0.01)
 
 
-def test_a_stored_library_films_as_the_original(renderer, ball_of_nuclei, tmp_path):
+def test_a_stored_library_renders_as_the_original(renderer, ball_of_nuclei, tmp_path):
     ours = procedural_library()
     NucleusLibrary(ours.levels[:2], ours.textures[:2], ours.aspects[:2]).save(tmp_path / "two.npz")
     table = ball_of_nuclei.assign(video_id=1)
@@ -239,3 +246,14 @@ def test_a_stored_library_films_as_the_original(renderer, ball_of_nuclei, tmp_pa
     (tmp_path / "bad.npz").write_text("no")
     with pytest.raises(ValueError, match=r"bad\.npz is not a nucleus library"):
         renderer(table, library=tmp_path / "bad.npz")
+
+
+def test_a_small_field_is_not_left_empty_by_a_stray_point(renderer, ball_of_nuclei):
+    stray = ball_of_nuclei.assign(x=ball_of_nuclei["x"].mask(ball_of_nuclei.index == 0, 300))
+    assert len(renderer(stray, shape=(30, 80, 80)).lineages[0]) > 30
+
+
+@pytest.mark.parametrize(("coarsen", "fine"), [(False, True), (True, False)])
+def test_derived_voxels_resolve_nuclei_unless_told_to_coarsen(ball_of_nuclei, coarsen, fine):
+    made = Renderer(ball_of_nuclei, Config(coarsen=coarsen), most_voxels=10_000)
+    assert (made.voxel_size == (1.6, 0.8, 0.8)) == (np.prod(made.shape) > 10_000) == fine

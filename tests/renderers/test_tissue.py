@@ -22,7 +22,9 @@ def slopes(table, values):
 @pytest.mark.parametrize(
     ("microscope", "expected"), [("light-sheet", (1, 0, 1)), ("confocal", (2, 0, 0))]
 )
-def test_light_fades_by_beer_lambert_on_the_way_in_and_out(renderer, slab, microscope, expected):
+def test_light_is_attenuated_by_beer_lambert_on_the_way_in_and_out(
+    renderer, slab, microscope, expected
+):
     assert (rows(renderer(slab, microscope=microscope))["transmission"] == 1).all()
     table = inner(rows(renderer(slab, microscope=microscope, **CLEAR)))
     np.testing.assert_allclose(
