@@ -1,6 +1,8 @@
 """Images as programs write them."""
 
 import json
+import struct
+from unittest.mock import Mock
 
 import imagecodecs
 import numcodecs
@@ -10,65 +12,41 @@ import pytest
 import tifffile
 import zarr
 
-from embryosim.agents.support.images import stored
-from embryosim.agents.support.images.reading import LazyFrame, image_files, read_image
+from embryosim.agents import image_files, read_image
+from embryosim.agents.support.images.lazy_frame import LazyFrame
 
 MOVIE = np.random.default_rng(0).integers(1, 60_000, (2, 5, 3, 6, 7), np.uint16)  # t, z, c, y, x
 VOLUME = MOVIE[0, :, 0]
 
 
-@pytest.fixture(params=["at once", "lazily"])
-def lazy(request, monkeypatch):
-    if request.param == "lazily":
-        monkeypatch.setattr(stored, "IN_MEMORY_BYTES", 0)
-    return request.param == "lazily"
+@pytest.fixture
+def write_movie(tmp_path, write_ome_zarr):
+    def write(kind):
+        path = tmp_path / ("a.ome.zarr" if "zarr" in kind else "a.TIF")
+        if "imagej" in kind:
+            metadata = {"axes": "TZCYX", "spacing": 2, "unit": "\\u00B5m"}
+            options = {"compression": "zlib"} if "packed" in kind else {"byteorder": ">"}
+            tifffile.imwrite(
+                path, MOVIE, imagej=True, resolution=(4, 2), metadata=metadata, **options
+            )
+        elif kind == "ome":
+            sizes = {"PhysicalSizeZ": 2, "PhysicalSizeY": 0.5, "PhysicalSizeX": 250}
+            metadata = {"axes": "ZCTYX", "PhysicalSizeXUnit": "nm"} | sizes
+            array = MOVIE.transpose(1, 2, 0, 3, 4)
+            tifffile.imwrite(path, array, ome=True, photometric="minisblack", metadata=metadata)
+        else:
+            write_ome_zarr(path, MOVIE.swapaxes(1, 2), "tczyx", zarr_format=int(kind[-1]))
+        return path
 
-
-def write_ome_zarr(path, array, axes, *, zarr_format=3):
-    kinds = {"t": "time", "c": "channel"}
-    pyramid = {
-        "axes": [
-            {"name": axis, "type": kinds.get(axis, "space")}
-            | ({} if axis in kinds else {"unit": "nanometer"})
-            for axis in axes
-        ],
-        "datasets": [
-            {
-                "path": "s0",
-                "coordinateTransformations": [
-                    {"type": "scale", "scale": [{"z": 2000, "y": 500}.get(a, 250) for a in axes]}
-                ],
-            }
-        ],
-    }
-    attributes = {"multiscales": [pyramid]}
-    attributes = {"ome": attributes | {"version": "0.5"}} if zarr_format == 3 else attributes
-    group = zarr.create_group(path, attributes=attributes, zarr_format=zarr_format)
-    group.create_array("s0", data=np.ascontiguousarray(array))
-
-
-def write_movie(folder, kind):
-    path = folder / ("a.ome.zarr" if "zarr" in kind else "a.TIF")
-    if "imagej" in kind:
-        metadata = {"axes": "TZCYX", "spacing": 2, "unit": "\\u00B5m"}
-        options = {"compression": "zlib"} if "packed" in kind else {"byteorder": ">"}
-        tifffile.imwrite(path, MOVIE, imagej=True, resolution=(4, 2), metadata=metadata, **options)
-    elif kind == "ome":
-        sizes = {"PhysicalSizeZ": 2, "PhysicalSizeY": 0.5, "PhysicalSizeX": 250}
-        metadata = {"axes": "ZCTYX", "PhysicalSizeXUnit": "nm"} | sizes
-        array = MOVIE.transpose(1, 2, 0, 3, 4)
-        tifffile.imwrite(path, array, ome=True, photometric="minisblack", metadata=metadata)
-    else:
-        write_ome_zarr(path, MOVIE.swapaxes(1, 2), "tczyx", zarr_format=int(kind[-1]))
-    return path
+    return write
 
 
 KINDS = ["imagej", "packed imagej", "ome", "zarr 2", "zarr 3"]
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_time_points_channels_and_voxel_size(tmp_path, lazy, kind):
-    path = write_movie(tmp_path, kind)
+def test_time_points_channels_and_voxel_size(write_movie, lazy, kind):
+    path = write_movie(kind)
     image = read_image(path, channel=1)
     assert image.spacing == pytest.approx((2, 0.5, 0.25)) and len(image.frames) == 2
     frame, expected = image.frames[1], MOVIE[1, :, 1]
@@ -129,8 +107,8 @@ def test_png(tmp_path):
     assert np.array_equal(read_image(path).frames[0], plane % 3)
 
 
-def test_zarr_labels_and_folders(tmp_path):
-    store = write_movie(tmp_path, "zarr 3")
+def test_zarr_labels_and_folders(tmp_path, write_movie, write_ome_zarr):
+    store = write_movie("zarr 3")
     write_ome_zarr(store / "labels/nuclei", MOVIE[:, :1, 0], "tzyx")
     image = read_image(store / "labels/nuclei")
     assert np.array_equal(image.frames[1], MOVIE[1, 0, 0]) and image.spacing == (0.5, 0.25)
@@ -149,8 +127,8 @@ def test_zarr_labels_and_folders(tmp_path):
         ({"shape": [1, 1, 10**4, 10**4, 10**4], "chunks": [1, 1, 100, 100, 100]}, "limit"),
     ],
 )
-def test_unsafe_zarr_is_refused(tmp_path, change, message):
-    array = write_movie(tmp_path, "zarr 2") / "s0/.zarray"
+def test_unsafe_zarr_is_refused(write_movie, change, message):
+    array = write_movie("zarr 2") / "s0/.zarray"
     array.write_text(json.dumps(json.loads(array.read_text()) | change))
     with pytest.raises(ValueError, match=message):
         read_image(array.parents[1], channel=0)
@@ -206,16 +184,16 @@ def test_a_shard_that_is_cut_short_is_refused(tmp_path, index, message):
 
 
 @pytest.mark.parametrize("kind", KINDS[:3])
-def test_a_tiff_that_is_cut_short_is_refused(tmp_path, kind):
-    path = write_movie(tmp_path, kind)
+def test_a_tiff_that_is_cut_short_is_refused(write_movie, kind):
+    path = write_movie(kind)
     path.write_bytes(path.read_bytes()[:1500])
     with pytest.raises(ValueError, match="damaged"):
         read_image(path, channel=0)
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_mutations_give_an_image_or_one_line(tmp_path, mutate, kind):
-    path, rng = write_movie(tmp_path, kind), np.random.default_rng(0)
+def test_mutations_give_an_image_or_one_line(tmp_path, write_movie, mutate, kind):
+    path, rng = write_movie(kind), np.random.default_rng(0)
     for _ in range(25):
         file = rng.choice(sorted(file for file in tmp_path.rglob("*") if file.is_file()))
         original = file.read_bytes()
@@ -225,3 +203,101 @@ def test_mutations_give_an_image_or_one_line(tmp_path, mutate, kind):
         except (ValueError, OSError) as error:
             assert "\n" not in str(error) and path.name in str(error)
         file.write_bytes(original)
+
+
+def plain(path, array, **options):
+    tifffile.imwrite(path, array, **options)
+    return path
+
+
+@pytest.mark.filterwarnings("ignore:.*stored as RGB")
+@pytest.mark.parametrize("channels", [2, 3, 4, 6])
+@pytest.mark.parametrize("order", ["CYX", "ZCYX", "CZYX", "YXC", "ZYXC"])
+def test_the_channel_of_a_plain_tiff(tmp_path, order, channels):
+    lengths = {"C": channels, "Z": 9, "Y": 16, "X": 17}
+    array = np.random.default_rng(0).integers(1, 999, [lengths[axis] for axis in order], np.uint16)
+    path, expected = plain(tmp_path / "a.tif", array), array.take(1, order.index("C"))
+    for axes in (None, order):
+        (frame,) = read_image(path, channel=1, axes=axes).frames
+        assert np.array_equal(frame, expected)
+    with pytest.raises(ValueError, match="choose a channel"):
+        read_image(path, channel=channels)
+
+
+@pytest.mark.parametrize(
+    ("shape", "channel", "message"),
+    [
+        ((16, 17), 5, "one channel, so there is no channel 5"),
+        ((20, 16, 17), 1, "--axes"),
+        ((2, 16, 17), None, "--axes"),
+        ((20, 2, 16, 17), None, "--axes"),
+        ((2, 2, 16, 17), 1, "--axes"),
+    ],
+)
+def test_what_cannot_be_told_is_refused(tmp_path, shape, channel, message):
+    with pytest.raises(ValueError, match=message):
+        read_image(plain(tmp_path / "a.tif", np.ones(shape, np.uint8)), channel=channel)
+
+
+def test_stated_axes_overrule_the_file(tmp_path, lazy):
+    metadata = {"axes": "ZYX", "spacing": 2, "unit": "um"}
+    path = plain(tmp_path / "a.tif", VOLUME, imagej=True, resolution=(4, 2), metadata=metadata)
+    movie = read_image(path, axes="tyx")
+    assert np.array_equal(movie.frames, VOLUME) and movie.spacing == (0.5, 0.25)
+    turned = read_image(path, axes="XYZ")
+    assert np.array_equal(turned.frames[0], VOLUME.T) and turned.spacing == (0.25, 0.5, 2)
+    assert np.array_equal(read_image(path, axes="YXZ").frames[0], VOLUME.transpose(2, 0, 1))
+    for axes, message in (("ZCYX", "does not fit"), ("ZZX", "takes Y, X")):
+        with pytest.raises(ValueError, match=message):
+            read_image(path, axes=axes)
+
+
+def test_a_stated_voxel_size(tmp_path):
+    plane, volume = plain(tmp_path / "a.tif", VOLUME[0]), plain(tmp_path / "b.tif", VOLUME)
+    assert read_image(plane, voxel_size=(2, 3)).spacing == (2, 3)
+    assert read_image(plane, voxel_size=(1, 2, 3)).spacing == (2, 3)
+    with pytest.raises(ValueError, match="3D, so the voxel size must be Z,Y,X"):
+        read_image(volume, voxel_size=(2, 3))
+
+
+def test_a_voxel_size_without_a_unit_keeps_its_shape(tmp_path, write_ome_zarr):
+    metadata = {"axes": "ZYX", "spacing": 9, "unit": "pixel"}
+    image = read_image(plain(tmp_path / "a.tif", VOLUME, imagej=True, metadata=metadata))
+    assert image.spacing == (9, 1, 1) and not image.calibrated
+    write_ome_zarr(tmp_path / "a.zarr", VOLUME, "zyx", unit=None)
+    for path in ("a.zarr", "a.zarr/s0"):
+        image = read_image(tmp_path / path)
+        assert image.spacing == (2000, 500, 250) and "no unit" in image.notes[0]
+
+
+def test_the_voxel_size_of_an_lsm_file(tmp_path):
+    info = struct.pack("<I9i3d", 0x0400494C, 512, 7, 6, 1, 1, 1, 2, 8, 8, 2.5e-7, 5e-7, 2e-6)
+    with tifffile.TiffWriter(tmp_path / "a.lsm") as writer:
+        tag = (34412, 1, 512, info.ljust(512, b"\0"), True)
+        writer.write(VOLUME[0], extratags=[tag], metadata=None)
+        thumbnail = np.zeros((3, 8, 8), np.uint8)
+        writer.write(thumbnail, photometric="rgb", planarconfig=2, subfiletype=1, metadata=None)
+    image = read_image(tmp_path / "a.lsm")
+    assert np.array_equal(image.frames[0], VOLUME[0]) and image.spacing == (0.5, 0.25)
+
+
+def test_higher_values_are_brighter(tmp_path, lazy):
+    path = plain(tmp_path / "a.tif", 65_535 - VOLUME, photometric="miniswhite")
+    assert np.array_equal(read_image(path).frames[0], VOLUME)
+    plane = (VOLUME[0] % 256).astype(np.uint8)
+    falling = np.tile(np.arange(255, -1, -1, dtype=np.uint16) * 257, (3, 1))
+    plain(path, 255 - plane, colormap=falling)
+    assert np.array_equal(read_image(path).frames[0], plane)
+    plain(path, plane, colormap=falling, imagej=True)  # an inverted display
+    assert np.array_equal(read_image(path).frames[0], plane)
+    picture = PIL.Image.fromarray(255 - plane)
+    picture.putpalette([part for green in range(255, -1, -1) for part in (0, green, 0)])
+    picture.save(tmp_path / "a.png")
+    assert np.array_equal(read_image(tmp_path / "a.png").frames[0], plane)
+
+
+def test_a_lack_of_memory_is_not_damage(tmp_path, monkeypatch):
+    path = plain(tmp_path / "a.tif", VOLUME)
+    monkeypatch.setattr(tifffile.TiffFile, "asarray", Mock(side_effect=MemoryError))
+    with pytest.raises(MemoryError, match=r"a\.tif: there is not enough memory"):
+        read_image(path)

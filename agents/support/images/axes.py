@@ -33,7 +33,7 @@ def name_axes(
         for axis, length in zip(stated, array.shape, strict=True)
     ]
     if "Q" in axes:
-        _guess(axes, array.shape, channel=channel, labels=labels)
+        _guess(axes, array, channel=channel, labels=labels)
     named = "".join(axes).replace("-", "")
     if "Q" in named or len(set(named)) < len(named) or not {"Y", "X"} <= set(named):
         example = "TZCYX"[-len(named) :] if len(named) > 3 else "ZYX, CYX or TYX"
@@ -41,13 +41,17 @@ def name_axes(
             f"the file does not say what the axes of its shape {_long_shape(array)} are; "
             f"name them with --axes, as in {example}"
         )
-    if "Q" in stated and "T" in named and "T" not in stated:
+    is_thin = "Z" in axes and array.shape[axes.index("Z")] <= _FEW and "Z" not in array.sizes
+    if ("T" in named and "T" not in stated) or (is_thin and "Z" not in stated):
         notes.append(f"The file does not name its axes, so they were read as {named}; see --axes.")
     return "".join(axes), notes
 
 
-def _guess(axes: list[str], shape: tuple[int, ...], *, channel: int | None, labels: bool) -> None:
+def _guess(axes: list[str], array: StoredArray, *, channel: int | None, labels: bool) -> None:
     """Name the unnamed axes of ordinary files: a z stack, its channels, or a movie of stacks."""
+    shape, is_volume = array.shape, "Z" in array.sizes
+    if axes[-3:] == list("QYX") and shape[-1] == 1:
+        axes[-3:] = "YX-"
     if not {"C", "S"} & set(axes) and not labels:
         is_last = shape[-1] <= _MOST_CHANNELS and min(shape[-3:-1]) >= _NARROWEST_IMAGE
         if is_last and axes[-3:] == list("QYX"):
@@ -64,6 +68,8 @@ def _guess(axes: list[str], shape: tuple[int, ...], *, channel: int | None, labe
     has_room = not labels and not {"C", "S"} & set(axes)
     if has_room and len(unnamed) > 1 and shape[unnamed[-1]] <= _FEW:
         return  # z, c, y, x is as likely as t, z, y, x
+    if has_room and [shape[i] for i in unnamed] == [2] and "Z" not in axes and not is_volume:
+        return  # two planes are more often channels than slices
     if "C" in axes and len(unnamed) > 1:
         return
     for i, name in zip(reversed(unnamed), (n for n in "ZT" if n not in axes), strict=False):

@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from embryosim.agents.support.guards import reading
+from embryosim.agents.support.guards import is_zarr, reading
 from embryosim.agents.support.images.listing import StoredImage, find_images, find_labels
 from embryosim.agents.support.images.masks import instance_labels
 from embryosim.agents.support.images.names import frame_numbers, plain_name
@@ -69,13 +69,14 @@ def list_frames(
             frames.append(ImageFrame(name, partial(read, image), None, key, image))
             continue
         for t in range(count):
-            number, own = (t, "") if len(images) == 1 else (None, f"{key}_t{t}")
+            time = array.times[t] if array.times else t
+            number, own = (time, "") if len(images) == 1 else (None, f"{key}_t{time}")
             read_one = partial(time_point, image, t)
-            frames.append(ImageFrame(f"frame {t} of {name}", read_one, number, own, image))
+            frames.append(ImageFrame(f"frame {time} of {name}", read_one, number, own, image))
     if len(frames) > len(images):
         return frames
     numbers = frame_numbers([image.name for image in images])
-    is_chosen = len(frames) == 1 and (Path(path).is_file() or Path(path) == images[0].path)
+    is_chosen = len(frames) == 1 and (is_zarr(Path(path)) or not Path(path).is_dir())
     return [
         replace(frame, number=numbers[i] if numbers else None, is_chosen=is_chosen)
         for i, frame in enumerate(frames)

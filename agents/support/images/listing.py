@@ -2,15 +2,17 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 
 from embryosim.agents.support.guards import is_zarr, reading, visible_files
-from embryosim.agents.support.images.names import is_by_product, is_mask_name, plain_name
+from embryosim.agents.support.images.names import is_by_product, mask_names, plain_name
 from embryosim.agents.support.images.opening import (
     FORMATS,
+    LOSSY_SUFFIXES,
     UNREAD_SUFFIXES,
+    container_of,
     is_image_file,
     stored_arrays,
 )
@@ -28,6 +30,10 @@ class StoredImage:
     """Its place among the images that `path` describes."""
     parts: tuple[Path, ...] = ()
     """The files and folders that hold it."""
+    inner: str = ""
+    """Its name within a file of several images, which `file.lif/NAME` chooses."""
+    notes: tuple[str, ...] = field(default=(), compare=False)
+    """What the listing left out beside it."""
 
     def files(self) -> list[Path]:
         """Return every file on which the pixels and the voxel size depend, in a fixed order."""
@@ -36,8 +42,7 @@ class StoredImage:
         return [file for file in found if file.is_file()]
 
     def __str__(self) -> str:
-        is_whole = self.name == self.path.stem or self.path.is_dir()
-        return str(self.path) if is_whole else f"{self.path} ({self.name})"
+        return str(self.path / self.inner)
 
 
 def image_files(folder: str | PathLike[str]) -> list[Path]:
@@ -76,7 +81,7 @@ def find_images(path: str | PathLike[str]) -> list[StoredImage]:
     Parameters
     ----------
     path : path
-        A file, a Zarr store or a folder of them.
+        A file, a Zarr store or a folder of them, or one image of a file as `file.lif/NAME`.
 
     Returns
     -------
@@ -92,9 +97,7 @@ def find_images(path: str | PathLike[str]) -> list[StoredImage]:
     ...     [image.name for image in find_images(folder)]
     ['a']
     """
-    path = Path(path)
-    images, masks = _sorted_files(path)
-    return _listed(path, images or masks, labels=False)
+    return _listed(Path(path), labels=False)
 
 
 def find_labels(path: str | PathLike[str]) -> list[StoredImage]:
@@ -102,82 +105,98 @@ def find_labels(path: str | PathLike[str]) -> list[StoredImage]:
 
     Where masks lie beside their images, or inside an OME-Zarr image, these are the masks.
     """
-    path = Path(path)
-    images, masks = _sorted_files(path)
-    return _listed(path, masks or images, labels=True)
+    return _listed(Path(path), labels=True)
 
 
 def has_labels(path: str | PathLike[str]) -> bool:
     """Tell whether masks lie beside the images of a folder, or inside an OME-Zarr image."""
     images, labels = ({image.path for image in find(path)} for find in (find_images, find_labels))
-    return images != labels
+    return bool(labels - images)
 
 
-def _sorted_files(path: Path) -> tuple[list[Path], list[Path]]:
-    """Return the files that are named as images, and those that are named as masks."""
-    path.stat()
-    if is_zarr(path) or not path.is_dir() or path.name.lower().endswith(UNREAD_SUFFIXES):
-        return [path], []
+def _listed(path: Path, *, labels: bool) -> list[StoredImage]:
+    file = container_of(path)
+    file.stat()
+    if file.is_dir() and not is_zarr(file) and not file.name.lower().endswith(UNREAD_SUFFIXES):
+        images = _in_folder(path, labels=labels)
+    else:
+        images = _in_container(file, labels=labels)
+        images = [image for image in images if file in image.parts] or images  # of a set of files
+    if not images:
+        raise ValueError(f"{file} holds no {FORMATS} image")
+    if file == path:
+        return _named_uniquely(images)
+    inner = path.relative_to(file).as_posix()
+    if chosen := [image for image in images if image.inner == inner or str(image.series) == inner]:
+        return _named_uniquely(chosen)
+    names = ", ".join(image.inner for image in images[:10])
+    raise ValueError(f"{file} has no image {inner!r}" + f"; it holds {names}" * (len(images) > 1))
+
+
+def _in_folder(folder: Path, *, labels: bool) -> list[StoredImage]:
+    files, notes = _wanted_files(folder, labels=labels)
+    images, claimed = list[StoredImage](), set[Path]()
+    for file in files:
+        if file not in claimed:
+            try:
+                found = _in_container(file, labels=labels)
+            except (ValueError, OSError):
+                found = [StoredImage(file, file.stem)]
+            claimed.update(part for image in found for part in image.parts if part != file)
+            images += found
+    return [replace(image, notes=notes) for image in images if image.path not in claimed]
+
+
+def _wanted_files(folder: Path, *, labels: bool) -> tuple[list[Path], tuple[str, ...]]:
+    """Return the images or the masks of a folder, or whichever it has, and a note on the rest."""
     files = [
         file
-        for file in visible_files(path)
+        for file in visible_files(folder)
         if is_image_file(file) or file.name.lower().endswith(UNREAD_SUFFIXES)
     ]
-    names = {plain_name(file.stem) for file in files}
-    files = [file for file in files if not is_by_product(file.stem, names)]
-    masks = [file for file in files if is_mask_name(file.stem)]
-    return [file for file in files if not is_mask_name(file.stem)], masks
+    names = [file.stem for file in files]
+    masks, plain = mask_names(names), set(map(plain_name, names))
+    usable = [file for file in files if not is_by_product(file.stem, plain)]
+    if labels:
+        usable = [file for file in usable if file.suffix.lower() not in (*LOSSY_SUFFIXES, ".gif")]
+    wanted = [file for file in usable if (file.stem in masks) == labels] or usable or files
+    if not (rest := sorted(set(files) - set(wanted))):
+        return wanted, ()
+    kind = "labels" if labels else "images"
+    return wanted, (
+        f"Files such as {rest[0].name} were not taken for {kind} ({len(rest)} in all).",
+    )
 
 
-def _listed(path: Path, files: list[Path], *, labels: bool) -> list[StoredImage]:
-    images, seen = list[StoredImage](), set[Path]()
-    for file in files:
-        if file in seen:
-            continue
-        try:
-            with reading(file):
-                found = _in_zarr(file, labels=labels) if is_zarr(file) else _in_file(file)
-        except (ValueError, OSError):
-            if file == path:
-                raise
-            found = [StoredImage(file, file.stem)]
-        if file == path:  # of a set of files, the user chose this one
-            found = [image for image in found if file in image.parts] or found
-        seen.update(part for image in found for part in image.parts)
-        images += found
-    if not images:
-        raise ValueError(f"{path} holds no {FORMATS} image")
-    return _named_uniquely(images)
+def _in_container(path: Path, *, labels: bool) -> list[StoredImage]:
+    with reading(path):
+        return _in_zarr(path, labels=labels) if is_zarr(path) else _in_file(path)
 
 
 def _in_file(path: Path) -> list[StoredImage]:
     arrays = stored_arrays(path)
     homes = [(array.files or (path,))[0] for array in arrays]
-    sharing = Counter(homes)
-    return [
-        StoredImage(
-            path,
-            home.stem if sharing[home] == 1 else _joined(home, array.name or str(series)),
-            series,
-            array.files,
-        )
-        for series, (array, home) in enumerate(zip(arrays, homes, strict=True))
-    ]
+    sharing, names, images = Counter(homes), Counter(array.name for array in arrays), []
+    for series, (array, home) in enumerate(zip(arrays, homes, strict=True)):
+        name = home.stem if sharing[home] == 1 else _joined(home, array.name or str(series))
+        inner = array.name if names[array.name] == 1 and Path(array.name).parts else str(series)
+        images.append(StoredImage(path, name, series, array.files, inner * (len(arrays) > 1)))
+    return images
 
 
 def _in_zarr(store: Path, *, labels: bool) -> list[StoredImage]:
-    from embryosim.agents.support.images.formats.ome_zarr import image_paths, label_paths
+    from embryosim.agents.support.images.formats.ome_zarr import image_paths, label_path
 
-    images, paths = [], image_paths(store)
-    for path in paths:
-        inner = label_paths(path) if labels else []
-        if len(inner) > 1:
-            names = ", ".join(label.name for label in inner)
-            raise ValueError(f"it holds the labels {names}; give one of them, as in {inner[0]}")
-        name = store.stem if len(paths) == 1 else _joined(store, str(path.relative_to(store)))
-        chosen = inner[0] if inner else path
-        images.append(StoredImage(chosen, name, parts=stored_arrays(chosen)[0].files))
-    return images
+    paths, named = image_paths(store), store if store.stem.strip(".") else store.resolve()
+    inside = {path: inner for path in paths if labels and (inner := label_path(path))}
+    return [
+        StoredImage(
+            chosen,
+            named.stem if len(paths) == 1 else _joined(named, str(path.relative_to(store))),
+            parts=stored_arrays(chosen)[0].files,
+        )
+        for path, chosen in (inside or {path: path for path in paths}).items()
+    ]
 
 
 def _joined(file: Path, inner: str) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 from embryosim.agents.support.guards import MAX_VOXELS_AT_ONCE, check_limit
 
 _MOST_CLASSES = 4
+_BINARY_VALUES = {1, 255, 65_535}
 _PLANES, _SIDE = 8, 512
 """How many planes, and how much of the fullest, are looked at."""
 _FEWEST_PAIRS = 100
@@ -28,16 +29,16 @@ def instance_labels(frame: Any, name: str) -> tuple[np.ndarray, tuple[str, ...]]
         raise ValueError(f"{name} is a grey image, not labels with one value for each nucleus")
     if np.count_nonzero(np.unique(plane)) > _MOST_CLASSES or not (values := _few_values(labels)):
         return labels, ()
-    objects = max(_count_objects(labels == value) for value in values)
-    if len(values) == 1 and objects > 1:
+    objects = sum(_count_objects(labels == value) for value in values)
+    if len(values) == 1 and objects > (1 if values <= _BINARY_VALUES else 2):
         from scipy import ndimage
 
         note = "A binary mask was split into its connected pieces; nuclei that touch count as one."
         return ndimage.label(labels)[0], (note,)
-    if objects >= _MOST_CLASSES:
+    if objects > 2 * len(values) or (objects > len(values) and labels.all()):
         raise ValueError(
-            f"{name} is a mask of classes, not labels with one value for each nucleus: it has "
-            f"{len(values)} values, and {objects} separate objects share one of them"
+            f"{name} is a mask of classes, not labels with one value for each nucleus: "
+            f"{objects} separate objects share {len(values)} values"
         )
     return labels, ()
 

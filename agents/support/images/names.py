@@ -1,26 +1,36 @@
 """What the name of an image says: whether it is a mask, and which frame it is."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 _MASK_ENDING = re.compile(
-    r"[_\- .](cp_masks|masks?|labels?|lbl|seg|segmentation|gt|stardist|simple segmentation"
-    r"|object identities|tracking-result)$"
+    r"[_\- .]((?P<sure>cp_masks|masks|labels|simple segmentation|object identities|tracking-result)"
+    r"|mask|label|lbl|seg|segmentation|gt|stardist)$"
 )
-_MASK_BEGINNING = re.compile(r"(man_seg|man_track|masks?|labels?)[_\- ]?")
+_MASK_BEGINNING = re.compile(
+    r"(man_seg|man_track|masks?|labels?)[_\- ]?t?(?=[0-9])|(masks?|labels?)$"
+)
+_MASK_PREFIX = re.compile(r"^(masks?|labels?)[_\- ](?=.*[a-z])")
 _BY_PRODUCT = re.compile(r"_(cp_output|cp_outlines|outlines|flows|dp|probabilities)$")
 _TIME = re.compile(r"(?<![a-z])(?:t|tp|tl|tm|time|timepoint|frame)[_\-= ]?([0-9]+)")
 
 
 def plain_name(name: str) -> str:
-    """Return a name in lower case, without `.ome`, leading zeros or an ending such as `_masks`."""
-    return _MASK_ENDING.sub("", _normal(name))
+    """Return a name in lower case, without `.ome`, leading zeros or a word such as `_masks`."""
+    return _MASK_PREFIX.sub("", _MASK_ENDING.sub("", _normal(name)))
 
 
-def is_mask_name(name: str) -> bool:
-    """Tell whether a name is like `a_cp_masks`, `a_labels` or `mask007`."""
-    name = _normal(name)
-    return bool(_MASK_ENDING.search(name) or _MASK_BEGINNING.match(name))
+def mask_names(names: Sequence[str]) -> set[str]:
+    """Return those like `a_cp_masks` or `mask007`, and those like `a_seg` beside an `a`."""
+    counts = Counter(map(plain_name, names))
+
+    def is_mask(name: str) -> bool:
+        ending, plain = _MASK_ENDING.search(name), plain_name(name)
+        is_sure = (ending and ending["sure"]) or _MASK_BEGINNING.match(name)
+        return bool(is_sure) or (plain != name and counts[plain] > 1)
+
+    return {name for name in names if is_mask(_normal(name))}
 
 
 def is_by_product(name: str, others: set[str]) -> bool:

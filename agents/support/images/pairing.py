@@ -48,7 +48,7 @@ def _are_alone_together(first: Sequence[ImageFrame], second: Sequence[ImageFrame
 
 
 def _whole(frames: Sequence[ImageFrame]) -> str:
-    return frames[0].name.removeprefix("frame 0 of ")
+    return re.sub("^frame [0-9]+ of ", "", frames[0].name)
 
 
 def _keys(

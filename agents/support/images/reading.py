@@ -11,6 +11,7 @@ import numpy as np
 from embryosim.agents.support.guards import MAX_FRAMES, MAX_VOXELS, check_limit, reading
 from embryosim.agents.support.images import stored
 from embryosim.agents.support.images.axes import name_axes
+from embryosim.agents.support.images.lazy_frame import LazyFrame
 from embryosim.agents.support.images.listing import StoredImage, find_images, find_labels
 from embryosim.agents.support.images.listing import image_files as image_files
 from embryosim.agents.support.images.masks import instance_labels
@@ -31,45 +32,6 @@ class Image:
     """What the reader had to assume."""
     calibrated: bool = False
     """Whether `spacing` was stated in a unit of length. If not, it gives the voxel's shape."""
-
-
-class LazyFrame:
-    """A frame on disk. Integers and slices, or `np.asarray`, give NumPy arrays."""
-
-    def __init__(
-        self, source: object, array: Any, axes: str, fixed: dict[int, int], black: int | None
-    ) -> None:
-        self._source, self._array, self._fixed, self._black = source, array, fixed, black
-        self._free = [axes.index(axis) for axis in "ZYX" if axis in axes]
-        self.shape = tuple(array.shape[i] for i in self._free)
-        self.dtype = np.dtype(array.dtype).newbyteorder("=")
-        self.ndim = len(self.shape)
-        self.size = math.prod(self.shape)
-        self.nbytes = self.size * self.dtype.itemsize
-
-    def __len__(self) -> int:
-        return self.shape[0]
-
-    def __getitem__(self, key: Any) -> np.ndarray:
-        np.broadcast_to(0, self.shape)[key]  # raises NumPy's own errors
-        parts = list(key) if isinstance(key, tuple) else [key]
-        at = next((i for i, part in enumerate(parts) if part is Ellipsis), len(parts))
-        before, after = parts[:at], parts[at + 1 :]
-        parts = before + [slice(None)] * (self.ndim - len(before) - len(after)) + after
-        chosen = self._fixed | dict(zip(self._free, parts, strict=True))
-        with reading(self._source):
-            block = np.asarray(
-                self._array[tuple(chosen.get(i, 0) for i in range(self._array.ndim))]
-            )
-        if self._black is not None:
-            block = np.asarray(self._black - block)
-        kept = [i for i in self._free if isinstance(chosen[i], slice)]
-        return np.require(
-            block.transpose(np.argsort(np.argsort(kept))), self.dtype, ["C", "W", "E"]
-        )
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        return np.asarray(self[...], dtype)
 
 
 def read_image(
@@ -162,18 +124,18 @@ def open_image(
         described, names, notes = layout(image, channel=channel, axes=axes, labels=labels)
         array = described.load()
         small = math.prod(array.shape) * array.dtype.itemsize <= stored.IN_MEMORY_BYTES
-        array = np.asarray(array) if small else array
+        if small and channel is None and not described.fixed:
+            array = np.asarray(array)  # so that its channels can be compared
         fixed = described.fixed | _choose_channel(array, names, channel, labels=labels)
-        spatial = "ZYX" if "Z" in names else "YX"
-        spacing = _spacing(described, spatial, voxel_size, notes)
+        spacing = _spacing(described, names, voxel_size, notes)
     time = names.find("T")
     times = [{time: t} for t in range(array.shape[time])] if time >= 0 else [{}]
-    black = None if labels else described.black
-    frames = [LazyFrame(image, array, names, fixed | t, black) for t in times]
+    to_light = None if labels else described.to_light
+    frames = [LazyFrame(image, array, names, fixed | t, to_light) for t in times]
     return Image(
         [frame[...] for frame in frames] if small else frames,
         spacing,
-        (*described.notes, *notes),
+        (*image.notes, *described.notes, *notes),
         spacing is not None and (voxel_size is not None or described.in_micrometres),
     )
 
@@ -196,10 +158,7 @@ def layout(
 
 def _only(images: list[StoredImage], path: object) -> StoredImage:
     if len(images) > 1:
-        raise ValueError(
-            f"{path} holds {len(images)} images ({images[0].name}, {images[1].name}"
-            f"{', ...' * (len(images) > 2)}), but one is needed here"
-        )
+        raise ValueError(f"{path} holds {len(images)} images; give one of them, as in {images[0]}")
     return images[0]
 
 
@@ -228,8 +187,9 @@ def _choose_channel(array: Any, axes: str, channel: int | None, *, labels: bool)
 
 
 def _spacing(
-    array: StoredArray, axes: str, given: Sequence[float] | None, notes: list[str]
+    array: StoredArray, names: str, given: Sequence[float] | None, notes: list[str]
 ) -> tuple[float, ...] | None:
+    axes = "ZYX" if "Z" in names else "YX"
     if given is not None:
         if not len(axes) <= len(given) <= 3 or not all(0 < size < math.inf for size in given):
             raise ValueError(
@@ -237,7 +197,8 @@ def _spacing(
                 f"µm, not {','.join(f'{size:g}' for size in given)}"
             )
         return tuple(map(float, given[-len(axes) :]))
-    sizes = tuple(array.sizes.get(axis, 0.0) for axis in axes)
+    was = {name: old for name, old in zip(names, array.axes, strict=True) if old in "ZYX"}
+    sizes = tuple(float(f"{array.sizes.get(was.get(axis, axis), 0):.12g}") for axis in axes)
     stated = [0 < size < math.inf for size in sizes]
     if not any(stated) or (not array.in_micrometres and set(sizes) <= {0, 1}):
         return None

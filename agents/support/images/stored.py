@@ -34,6 +34,14 @@ class StoredArray:
     """The files and folders that hold its pixels, if these are not the opened file alone."""
     fixed: dict[int, int] = field(default_factory=dict)
     """The index along each axis of positions, once one position is chosen."""
-    black: int | None = None
-    """If higher values are darker, the value from which to subtract them."""
+    to_light: Callable[[np.ndarray], np.ndarray] | None = None
+    """Turns the stored values into brightness, if they are not that already."""
+    times: tuple[int, ...] = ()
+    """The number of each time point, if the file gives them numbers."""
     notes: tuple[str, ...] = ()
+
+
+def palette_brightness(palette: np.ndarray) -> np.ndarray | None:
+    """Return the brightness of each of (n, 3) colours, if they are all shades of one, like grey."""
+    used = palette[:, palette.any(axis=0)]
+    return used[:, 0] if used.size and (used == used[:, :1]).all() else None

@@ -28,16 +28,25 @@ def image_paths(path: Path) -> list[Path]:
     return [image for member in members for image in image_paths(member)]
 
 
-def label_paths(image: Path) -> list[Path]:
-    """Return the label images that lie inside an OME-Zarr image."""
+def label_path(image: Path) -> Path | None:
+    """Return the label image that lies inside an OME-Zarr image, if there is one."""
     folder = image / "labels"
-    return list(filter(is_zarr, visible_files(folder))) if folder.is_dir() else []
+    paths = list(filter(is_zarr, visible_files(folder))) if folder.is_dir() else []
+    if len(paths) > 1:
+        names = ", ".join(path.name for path in paths)
+        raise ValueError(f"it holds the labels {names}; give one of them, as in {paths[0]}")
+    return paths[0] if paths else None
 
 
 def open_arrays(path: Path) -> list[StoredArray]:
-    """Open the finest level of an image or a label image, or a bare array."""
+    """Open the finest level of an image or a label image, another level, or a bare array."""
     node = zarr.open(path, mode="r")
     if isinstance(node, zarr.Array):
+        group = zarr.open(path.parent, mode="r") if is_zarr(path.parent) else node
+        for pyramid in _attributes(group).get("multiscales", ()):
+            for level in pyramid["datasets"]:
+                if level["path"] == path.name:
+                    return [_level(path.parent, group, pyramid, level)]
         names = getattr(node.metadata, "dimension_names", None)
         names = names or node.attrs.get("_ARRAY_DIMENSIONS") or ()
         axes = "".join(_letter({"name": name}) for name in names)
@@ -48,15 +57,15 @@ def open_arrays(path: Path) -> list[StoredArray]:
     if "multiscales" not in _attributes(node):
         inside = ", ".join(sorted(node.keys())[:10]) or "nothing"
         raise ValueError(f"this Zarr group is no OME-Zarr image; it holds {inside}")
-    return [_finest_level(path, node, _attributes(node)["multiscales"][0])]
+    pyramid = _attributes(node)["multiscales"][0]
+    return [_level(path, node, pyramid, pyramid["datasets"][0])]
 
 
 def _attributes(node: Any) -> Any:
     return node.attrs.get("ome", node.attrs)
 
 
-def _finest_level(path: Path, group: Any, pyramid: dict[str, Any]) -> StoredArray:
-    level = pyramid["datasets"][0]
+def _level(path: Path, group: Any, pyramid: dict[str, Any], level: dict[str, Any]) -> StoredArray:
     array = guarded(group[level["path"]])
     system = pyramid.get("coordinateSystems", [pyramid])[0]  # from version 0.6
     described = system.get("axes", "tczyx")  # fixed before version 0.3, and bare names in it

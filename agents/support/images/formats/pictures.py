@@ -11,13 +11,13 @@ from PIL.JpegImagePlugin import JpegImageFile
 from PIL.PngImagePlugin import PngImageFile
 
 from embryosim.agents.support.guards import MAX_VOXELS_AT_ONCE, check_limit
-from embryosim.agents.support.images.stored import StoredArray
+from embryosim.agents.support.images.stored import StoredArray, palette_brightness
 
 _DECODERS = {".png": PngImageFile, ".bmp": BmpImageFile}
 
 
 def open_arrays(path: Path) -> list[StoredArray]:
-    """Open a picture. A palette in colour is a way to show the values, which are kept."""
+    """Open a picture. A palette of several hues is a way to show the values, which are kept."""
     decoder = _DECODERS.get(path.suffix.lower(), JpegImageFile)
     with decoder(path) as picture:
         check_limit(math.prod(picture.size), MAX_VOXELS_AT_ONCE, "pixels")
@@ -34,15 +34,15 @@ def open_arrays(path: Path) -> list[StoredArray]:
             return array
         return array[..., :3] if len(shape) == 3 else array[..., 0]  # without opacity
 
-    return [StoredArray(load, shape, np.dtype(np.uint16), "YXS"[: len(shape)], files=(path,))]
+    return [StoredArray(load, shape, np.dtype(np.uint16), "YXS"[: len(shape)])]
 
 
 def _pixels(picture: ImageFile, path: Path) -> np.ndarray:
     if picture.mode in ("P", "1"):
         array = np.array(picture, np.uint8)
         palette = np.array(picture.getpalette() or [], np.uint8).reshape(-1, 3)
-        is_grey = len(palette) and (palette == palette[:, :1]).all()
-        return palette[array, 0] if is_grey else array
+        light = palette_brightness(palette[: int(array.max()) + 1])
+        return array if light is None else light[array]
     if picture.format == "PNG":  # Pillow would cut 16-bit colours to 8 bits
         return imagecodecs.png_decode(path.read_bytes())
     return np.array(picture)

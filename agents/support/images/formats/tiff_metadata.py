@@ -4,6 +4,7 @@ import math
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from defusedxml import ElementTree
 
 from embryosim.agents.support.units import micrometres
@@ -25,6 +26,12 @@ def voxel_sizes(tiff: Any, series: Any) -> tuple[dict[str, float], bool]:
     if tiff.is_ome and (sizes := _ome_sizes(tiff, series)):
         return sizes, True
     return _tag_sizes(series.keyframe, description(tiff))
+
+
+def metadata_file(path: Path, tiff: Any) -> Path | None:
+    """Return the file that describes an OME-TIFF which holds only pixels."""
+    link = ElementTree.fromstring(tiff.ome_metadata or "<OME/>").find("{*}BinaryOnly")
+    return None if link is None or tiff.is_mmstack else path.parent / link.attrib["MetadataFile"]
 
 
 def missing_files(tiff: Any) -> list[str]:
@@ -58,7 +65,8 @@ def _tag_sizes(page: Any, stated: dict[str, Any]) -> tuple[dict[str, float], boo
     """ImageJ keeps the unit and the slice spacing in its description, and omits a spacing of 1."""
     tags = {axis: page.tags.valueof(f"{axis}Resolution", (1, 1)) for axis in "YX"}
     sides = {axis: length / pixels for axis, (pixels, length) in tags.items() if pixels}
-    depth = {"Z": abs(float(stated["spacing"]))} if "spacing" in stated else {}
+    spacing = np.abs(np.array(stated.get("spacing", ()), float, ndmin=1)).tolist()
+    depth = dict(zip("YX" if len(spacing) == 2 else "ZYX", spacing, strict=False))
     if unit := micrometres(stated.get("unit")):
         return {
             axis: size * (micrometres(stated.get(f"{axis.lower()}unit")) or unit)

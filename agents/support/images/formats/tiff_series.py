@@ -1,6 +1,9 @@
 """The images of a TIFF: plain, ImageJ, OME, Micro-Manager, Zeiss LSM and their relatives."""
 
+import os
 import re
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -16,8 +19,8 @@ from embryosim.agents.support.images.formats.tiff_metadata import (
     missing_files,
     voxel_sizes,
 )
-from embryosim.agents.support.images.stored import StoredArray
-from embryosim.agents.support.images.tiff import strict_tiff
+from embryosim.agents.support.images.stored import StoredArray, palette_brightness
+from embryosim.agents.support.images.tiff import strict_tiff, strictly
 
 _MOST_CHANNELS = 8
 """More than this, in a stack that tifffile wrote, are taken for slices."""
@@ -29,18 +32,17 @@ _AXES = dict(zip("TCZYXSERMPA", "TCZYXSCPPPP", strict=True))
 
 def open_arrays(path: Path) -> list[StoredArray]:
     """Open each series of a TIFF, except thumbnails."""
-    with strict_tiff(path) as tiff:
+    with strict_tiff(path) as (tiff, describing):
         wanted = [series for series in tiff.series if not series.keyframe.is_reduced]
         wanted = wanted or tiff.series
-        arrays = [_described(path, tiff, series) for series in wanted]
+        arrays = [_described(path, tiff, series, describing) for series in wanted]
         alike = len({(array.shape, array.dtype) for array in arrays}) == 1
         if len(arrays) == 1 or not alike or wanted[0].kind not in ("shaped", "generic"):
             return arrays
 
     def stack() -> np.ndarray:  # the file was written piece by piece
         check_limit(sum(series.size for series in wanted), MAX_VOXELS_AT_ONCE, "voxels")
-        with strict_tiff(path) as tiff:
-            return np.stack([_whole(tiff.series[series._index]) for series in wanted])
+        return np.stack([_whole(series) for series in wanted])
 
     first = arrays[0]
     guess = first.axes_if_one_channel and "Q" + first.axes_if_one_channel
@@ -48,17 +50,19 @@ def open_arrays(path: Path) -> list[StoredArray]:
     return [replace(first, load=stack, shape=shape, axes=axes, axes_if_one_channel=guess)]
 
 
-def _described(path: Path, tiff: Any, series: Any) -> StoredArray:
+def _described(path: Path, tiff: Any, series: Any, describing: tuple[Path, ...]) -> StoredArray:
     check_limit(series.keyframe.size, MAX_VOXELS_AT_ONCE, "pixels in one plane")
     axes = "".join(_AXES.get(axis, "Q") for axis in series.axes)
     sizes, in_micrometres = voxel_sizes(tiff, series)
-    files, load = (path,), partial(_load, path, series._index)
+    files: tuple[Path, ...] = (path,)
+    load = partial(_load, series)
     if series.kind in ("ome", "mmstack", "ndtiff"):  # these can span several files
         pages = list(series)
-        names = dict.fromkeys(page.parent.filehandle.path for page in pages if page is not None)
-        files = tuple(path.parent / Path(name).name for name in names)  # type: ignore[assignment]
+        files = _files(path, [page for page in pages if page is not None]) + describing
         if lost := sum(page is None for page in pages):
             load = partial(_refuse_gaps, lost, len(pages), missing_files(tiff))
+    elif series.kind == "generic" and (others := missing_files(tiff)):
+        raise ValueError(f"its description names {others[0]}, which is missing; was it renamed?")
     return StoredArray(
         load,
         series.shape,
@@ -69,7 +73,17 @@ def _described(path: Path, tiff: Any, series: Any) -> StoredArray:
         _axes_if_one_channel(tiff, series, axes),
         name=series.name if series.kind == "ome" else "",
         files=files,
-        black=_black(tiff, series.keyframe),
+        to_light=_to_light(tiff, series.keyframe),
+    )
+
+
+def _files(path: Path, pages: list[Any]) -> tuple[Path, ...]:
+    """Name the files of these pages as the listing of `path`'s folder would."""
+    own = path.resolve()
+    homes = map(Path, dict.fromkeys(page.parent.filehandle.path for page in pages))
+    return tuple(
+        path if home == own else path.parent / os.path.relpath(home, path.parent.resolve())
+        for home in homes
     )
 
 
@@ -94,13 +108,11 @@ def _refuse_gaps(lost: int, planes: int, files: list[str]) -> None:
     raise ValueError(f"{lost:,} of its {planes:,} planes cannot be found: {cause}")
 
 
-def _load(path: Path, index: int) -> Any:
-    with strict_tiff(path) as tiff:
-        series = tiff.series[index]
-        if series.nbytes <= stored.IN_MEMORY_BYTES:
-            return _whole(series)
+def _load(series: Any) -> Any:
+    if series.nbytes <= stored.IN_MEMORY_BYTES:
+        return _whole(series)
+    with _reopened(series) as owner:
         if series.dataoffset is not None and not series.is_multifile:
-            owner = series.keyframe.parent
             dtype = series.dtype.newbyteorder(owner.byteorder)
             return np.memmap(owner.filehandle.path, dtype, "r", series.dataoffset, series.shape)
         import zarr
@@ -109,20 +121,33 @@ def _load(path: Path, index: int) -> Any:
 
 
 def _whole(series: Any) -> np.ndarray:
-    owner = series.keyframe.parent
-    owner.filehandle.open()  # in a set of files, the series may lie wholly in another one
-    try:
+    with _reopened(series) as owner:
         return owner.asarray(series=series).reshape(series.shape)
-    finally:
-        if owner is not series.parent:
-            owner.filehandle.close()
 
 
-def _black(tiff: Any, page: Any) -> int | None:
-    """Return the value that stands for black, if 0 stands for white.
+@contextmanager
+def _reopened(series: Any) -> Iterator[Any]:
+    """Open the file in which a series begins, which in a set of files may be any of them."""
+    owner = series.keyframe.parent
+    with ExitStack() as handles, strictly():
+        for tiff in (owner, series.parent):
+            tiff.filehandle.open()
+            handles.callback(tiff.filehandle.close)
+        yield owner
 
-    ImageJ marks an inverted display in this way, and tifffile every mask, with the values intact.
+
+def _to_light(tiff: Any, page: Any) -> Callable[[np.ndarray], np.ndarray] | None:
+    """Undo a scale on which higher values are not brighter.
+
+    ImageJ stores its display's colours in this way, and tifffile its masks, with the values intact.
     """
-    if page.photometric != PHOTOMETRIC.MINISWHITE or tiff.is_imagej or page.bitspersample == 1:
+    if tiff.is_imagej or page.bitspersample == 1:
         return None
-    return {"u": 2**page.bitspersample - 1, "i": -1}.get(page.dtype.kind, 1)
+    if page.photometric == PHOTOMETRIC.MINISWHITE:
+        black = {"u": 2**page.bitspersample - 1, "i": -1}.get(page.dtype.kind, 1)
+        return lambda values: black - values
+    if page.photometric == PHOTOMETRIC.PALETTE and page.colormap is not None:
+        light = palette_brightness(page.colormap.T)
+        if light is not None and (np.diff(light.astype(int)) < 0).any():
+            return (light // 257 if page.dtype == np.uint8 and light.max() > 255 else light).take
+    return None
