@@ -19,7 +19,7 @@ class ConfigKeywords(TypedDict, total=False):
     columns: Mapping[str, Any]
     time_step: float | None
     links_file: str | None
-    visible_only: bool | None
+    visible_only: bool
     stray_points: Literal["refuse", "drop", "keep"]
     mode: Literal["auto", "simulate", "replay"]
     fraction: float

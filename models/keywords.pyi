@@ -7,5 +7,5 @@ class ReadingKeywords(TypedDict, total=False):
     columns: Mapping[str, Any]
     time_step: float | None
     links_file: str | None
-    visible_only: bool | None
+    visible_only: bool
     stray_points: Literal["refuse", "drop", "keep"]

@@ -22,12 +22,18 @@ def inspect(
     from embryosim.models import read_tracks
     from embryosim.models.guidance.learning import Learned
     from embryosim.models.guidance.reshaping import reshaped
+    from embryosim.models.tracks.plausibility import check_plausible
 
     config = build_config(config_file, None, assignments, tracks=tracks)
     read = read_tracks(tracks, **dict(config.reading))
     grown = reshaped(read, config.embryo)
     derived = Learned(grown, config.embryo).summary()
-    facts = describe(read) | {"notes": list(grown.notes), "derived": derived}
+    notes = list(grown.notes)
+    try:
+        check_plausible(read, config.embryo.frame_rate)
+    except ValueError as error:
+        notes.append(f"These tracks cannot be simulated: {error}.")
+    facts = describe(read) | {"notes": notes, "derived": derived}
     facts["estimated"] = estimated_field(config, grown, derived["radius"])
     print(json.dumps(facts, indent=2) if as_json else _as_text(facts))
 

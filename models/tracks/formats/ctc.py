@@ -1,19 +1,12 @@
 """The Cell Tracking Challenge: a mask for each frame, and a list of tracks."""
 
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from embryosim.agents.support.guards import (
-    MAX_POINTS,
-    MAX_VOXELS_AT_ONCE,
-    check_limit,
-    reading,
-    visible_files,
-)
-from embryosim.models.tracks.formats.frame_files import numbered
+from embryosim.agents.support.guards import MAX_VOXELS_AT_ONCE, check_limit, reading, visible_files
+from embryosim.models.tracks.formats.frame_files import numbered, read_frames
 from embryosim.models.tracks.reading.cells import integers
 from embryosim.models.tracks.reading.raw_tracks import RawTracks
 from embryosim.models.tracks.reading.text_table import TextTable
@@ -21,7 +14,6 @@ from embryosim.models.tracks.reading.text_table import TextTable
 LIST_NAMES = ("man_track.txt", "res_track.txt", "tracks.txt")
 MASK_NAME = r"(?:[^.].*?)??(\d+)\.tiff?"
 _LIST_COLUMNS = {"label": 0, "first": 1, "last": 2, "parent": 3}
-_FRAMES_AT_ONCE = 2
 
 
 def read_ctc(track_list: Path) -> RawTracks:
@@ -30,14 +22,10 @@ def read_ctc(track_list: Path) -> RawTracks:
     if not masks:
         raise ValueError("there are no masks beside the list of tracks, which has no positions")
     tracks = read_track_list(track_list).rename_axis("child").reset_index()
-    frames, count = {}, 0
-    with ThreadPoolExecutor(_FRAMES_AT_ONCE) as pool:
-        for frame, labels in zip(masks, pool.map(_labels, masks.values()), strict=True):
-            frames[frame], sides, calibrated = labels
-            check_limit(count := count + len(frames[frame]), MAX_POINTS, "points")
-    points = pd.concat(frames, names=["frame"]).reset_index(level="frame").reset_index(drop=True)
-    raw = RawTracks("ctc", points, lengths=sides if calibrated else (None,) * 3)
-    raw.stretch = raw.stretch if calibrated else sides
+    raw = RawTracks("ctc", points := read_frames(masks, _labels))
+    if len(points):
+        sides, calibrated = points.pop("voxel").iloc[0]
+        raw.lengths, raw.stretch = (sides, raw.stretch) if calibrated else (raw.lengths, sides)
     # A reference's markers are often mere dots, and a volume needs the voxel's proportions.
     if track_list.name.lower() != "res_track.txt" or not points["radius"].any():
         del points["radius"]
@@ -65,21 +53,19 @@ def read_track_list(path: Path) -> pd.DataFrame:
     return table.set_index("label")
 
 
-def _labels(path: Path) -> tuple[pd.DataFrame, tuple[float, ...], bool]:
-    """Return the centre and the radius of each label, in voxels, the voxel's size, and
-    whether that is in µm."""
+def _labels(path: Path) -> pd.DataFrame:
+    """Return each label's centre and radius in voxels, and the size of the `voxel`."""
     from embryosim.agents.support.centroids import label_centroids  # these are slow to import
     from embryosim.agents.support.images.reading import StoredImage, open_image
 
     image = open_image(StoredImage(path, path.stem), labels=True)
-    with reading(path.name):
-        if len(image.frames) != 1:
-            raise ValueError(f"it holds {len(image.frames)} time points, and a mask must hold one")
-        check_limit((mask := image.frames[0]).size, MAX_VOXELS_AT_ONCE, "voxels")
-        table = label_centroids(mask).rename(columns={"label": "track_id"})
+    if len(image.frames) != 1:
+        raise ValueError(f"it holds {len(image.frames)} time points, and a mask must hold one")
+    check_limit((mask := image.frames[0]).size, MAX_VOXELS_AT_ONCE, "voxels")
+    table = label_centroids(mask).rename(columns={"label": "track_id"})
     voxels, (z, y, x) = table.pop("voxels"), (1.0, 1.0, 1.0, *(image.spacing or ()))[-3:]
     if mask.ndim == 2:
         table = table.drop(columns="z").assign(radius=np.sqrt(voxels * y / x / np.pi))
     else:
         table["radius"] = np.cbrt(voxels * z * y / x**2 * 3 / (4 * np.pi)) if image.spacing else 0
-    return table, (z, y, x), image.calibrated
+    return table.assign(voxel=[((z, y, x), image.calibrated)] * len(table))

@@ -1,7 +1,8 @@
 """What the formats with one file for each frame share."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 from zipfile import Path as ZipPath
@@ -9,7 +10,7 @@ from zipfile import Path as ZipPath
 import numpy as np
 import pandas as pd
 
-from embryosim.agents.support.guards import MAX_FRAMES, check_limit
+from embryosim.agents.support.guards import MAX_FRAMES, MAX_POINTS, check_limit, reading
 from embryosim.models.tracks.reading.raw_tracks import RawTracks
 
 File = TypeVar("File", Path, ZipPath)
@@ -27,13 +28,29 @@ def numbered(files: Iterable[File], pattern: str) -> dict[int, File]:
     return dict(sorted(found.items()))
 
 
-def join_frames(format: str, frames: Mapping[int, pd.DataFrame]) -> RawTracks:
-    """Join tables whose `id` starts again in each frame and whose `parent` is in the frame before.
+def read_frames(files: Mapping[int, File], read: Callable[[File], pd.DataFrame]) -> pd.DataFrame:
+    """Read the points in each file, two files at a time, and add their `frame`."""
+
+    def read_named(file: File) -> pd.DataFrame:
+        with reading(file.name):
+            return read(file)
+
+    tables, count = [], 0
+    with ThreadPoolExecutor(2) as pool:
+        for frame, table in zip(files, pool.map(read_named, files.values()), strict=True):
+            check_limit(count := count + len(table), MAX_POINTS, "points")
+            tables.append(table.assign(frame=frame))
+    return pd.concat(tables, ignore_index=True).rename_axis("point")
+
+
+def join_frames(
+    format: str, frames: Mapping[int, File], read: Callable[[File], pd.DataFrame]
+) -> RawTracks:
+    """Join files whose `id` starts again in each frame and whose `parent` is in the frame before.
 
     Rows that are not `valid` are dropped with their links.
     """
-    points = pd.concat(frames, names=["frame", "point"]).reset_index(level="frame")
-    points = points.reset_index(drop=True).rename_axis("point")
+    points = read_frames(frames, read)
     frame, own, parent = (points[name].to_numpy(np.int64) for name in ("frame", "id", "parent"))
     keys = pd.MultiIndex.from_arrays([frame, own])
     valid = points["valid"].to_numpy()

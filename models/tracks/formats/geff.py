@@ -10,7 +10,7 @@ import pandas as pd
 from embryosim.agents.support.guards import MAX_POINTS, check_limit
 from embryosim.agents.support.units import micrometres, minutes
 from embryosim.agents.table import POSITION, VERSION_COLUMN
-from embryosim.models.tracks.reading.columns import check_columns, match_columns
+from embryosim.models.tracks.reading.columns import find_columns, match_columns
 from embryosim.models.tracks.reading.linking import table_links
 from embryosim.models.tracks.reading.raw_tracks import RawTracks
 from embryosim.models.tracks.reading.settings import ReadingSettings
@@ -57,8 +57,7 @@ def read_geff(path: Path, settings: ReadingSettings) -> RawTracks:
         order = (metadata.get("extra") or {}).get("embryosim", {}).get("columns", [])
         added = {*(metadata.get("track_node_props") or {}).values()} - {*order, "track_id"}
         names = [name for name in dict.fromkeys([*order, *names]) if name in {*names} - added]
-    found = match_columns(names, chosen)
-    check_columns(found, names, chosen)
+    found = find_columns(names, chosen)
     if VERSION_COLUMN not in found:
         parents = ["parent_id"] if "solution" in found else []
         roles = ["frame", "t", *POSITION, "radius", "solution", *parents]

@@ -18,6 +18,7 @@ from embryosim.models.tracks.reading.text_table import TextTable
 
 _SPOT = np.dtype([("xyz", "<f8", 3), ("t", "<i4"), ("covariance", "<f8", 6), ("bound", "<f8")])
 _LINK = np.dtype([("source", ">i4"), ("target", ">i4"), ("ranks", ">i4", 2)])
+_FEWEST = 10  # fewer spots may have been given one radius on purpose
 _LENGTH_BYTES = {b"\x77": 1, b"\x7a": 4}
 """The tags of the short and the long block of plain data in a Java object stream."""
 
@@ -68,7 +69,7 @@ def read_mastodon(project: Path | zipfile.Path, path: Path) -> RawTracks:
         dataset = dataset_beside(path, stated.findtext("SpimDataFile") or "")
     apply_world_unit(raw, dataset)
     if not (project / "features/Detection quality.raw").exists():
-        raw.drop_placeholder_radius(fewest=10)  # a few spots may have been given one size by hand
+        raw.drop_placeholder_radius(fewest=_FEWEST)
     return raw
 
 
@@ -87,4 +88,7 @@ def read_mastodon_csv(text: TextTable, header: int, settings: ReadingSettings) -
     for above, below in zip(features, projections + [""] * len(features), strict=False):
         feature = above or feature
         names.append(f"{feature} {below}".strip() if above or below else "")
-    return read_text_table(text, header + 1, settings, format="mastodon-csv", names=names)
+    raw = read_text_table(text, header + 1, settings, format="mastodon-csv", names=names)
+    if "radius" in raw.points and "Detection quality" not in features:
+        raw.drop_placeholder_radius(fewest=_FEWEST)
+    return raw

@@ -10,7 +10,7 @@ import pandas as pd
 from embryosim.agents.table import POSITION
 from embryosim.models.tracks.formats.table import write_csv
 from embryosim.models.tracks.reading.cells import is_number
-from embryosim.models.tracks.reading.columns import check_columns, match_columns
+from embryosim.models.tracks.reading.columns import find_columns
 from embryosim.models.tracks.reading.raw_tracks import RawTracks
 from embryosim.models.tracks.reading.settings import ReadingSettings
 from embryosim.models.tracks.reading.text_table import TextTable
@@ -28,8 +28,7 @@ def read_without_header(text: TextTable, settings: ReadingSettings) -> RawTracks
     notes = []
     if settings.columns:
         names = list(map(str, range(1, len(row) + 1)))
-        places = match_columns(names, settings.columns)
-        check_columns(places, names, settings.columns)
+        places = find_columns(names, settings.columns)
     elif len(filled) in (4, 5):
         roles = [role for role in LAYER_COLUMNS if role != "z" or len(filled) == 5]
         places = dict(zip(roles, filled, strict=True))

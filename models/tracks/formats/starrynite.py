@@ -1,15 +1,13 @@
 """StarryNite and AceTree: a list of nuclei for each frame, in a folder or a zip."""
 
-import io
-import zipfile
 from collections.abc import Mapping
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
 import pandas as pd
 
-from embryosim.agents.support.guards import MAX_POINTS, check_limit, reading
-from embryosim.models.tracks.formats.frame_files import join_frames
+from embryosim.agents.support.guards import check_limit, reading
+from embryosim.models.tracks.formats.frame_files import File, join_frames
 from embryosim.models.tracks.reading.raw_tracks import RawTracks
 from embryosim.models.tracks.reading.xml_elements import walk
 
@@ -18,16 +16,10 @@ MAX_FILE_BYTES = 2**28
 _PLACES = {"id": 0, "valid": 1, "parent": 2, "x": 5, "y": 6, "z": 7, "radius": 8}
 
 
-def read_starrynite(files: Mapping[int, Path | zipfile.Path], config: Path | None) -> RawTracks:
+def read_starrynite(files: Mapping[int, File], config: Path | None) -> RawTracks:
     """Read the lists. x and y are pixels and z is planes, whose sizes only `config` can give."""
-    frames, count = {}, 0
-    for number, path in files.items():
-        with reading(path.name), path.open("rb") as stream:
-            data = stream.read(MAX_FILE_BYTES + 1)
-            check_limit(len(data), MAX_FILE_BYTES, "bytes")
-            frames[number - (0 not in files)] = table = _nuclei(data.decode("utf-8-sig", "replace"))
-        check_limit(count := count + len(table), MAX_POINTS, "points")
-    raw = join_frames("starrynite", frames)
+    frames = {number - (0 not in files): path for number, path in files.items()}
+    raw = join_frames("starrynite", frames, _nuclei)
     if config and (resolution := _elements(config).get("resolution")):
         raw.lengths = tuple(float(resolution[key]) for key in ("zRes", "xyRes", "xyRes"))
         raw.notes.append(f"The voxel size is that of {config.name}.")
@@ -36,12 +28,14 @@ def read_starrynite(files: Mapping[int, Path | zipfile.Path], config: Path | Non
     return raw
 
 
-def _nuclei(text: str) -> pd.DataFrame:
+def _nuclei(file: File) -> pd.DataFrame:
+    with file.open("rb") as stream:
+        check_limit(len(data := stream.read(MAX_FILE_BYTES + 1)), MAX_FILE_BYTES, "bytes")
+    text = data.decode("utf-8-sig", "replace")
     lines = [line for line in text.splitlines() if line.strip(", \t")]
     values = np.empty((0, len(_PLACES)))
     if lines:
-        source = io.StringIO("\n".join(lines))
-        values = np.loadtxt(source, delimiter=",", usecols=list(_PLACES.values()), ndmin=2)
+        values = np.loadtxt(lines, delimiter=",", usecols=list(_PLACES.values()), ndmin=2)
     table = pd.DataFrame(values, columns=list(_PLACES))
     if not (abs(values[:, :3]) < 2**31).all():
         raise ValueError("the first three columns must be whole numbers")

@@ -17,7 +17,7 @@ from embryosim.agents.table import COLUMNS, POSITION, VERSION_COLUMN
 from embryosim.models.tracks.reading.cells import is_number, numbers, place, shown
 from embryosim.models.tracks.reading.columns import (
     LAST_RESORT_IDS,
-    check_columns,
+    find_columns,
     match_columns,
     split_unit,
 )
@@ -35,8 +35,7 @@ def read_dataframe(table: pd.DataFrame, settings: ReadingSettings) -> RawTracks:
     if levels and not {VERSION_COLUMN, "track_id", "t"} <= set(table):
         table = table.reset_index(levels)
     names = list(table.columns)
-    found = match_columns(names, settings.columns)
-    check_columns(found, names, settings.columns)
+    found = find_columns(names, settings.columns)
     points = pd.DataFrame({role: table.iloc[:, i].array for role, i in found.items()})
     return _with_units("table", points, found, names, [])
 
@@ -50,8 +49,7 @@ def read_parquet(path: Path, settings: ReadingSettings) -> RawTracks:
         levels = (schema.pandas_metadata or {}).get("index_columns", [])
         ranges = {r["name"]: r for r in levels if isinstance(r, dict) and r["name"]}
         names = list(dict.fromkeys([*schema.names, *ranges]))
-        found = match_columns(names, settings.columns)
-        check_columns(found, names, settings.columns)
+        found = find_columns(names, settings.columns)
         wanted = {names[i] for i in found.values()}
         table = from_arrow(file.read([name for name in schema.names if name in wanted]))
     for name in wanted - set(table):
@@ -88,8 +86,7 @@ def read_text_table(
 ) -> RawTracks:
     """Read the points below row `header`, and the `further` columns at the places given."""
     names = names or text.rows[header]
-    found = match_columns(names, settings.columns)
-    check_columns(found, names, settings.columns)
+    found = find_columns(names, settings.columns)
     start = first_data_row(text, header, list(found.values()))
     points = text.read(start, {**found, **(further or {})}, width=len(names))
     _check_thousands(points, text.delimiter)

@@ -17,8 +17,6 @@ from embryosim.models.tracks.reading.xml_elements import Collector, walk
 FEATURES = {"z": "POSITION_Z", "y": "POSITION_Y", "x": "POSITION_X", "radius": "RADIUS"}
 PREFIX = "NUCLEUS_"
 """Of the features that hold the further columns of a nuclei table."""
-_FEW_HIDDEN = 0.02
-"""The fraction of the spots that filters may hide before the user has to choose."""
 
 
 class _Model:
@@ -61,11 +59,6 @@ def read_trackmate(path: Path, settings: ReadingSettings) -> RawTracks:
         edges = edges[~filtered]
         tracked = spots["ID"].isin(edges["source"]) | spots["ID"].isin(edges["target"])
         spots = spots[tracked if len(filtered) else ~hidden]
-    elif settings.visible_only is None and hidden.sum() > _FEW_HIDDEN * len(spots):
-        raise ValueError(
-            f"TrackMate's filters hide {hidden.sum():,} of its {len(spots):,} spots; set "
-            "visible_only=true to read the tracks that it shows, or false to read every spot"
-        )
     elif hidden.any() or filtered.any():
         notes.append(
             f"TrackMate's filters hide {hidden.sum():,} of the spots and {filtered.sum():,} of the "

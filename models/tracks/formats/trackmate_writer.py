@@ -111,42 +111,27 @@ def _write_spots(file: BinaryIO, table: pd.DataFrame, further: list[str]) -> Non
         wide = float if table[name].dtype.kind == "f" or table[name].hasnans else np.int64
         spots[PREFIX + name] = table[name].to_numpy(None if name in COLUMNS else wide)
     file.write(f'    <AllSpots nspots="{len(t)}">\n'.encode())
-    _write_groups(
-        file,
-        t,
-        '      <SpotsInFrame frame="{}">\n',
-        '        <Spot VISIBILITY="1" QUALITY="1.0"',
-        spots,
-        "      </SpotsInFrame>\n",
-    )
+    tags = ('<SpotsInFrame frame="{}">', '<Spot VISIBILITY="1" QUALITY="1.0"', "</SpotsInFrame>")
+    _write_groups(file, t, tags, spots)
     file.write(b"    </AllSpots>\n")
 
 
 def _write_tracks(file: BinaryIO, links: np.ndarray, count: int) -> None:
     lineages, names = pd.factorize(components(links, count)[links[:, 0]])
     file.write(b"    <AllTracks>\n")
-    _write_groups(
-        file,
-        lineages,
-        '      <Track name="Lineage_{}" TRACK_ID="{}" TRACK_INDEX="{}">\n',
-        '        <Edge LINK_COST="0.0"',
-        {"SPOT_SOURCE_ID": links[:, 0], "SPOT_TARGET_ID": links[:, 1]},
-        "      </Track>\n",
-    )
+    opening = '<Track name="Lineage_{}" TRACK_ID="{}" TRACK_INDEX="{}">'
+    edges = {"SPOT_SOURCE_ID": links[:, 0], "SPOT_TARGET_ID": links[:, 1]}
+    _write_groups(file, lineages, (opening, '<Edge LINK_COST="0.0"', "</Track>"), edges)
     file.write(b"    </AllTracks>\n    <FilteredTracks>\n")
     file.writelines(f'      <TrackID TRACK_ID="{i}" />\n'.encode() for i in range(len(names)))
     file.write(b"    </FilteredTracks>\n  </Model>\n")
 
 
 def _write_groups(
-    file: BinaryIO,
-    keys: np.ndarray,
-    opening: str,
-    element: str,
-    attributes: Mapping[str, np.ndarray],
-    closing: str,
+    file: BinaryIO, keys: np.ndarray, tags: tuple[str, ...], attributes: Mapping[str, np.ndarray]
 ) -> None:
-    """Write an `element` for each row, and enclose those with one key. `opening` takes the key."""
+    """Write the middle tag for each row, and the outer ones around the rows that have one key."""
+    opening, element, closing = f"      {tags[0]}\n", f"        {tags[1]}", f"      {tags[2]}\n"
     order = np.argsort(keys, kind="stable")
     edges = np.r_[True, np.diff(keys[order]) != 0, True]
     for start in range(0, len(order), _BATCH):

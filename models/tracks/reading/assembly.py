@@ -36,7 +36,8 @@ def assemble(raw: RawTracks, settings: ReadingSettings, *, name: str) -> Tracks:
         raw.lengths = (1.0, 1.0, 1.0)
     elif "solution" in raw.points:
         flags = raw.points["solution"].astype("string").str.strip().str.lower()
-        raw.leave_out(flags.isin(["false", "0", "0.0"]).to_numpy(), "marked as no solution")
+        rejected = flags.isin(["false", "0", "0.0"]).to_numpy()
+        raw.leave_out(rejected, 'marked as no solution (columns.solution="" reads them)')
     points = raw.points
     t, stated = (integers(points["t"]), None) if ours else find_frames(raw, settings.time_step)
     check_limit(np.ptp(t) + 1, MAX_FRAMES, "frames from the first to the last")
@@ -96,11 +97,12 @@ def _scale(raw: RawTracks, settings: ReadingSettings) -> tuple[np.ndarray, bool]
         return (scale if np.ptp(scale) else scale * raw.stretch), True
     if stated:
         lengths = zip(POSITION, raw.lengths, strict=True)
-        if bare := [axis for axis, length in lengths if not length and axis in raw.points]:
-            raw.notes.append(
-                f"No unit of length is stated for {' and '.join(bare)}, so the same is assumed for "
-                "all axes. If some are in voxels, give `scale` (z,y,x)."
-            )
+        for axis in (axis for axis, length in lengths if not length and axis in raw.points):
+            if np.ptp(numbers(raw.points[axis])):
+                raise ValueError(
+                    f"no unit of length is stated for {axis}, unlike the other axes, so it may be "
+                    "in voxels; give `scale` (z,y,x), which is 1 for an axis in µm"
+                )
         return np.array([length or stated[-1] for length in raw.lengths]), True
     raw.notes.append(
         "The file states no unit of length, so positions count as µm. "

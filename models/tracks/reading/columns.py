@@ -113,13 +113,13 @@ def check_nuclei_columns(names: Container[str]) -> None:
             raise ValueError(f"the nuclei table has no column {name}")
 
 
-def check_columns(
-    found: Mapping[str, int], names: Sequence[Any], chosen: Mapping[Any, str | int]
-) -> None:
-    """Name the first column that is needed and absent."""
+def find_columns(names: Sequence[Any], chosen: Mapping[Any, str | int]) -> dict[str, int]:
+    """Match the columns, and name the first one that is needed and absent."""
+    found = match_columns(names, chosen)
     listed = ", ".join(str(name).strip()[:30] for name in names[:20])
     if is_nuclei_table(names):
-        return check_nuclei_columns(found)
+        check_nuclei_columns(found)
+        return found
     for role, wanted in chosen.items():
         if wanted != "" and role not in found:
             raise ValueError(f"there is no column {wanted!r} for {role}; the columns are {listed}")
@@ -129,3 +129,4 @@ def check_columns(
                 f"there is no column {role} among {listed}; "
                 f'if it has another name, set columns.{role}="NAME"'
             )
+    return found

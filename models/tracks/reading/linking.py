@@ -39,12 +39,8 @@ class Lookup:
         self._rows = None
         if self.high - self.low < 8 * len(ids):
             # One more entry at each end answers for all ids out of range.
-            self._rows = table = np.full(self.high - self.low + 3, -1, np.int32)
-
-            def enter(rows: slice) -> None:
-                table[ids[rows] - (self.low - 1)] = np.arange(rows.start, rows.stop, dtype=np.int32)
-
-            in_blocks(enter, len(ids))
+            self._rows = np.full(self.high - self.low + 3, -1, np.int32)
+            self._rows[ids - (self.low - 1)] = np.arange(len(ids), dtype=np.int32)
             self.unique = np.count_nonzero(self._rows >= 0) == len(ids)
         else:
             self._index = pd.Index(ids)
@@ -61,15 +57,6 @@ class Lookup:
 
 def _pairs(earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
     return np.stack([earlier, later], axis=1, dtype=np.int64)
-
-
-def _joined(parts: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
-    links = np.empty((sum(len(earlier) for earlier, _ in parts), 2), np.int64)
-    start = 0
-    for earlier, later in parts:
-        rows, start = slice(start, start + len(later)), start + len(later)
-        links[rows, 0], links[rows, 1] = earlier, later
-    return links
 
 
 def _refuse(wrong: np.ndarray, column: pd.Series, problem: str) -> None:
@@ -142,15 +129,15 @@ def _point_links(column: pd.Series, parent_column: pd.Series, t: np.ndarray) -> 
     # Few bytes suit the cache. Frames may wrap around, but their differences stay exact.
     narrow: np.ndarray = t.astype(np.int16 if np.ptp(t) < 2**15 else np.int32)
 
-    def linked_in(block: slice) -> tuple[np.ndarray, np.ndarray]:
+    def linked_in(block: slice) -> np.ndarray:
         before, cells = rows(wanted[block]), parent_column.iloc[block]
         named = parents[block] != ids[block]  # a point that is its own parent has none
         _refuse((before < 0) & named & (parents[block] > 0), cells, "does not exist")
         linked = (before >= 0) & (narrow.take(before) - narrow[block] < 0)
         _refuse((before >= 0) & named & ~linked, cells, "is not in an earlier frame")
-        return before[linked], np.arange(block.start, block.stop, dtype=np.int32)[linked]
+        return _pairs(before[linked], np.flatnonzero(linked) + block.start)
 
-    return _joined(in_blocks(linked_in, len(t)))
+    return np.concatenate(in_blocks(linked_in, len(t)))
 
 
 def _track_order(tracks: np.ndarray, t: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -159,17 +146,15 @@ def _track_order(tracks: np.ndarray, t: np.ndarray) -> tuple[np.ndarray, np.ndar
     Also return, for each but the first, whether its track is that of the row before, and whether
     its frame is too.
     """
-    if tracks.min() < 0:
+    if tracks.min(initial=0) < 0:
         rows = np.flatnonzero(tracks >= 0)
-        if not len(rows):
-            return rows, rows > 0, rows > 0
-        order, *same = _track_order(tracks[rows], t[rows])
-        return rows[order], same[0], same[1]
+        order, same, twice = _track_order(tracks[rows], t[rows])
+        return rows[order], same, twice
+    if not len(t):
+        return tracks, tracks > 0, tracks > 0
     first, time_bits, row_bits = t.min(), int(np.ptp(t)).bit_length(), len(t).bit_length()
     if int(tracks.max()).bit_length() + time_bits + row_bits > 63:
-        tracks = pd.factorize(tracks)[0]
-    if int(tracks.max()).bit_length() + time_bits + row_bits > 63:
-        keys = tracks << time_bits | (t - first)
+        keys = pd.factorize(tracks)[0] << time_bits | (t - first)
         keys = keys[order := np.argsort(keys, kind="stable")]
     else:  # sorting values that carry their row is several times faster than sorting indices
         keys, order = np.empty(len(t), np.int64), np.empty(len(t), np.int32)
@@ -206,7 +191,7 @@ def _track_links(
     Unless the table is `whole`, parents may be absent.
     """
     tracks, children, parents = identifiers(column, child_column, parent_column)
-    order, same, twice = _track_order(tracks, t) if len(t) else (tracks, tracks, tracks)
+    order, same, twice = _track_order(tracks, t)
     if not len(order):
         return _pairs(order, order)
     if twice.any():
@@ -244,8 +229,8 @@ def _track_links(
         span, low = np.ptp(t) + 1, t.min()
         keys = np.r_[0, np.cumsum(~same)] * span + t[order] - low
         last = np.searchsorted(keys, parent.astype(np.int64) * span + birth - low) - 1
-    within = in_blocks(lambda b: (order[b][same[b]], order[1:][b][same[b]]), len(same))
-    return _joined([*within, (order[last], firsts[child])])
+    within = in_blocks(lambda b: _pairs(order[b][same[b]], order[1:][b][same[b]]), len(same))
+    return np.concatenate([*within, _pairs(order[last], firsts[child])])
 
 
 def _links_without_parents(

@@ -43,7 +43,7 @@ class RawTracks:
             gone, *ends = identifiers(self.ids[rows], self.edges["source"], self.edges["target"])
             self.edges, self.ids = self.edges[~np.isin(ends, gone).any(axis=0)], self.ids[~rows]
         self.points = self.points[~rows]
-        self.notes.append(f"{rows.sum():,} points that are {what} were left out.")
+        self.notes.append(f"{rows.sum():,} points were left out, as they are {what}.")
 
     def drop_placeholder_radius(self, *, fewest: int = 2) -> None:
         """Forget a radius that all of `fewest` points or more have, as it was not measured."""

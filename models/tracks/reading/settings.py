@@ -28,9 +28,8 @@ class ReadingSettings(Settings):
     links_file: str | None = None
     """The table of links or of splits, or the napari graph, that belongs to a table of points; ""
     for none. By default, the file beside it that is named to match."""
-    visible_only: bool | None = None
-    """Whether to leave out what the filters of a TrackMate file hide, and spots in no track. It
-    must be set if they hide more than 2% of the spots; otherwise all are read."""
+    visible_only: bool = False
+    """Whether to leave out what the filters of a TrackMate file hide, and spots in no track."""
     stray_points: Literal["refuse", "drop", "keep"] = "refuse"
     """What to do with a few points that lie far outside the embryo: refuse to simulate from such
     tracks, leave the points out, or take them for nuclei."""

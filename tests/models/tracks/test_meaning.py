@@ -66,14 +66,12 @@ def test_one_radius_for_all_counts_only_as_a_detectors_setting(samples):
     assert read_tracks(path).point_ids.tolist() == list(range(10, 18))
 
 
-def test_many_hidden_spots_need_a_choice(samples, assert_family):
+def test_hidden_spots_are_left_out_on_request(samples, assert_family):
     spot = '<Spot ID="99" VISIBILITY="0" FRAME="0" POSITION_X="0" POSITION_Y="0" POSITION_Z="0"/>'
     path = samples["mamut"]
     path.write_text(path.read_text().replace("</AllSpots>", spot + "</AllSpots>"))
-    with pytest.raises(ValueError, match="hide 1 of its 9 spots"):
-        read_tracks(path)
     assert_family(read_tracks(path, visible_only=True))
-    assert len(read_tracks(path, visible_only=False)) == 9
+    assert len(read_tracks(path)) == 9
 
 
 @pytest.fixture

@@ -69,10 +69,12 @@ def test_track_ids_are_kept_however_they_are_written(family):
         assert tracks.attributes.track_id.tolist() == family.track_id.tolist()
 
 
-def test_an_empty_z_and_an_axis_without_a_unit_are_noted(points):
+def test_an_empty_z_is_noted_and_one_axis_without_a_unit_needs_a_scale(points):
     assert "no z" in read_tracks(points.assign(z=np.nan)).notes[1]
     mixed = points.rename(columns={"z": "z (slice)", "y": "y_um", "x": "x_um"})
-    assert "stated for z" in read_tracks(mixed).notes[0]
+    with pytest.raises(ValueError, match="stated for z"):
+        read_tracks(mixed)
+    assert read_tracks(mixed, scale=(2, 1, 1)).positions[0].tolist() == [3, 2.25, 30]
 
 
 def test_many_blocks_of_shuffled_rows():
