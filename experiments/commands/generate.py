@@ -1,4 +1,4 @@
-"""`embryosim generate`: simulate and film."""
+"""`embryosim generate`: simulate and render."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -24,9 +24,12 @@ def generate(
     fraction: options.FractionOption = None,
     seed: options.SeedOption = None,
     frames: options.FramesOption = None,
-    voxel_size: Annotated[str | None, typer.Option(metavar="Z,Y,X", help="In µm.")] = None,
+    voxel_size: Annotated[
+        str | None, typer.Option(metavar="Z,Y,X", help="In µm. Y,X does for 2D.")
+    ] = None,
     shape: Annotated[
-        str | None, typer.Option(metavar="Z,Y,X", help="Voxels, centred on the embryo.")
+        str | None,
+        typer.Option(metavar="Z,Y,X", help="Voxels, centred on the embryo. Y,X gives 2D."),
     ] = None,
     psf: Annotated[
         str | None, typer.Option(metavar="FILE", help="A measured PSF, gaussian or diffraction.")
@@ -39,7 +42,7 @@ def generate(
         typer.Option("--format", metavar="NAME", help="ctc, ome-zarr or bigstitcher; repeatable."),
     ] = None,
     overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace another dataset in DIR.")
+        bool, typer.Option("--overwrite", help="Replace the dataset in DIR.")
     ] = False,
     threads: Annotated[
         int | None, typer.Option(metavar="N", help="Threads in each process. [default: all cores]")
@@ -51,7 +54,7 @@ def generate(
         str | None, typer.Option(metavar="ADDRESS", help="Join a running dask cluster.")
     ] = None,
 ) -> None:
-    """Simulate an embryo and film it, with exact ground truth. Run it again to carry on."""
+    """Simulate an embryo and render it, with exact ground truth. Run it again to carry on."""
     config = options.build_config(
         config_file,
         presets,
@@ -67,33 +70,39 @@ def generate(
         formats=formats,
     )
     from embryosim.experiments.commands.terminal import console, progress_bar
-    from embryosim.experiments.generation import generating, output_folder
+    from embryosim.experiments.generation import generating
     from embryosim.experiments.generation.benchmark import Benchmark
     from embryosim.experiments.generation.dataset import REPORT
     from embryosim.experiments.generation.workers import Workers
 
-    crew = Workers(threads=threads, processes=workers, scheduler=scheduler)
-    output_folder.stored_fingerprint(output)
+    where = Workers(threads=threads, processes=workers, scheduler=scheduler)
+    generating.dataset_folder(output)
     with progress_bar("Simulating") as progress:
-        benchmark = Benchmark(config, progress=progress)
+        benchmark, shortened = Benchmark(config, progress=progress).within_size()
+    if len(options.numbers(voxel_size) or ()) == 2 and benchmark.renderer.shape[0] > 1:
+        raise ValueError("The images are 3D, so --voxel-size needs Z,Y,X. `--shape Y,X` gives 2D")
     console.print("\n".join(_summary(benchmark)))
-    with progress_bar("Filming") as progress:
-        generating.generate(benchmark, output, overwrite=overwrite, workers=crew, progress=progress)
+    if shortened:
+        console.print(f"Note: {shortened} For all of them, add `--frames :`.")
+    with progress_bar("Rendering") as progress:
+        generating.generate(
+            benchmark, output, overwrite=overwrite, workers=where, progress=progress
+        )
     console.print(f"Done. See {output / REPORT}")
 
 
 def _summary(benchmark: "Benchmark") -> list[str]:
     from embryosim.experiments.reports.dataset import facts
 
-    renderer = benchmark.renderer
+    renderer, model = benchmark.renderer, benchmark.model
     lines = [f"{name:<11}{value}" for name, value in facts(benchmark).items()]
-    notes = list(benchmark.model.tracks.notes)
+    notes = list(model.tracks.notes if model else ())
     if renderer.specimen.small_radius < _FEWEST_PIXELS_IN_A_RADIUS * min(renderer.voxel_size):
         notes.append("Small nuclei are under 4 pixels across; see --voxel-size and --shape.")
     if not _PLAUSIBLE_RADII[0] < renderer.specimen.small_radius < _PLAUSIBLE_RADII[1]:
         notes.append("No nucleus has such a radius. If the tracks are not in µm, set `scale`.")
     radius = benchmark.config.embryo.radius
-    if radius and benchmark.model.mode == "simulate" and radius > _spacing(benchmark):
+    if radius and model and model.mode == "simulate" and radius > model.learned.spacing.min():
         notes.append(
             f"Nuclei of radius {radius:g} µm do not fit among the real ones, so the embryo swells; "
             "`--set radius=auto` learns their size."
@@ -107,8 +116,3 @@ def _summary(benchmark: "Benchmark") -> list[str]:
             "py-ctcmetrics misscores labels from 32,768 up; `embryosim evaluate` does not."
         )
     return lines + [f"Note: {note}" for note in notes]
-
-
-def _spacing(benchmark: "Benchmark") -> float:
-    """Return the distance between real nuclei when it is least."""
-    return float(benchmark.model.learned.spacing.min())

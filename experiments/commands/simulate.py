@@ -24,7 +24,7 @@ def simulate(
     frames: options.FramesOption = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace FILE.")] = False,
 ) -> None:
-    """Simulate an embryo and write its table of nuclei, without filming it."""
+    """Simulate an embryo and write its table of nuclei, without rendering it."""
     config = options.build_config(
         config_file,
         presets,

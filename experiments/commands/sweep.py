@@ -9,9 +9,15 @@ import typer
 def sweep(
     file: Annotated[Path, typer.Argument(metavar="FILE.toml", help="The grid and the method.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Where to write.")],
-    processes: Annotated[
-        int, typer.Option("--processes", "--workers", metavar="N", help="Runs at a time.")
-    ] = 1,
+    workers: Annotated[
+        int | None,
+        typer.Option(
+            "--workers", "--processes", metavar="N", help="Runs at a time, each in its own process."
+        ),
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Join a running dask cluster.")
+    ] = None,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Drop the runs in DIR that are not of this sweep.")
     ] = False,
@@ -28,14 +34,14 @@ def sweep(
       segmentation.method = ["cover", "otsu"]
     """
     from embryosim.experiments.commands.terminal import console, progress_bar
+    from embryosim.experiments.generation.workers import Workers
     from embryosim.experiments.sweeps import sweeping
-    from embryosim.experiments.sweeps.records import LOG, PAGE
+    from embryosim.experiments.sweeps.outcomes import LOG, PAGE
     from embryosim.experiments.sweeps.report import summary
 
+    where = Workers(processes=workers, scheduler=scheduler)
     with progress_bar("Sweeping") as progress:
-        table = sweeping.sweep(
-            file, output, processes=processes, overwrite=overwrite, progress=progress
-        )
+        table = sweeping.sweep(file, output, workers=where, overwrite=overwrite, progress=progress)
     errors = table["error"][table["error"] != ""]
     if len(errors) == len(table):
         raise ValueError(f"Every run failed (see {output / LOG}). The first: {errors.iloc[0]}")

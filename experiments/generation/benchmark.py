@@ -2,18 +2,17 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from embryosim.agents.support.progress import Progress
-from embryosim.agents.table import FORMAT_VERSION, VERSION_COLUMN
 from embryosim.experiments.config.settings import Config
-from embryosim.experiments.generation.simulation import simulate
-from embryosim.experiments.generation.sizes import voxel_budget
+from embryosim.experiments.generation import sizes
+from embryosim.experiments.generation.finished_table import as_our_own, finished, stored_table
 from embryosim.experiments.training.patches import Patch, random_patches
-from embryosim.models import EmbryoModel
 from embryosim.renderers.renderer import Renderer
 from embryosim.renderers.settings import Channel
 
@@ -21,24 +20,41 @@ if TYPE_CHECKING:
     import dask.array as da
 
     from embryosim.experiments.generation.lazy import Part
-
-
-def _as_our_own(table: pd.DataFrame) -> pd.DataFrame:
-    """Mark a table with our columns as a nuclei table, so that its ids, radii and all else stay."""
-    keys = table.reindex(columns=["track_id", "t"])
-    if VERSION_COLUMN in table or not all(map(pd.api.types.is_integer_dtype, keys.dtypes)):
-        return table
-    if "parent_id" in table or not (keys["track_id"] > 0).all():
-        return table
-    mothers = table.get("parent_track_id", pd.Series(0, table.index)).fillna(0)
-    return table.assign(parent_track_id=mothers.clip(lower=0), **{VERSION_COLUMN: FORMAT_VERSION})
+    from embryosim.models import EmbryoModel
 
 
 class Benchmark:
-    """The dataset that `config` describes. Its arrays equal the files of `generate` exactly.
+    """A dataset as dask arrays that render only what is sliced, and equal the files of `generate`.
 
-    `nuclei` is any table of tracks, to be filmed as it is in place of the config's embryo. A
-    benchmark can be pickled, and so sent to worker processes.
+    A benchmark can be pickled, and so sent to worker processes.
+
+    Parameters
+    ----------
+    config : Config, optional
+        The embryo and the microscope. By default, the built-in zebrafish in a light sheet.
+    nuclei : DataFrame, optional
+        Any table of tracks, to be rendered as it is in place of the config's embryo. It needs `t`,
+        `y`, `x` and ids, with lengths in µm. What else the renderer needs is filled in.
+    progress : callable, optional
+        Is called with the number of frames that are simulated, and their total.
+
+    Attributes
+    ----------
+    images, labels, raw : (t, view, z, y, x) dask arrays
+        The camera's counts, the true labels, and the scene before the microscope in photons.
+    frames : range
+        The table's `t` of each frame along the arrays' first axis.
+    model : EmbryoModel or None
+        The finished model. There is none if a finished table was given, or after pickling.
+    derived : dict
+        What the settings left open, by section.
+
+    Examples
+    --------
+    >>> from embryosim.experiments import Benchmark, Config
+    >>> benchmark = Benchmark(Config(fraction=0.1, views=(0, 180), shape=(64, 128, 128)))
+    >>> benchmark.images[10, 1, 32].compute().shape
+    (128, 128)
     """
 
     def __init__(
@@ -49,20 +65,28 @@ class Benchmark:
         progress: Progress | None = None,
     ) -> None:
         config = config or Config()
-        if nuclei is not None:
+        if nuclei is None:
+            table = stored_table(config)
+        else:
             config = config.updated(tracks=None, mode="replay", fraction=1, initial_count=None)
             config = config.updated(flatten=False, neighbour_distance=None)
-            nuclei = _as_our_own(nuclei)
+            nuclei = as_our_own(nuclei)
+            table = finished(nuclei)
         self.config = config
-        self._model: EmbryoModel | None = simulate(config, tracks=nuclei, progress=progress)
-        table = self._model.nuclei
+        self.model: EmbryoModel | None = None
+        self.name, embryo = Path(config.tracks or "table").name, {"mode": "replay"}
+        if table is None:
+            from embryosim.experiments.generation.simulation import simulate
+
+            self.model = simulate(config, tracks=nuclei, progress=progress)
+            table, self.name, embryo = self.model.nuclei, self.model.tracks.name, self.model.derived
         built_in = nuclei is None and config.tracks in (None, "zebrafish")
-        budget = voxel_budget(config, len(table), built_in=built_in)
-        self.renderer = Renderer(table, config, seed=config.seed, most_voxels=budget)
+        budget = sizes.voxel_budget(config, len(table), built_in=built_in)
+        self.renderer = Renderer(
+            table, config, seed=config.seed, most_voxels=budget, frame_rate=config.embryo.frame_rate
+        )
         self.frames = config.kept_frames(self.renderer.frames)
-        """The table's `t` of each frame along the arrays' first axis."""
-        self.derived = {"embryo": self._model.derived, **self.renderer.derived}
-        """What the settings left open, by section."""
+        self.derived: dict[str, Any] = {"embryo": embryo, **self.renderer.derived}
 
     def __repr__(self) -> str:
         return (
@@ -71,14 +95,24 @@ class Benchmark:
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_model": None}
+        return vars(self) | {"model": None}
 
-    @property
-    def model(self) -> EmbryoModel:
-        """The finished model, which stays behind when a benchmark is pickled."""
-        if self._model is None:
-            raise ValueError("A benchmark that was pickled has its table, but not its model")
-        return self._model
+    def within_size(self) -> tuple["Benchmark", str]:
+        """Return the part that `generate` writes, and a sentence on it if that is not the whole."""
+        frames = sizes.affordable_frames(self.config, self.renderer, self.frames)
+        if frames == self.frames:
+            return self, ""
+        part = object.__new__(Benchmark)
+        uncached = {
+            name: value for name, value in vars(self).items() if name not in vars(Benchmark)
+        }
+        vars(part).update(uncached, frames=frames)
+        part.config = self.config.updated(frames=f"{frames.start}:{frames.stop}")
+        size = sizes.readable(sizes.dataset_bytes(self.config, self.renderer, self.frames))
+        return part, (
+            f"All {len(self.frames):,} frames would take {size} at a voxel size that resolves the "
+            f"nuclei, so only the frames {part.config.frames} are rendered."
+        )
 
     @property
     def voxel_size(self) -> tuple[float, ...]:
@@ -102,6 +136,7 @@ class Benchmark:
 
     @cached_property
     def labels(self) -> "da.Array":
+        """The true labels, as (t, view, z, y, x). 0 is the background."""
         return self._lazy("nuclei", "labels")
 
     @cached_property
@@ -135,7 +170,9 @@ class Benchmark:
             self.nuclei, self.lineage(view), self.renderer, view, self.frames.start
         )
 
-    def patches(self, shape: tuple[int, ...], *, rng: Any = None) -> Iterator[Patch]:
+    def patches(
+        self, shape: tuple[int, ...], *, rng: int | np.random.Generator | None = None
+    ) -> Iterator[Patch]:
         """Yield endless image and label patches of `shape`, each around a random seen nucleus.
 
         A 2D `shape` gives single slices. Without `rng`, each process draws patches of its own.

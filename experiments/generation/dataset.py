@@ -10,14 +10,15 @@ import numpy as np
 import pandas as pd
 
 from embryosim.agents.support.images.reading import image_files, read_image
+from embryosim.agents.support.output.folder import UNFINISHED
 from embryosim.experiments.config.files import read_config, read_toml
 from embryosim.experiments.config.settings import Config
 from embryosim.renderers.formats.ctc import frame_paths, lineage_path
 from embryosim.renderers.formats.ome_zarr import store_names
 
 CONFIG, TABLE, REPORT, BIGSTITCHER = "config.toml", "nuclei.parquet", "report.html", "dataset.xml"
-INPUTS, STAGING = "inputs", ".unfinished"
-TRACK_FILES = {
+INPUTS = "inputs"
+_TRACK_FILES = {
     "napari": (".csv", "_graph.txt"),
     "geff": (".geff",),
     "trackmate": (".xml", "_images.tif"),
@@ -29,13 +30,17 @@ def sequence_name(view: int, channel: str = "nuclei") -> str:
     return f"{view + 1:02d}" + ("" if channel == "nuclei" else "_MEM")
 
 
+def track_files(view: int, kind: str) -> list[Path]:
+    """Return the file of a view's exported tracks, and the one that goes with it, if any."""
+    return [Path(f"{sequence_name(view)}_tracks{ending}") for ending in _TRACK_FILES[kind]]
+
+
 def generated_paths(config: Config, frame_count: int) -> list[Path]:
     """Return the files and stores that a run of `config` writes, beside its config and inputs."""
     names = [TABLE, REPORT, *[BIGSTITCHER] * ("bigstitcher" in config.formats)]
     paths = []
     for view in range(len(config.field.views)):
-        endings = (ending for kind in set(config.track_formats) for ending in TRACK_FILES[kind])
-        names += [f"{sequence_name(view)}_tracks{ending}" for ending in endings]
+        paths += [path for kind in config.track_formats for path in track_files(view, kind)]
         for name in (sequence_name(view, channel) for channel in config.specimen.channels):
             if "ome-zarr" in config.formats:
                 names += store_names(name)
@@ -71,24 +76,48 @@ def _stored(tiffs: Path, store: Path) -> Sequence[Any]:
 
 
 class Dataset:
-    """What `generate` wrote into `folder`. Views and frames count from 0."""
+    """What `generate` wrote, wherever the folder has been moved. Views and frames count from 0.
+
+    Parameters
+    ----------
+    folder : str or path
+        A finished dataset, of this or an earlier version of embryosim.
+
+    Attributes
+    ----------
+    config : Config
+        The settings in its `config.toml`.
+    frames : range
+        The table's `t` of each frame.
+    voxel_size : tuple of float
+        z, y, x in µm.
+    affines : (views, 4, 4) array
+        Each view's map from z, y, x in µm to voxels.
+
+    Examples
+    --------
+    >>> from embryosim.experiments import Config, Dataset, generate
+    >>> _ = generate(Config(frames="0:1", fraction=0.1, shape=(8, 32, 32)), "out")
+    >>> Dataset("out").images()[0].shape
+    (8, 32, 32)
+    """
 
     def __init__(self, folder: str | PathLike[str]) -> None:
         self.folder = Path(folder)
         self.derived = read_toml(self.folder / CONFIG).get("derived", {})
         if "views" not in self.derived:
             raise ValueError(f"{self.folder} is not a dataset that embryosim generated")
-        if (self.folder / STAGING).exists():
+        if (self.folder / UNFINISHED).exists():
             raise ValueError(f"{self.folder} is unfinished: run the same `generate` again")
         self.config = read_config(self.folder / CONFIG)
         self.frames = range(*self.derived["frames"])
-        """The table's `t` of each frame."""
         self.affines = np.array([view["affine"] for view in self.derived["views"]])
-        """(views, 4, 4), from z, y, x in µm to voxels."""
-        self.voxel_size = tuple(self.config.field.voxel_size or self.derived["field"]["voxel_size"])
+        sides = 1 / np.linalg.norm(self.affines[0, :3, :3], axis=1)  # the settings may be edited
+        self.voxel_size = tuple(float(f"{side:.14g}") for side in sides)
 
     @cached_property
     def nuclei(self) -> pd.DataFrame:
+        """The table, with a row for each nucleus in each frame."""
         return pd.read_parquet(self.folder / TABLE)
 
     def images(self, view: int = 0) -> Sequence[Any]:
@@ -96,6 +125,7 @@ class Dataset:
         return stored_images(self.folder, view)
 
     def labels(self, view: int = 0) -> Sequence[Any]:
+        """Return the true labels of each frame, in which 0 is the background."""
         name = sequence_name(view)
         return _stored(
             self.folder / f"{name}_GT/TRA", self.folder / f"{name}.ome.zarr/labels/nuclei"

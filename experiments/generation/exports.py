@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from embryosim.agents.support.atomic import atomic
 from embryosim.agents.table import POSITION, ROTATION
 from embryosim.experiments.config.settings import TrackFormat
-from embryosim.experiments.generation.dataset import TRACK_FILES, sequence_name, stored_images
+from embryosim.experiments.generation.dataset import stored_images, track_files
 from embryosim.models import ImageInfo, write_napari, write_tracks
 from embryosim.renderers.formats.hyperstack import write_hyperstack
 from embryosim.renderers.renderer import VIEW_COLUMNS, Renderer, view_suffix
@@ -23,8 +23,8 @@ def aligned_table(
     suffix = view_suffix(view)
     seen = nuclei[nuclei[f"label{suffix}"] > 0].reset_index(drop=True)
     labels = seen[f"label{suffix}"].to_numpy()
-    filmed = [*seen.filter(regex=VIEW_COLUMNS), *seen.filter(DRIFT)]
-    table = seen.drop(columns=filmed).assign(
+    of_the_views = [*seen.filter(regex=VIEW_COLUMNS), *seen.filter(DRIFT)]
+    table = seen.drop(columns=of_the_views).assign(
         track_id=labels,
         parent_track_id=lineage["parent"].reindex(labels).to_numpy(),
         t=seen["t"] - first_frame,
@@ -47,7 +47,7 @@ def export_tracks(
 ) -> None:
     """Write `01_tracks.csv` with its graph, `01_tracks.geff` or `01_tracks.xml`."""
     for kind in dict.fromkeys(formats):
-        path, *beside = (folder / f"{sequence_name(view)}_tracks{end}" for end in TRACK_FILES[kind])
+        path, *beside = (folder / name for name in track_files(view, kind))
         with atomic(path) as staged:
             if kind == "napari":
                 with atomic(beside[0]) as graph:

@@ -1,25 +1,25 @@
 """Write a benchmark into a folder, safely: it can be stopped at any moment and carried on."""
 
-import hashlib
-import json
+import shutil
+import warnings
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from embryosim.agents.support.atomic import atomic
+from embryosim.agents.support.output.fingerprints import fingerprint
+from embryosim.agents.support.output.folder import UNFINISHED, OutputFolder, in_the_way
+from embryosim.agents.support.output.record import size_of
 from embryosim.agents.support.progress import Progress
-from embryosim.agents.table import COLUMNS
 from embryosim.experiments.config.files import anchored, config_text, input_files
 from embryosim.experiments.config.settings import Config
-from embryosim.experiments.generation import output_folder
 from embryosim.experiments.generation.benchmark import Benchmark
 from embryosim.experiments.generation.dataset import (
     BIGSTITCHER,
+    CONFIG,
     INPUTS,
     REPORT,
-    STAGING,
     TABLE,
     Dataset,
     generated_paths,
@@ -28,11 +28,16 @@ from embryosim.experiments.generation.dataset import (
 from embryosim.experiments.generation.exports import export_tracks
 from embryosim.experiments.generation.rendering import RenderJob
 from embryosim.experiments.generation.sizes import dataset_bytes, readable
+from embryosim.experiments.generation.unrecorded import recognise
 from embryosim.experiments.generation.workers import Workers
 from embryosim.experiments.reports.dataset import write_report
 from embryosim.models import write_tracks
 from embryosim.renderers.formats.bigstitcher import write_bigstitcher
 from embryosim.renderers.formats.ctc import MAX_LABEL, lineage_path, write_lineage
+from embryosim.renderers.formats.ome_zarr import foreign_groups
+
+_NAME = ""
+"""A folder holds one dataset, so its record needs no name."""
 
 
 def generate(
@@ -43,38 +48,75 @@ def generate(
     workers: Workers | None = None,
     progress: Progress | None = None,
 ) -> Dataset:
-    """Write the dataset of `source` into `folder`, or finish the one that was begun there.
+    """Write a dataset of images with their ground truth, or finish one that was begun.
 
-    A folder with another dataset needs `overwrite`; one with other data is always refused.
+    If neither `frames` nor `voxel_size` is set and the whole run would pass 10 GB, only the frames
+    with most nuclei are written, with a warning. `frames=":"` writes all.
+
+    Parameters
+    ----------
+    source : Config or Benchmark
+        What to write.
+    folder : str or path
+        Where to write. A folder with other data and no dataset is always refused.
+    overwrite : bool, default False
+        Replace the dataset that is there. Files that embryosim did not write stay.
+    workers : Workers, optional
+        Where the images are rendered. By default, in one thread for each core.
+    progress : callable, optional
+        Is called with the number of blocks that are done, and their total.
+
+    Returns
+    -------
+    Dataset
+        The finished folder, opened.
+
+    Examples
+    --------
+    >>> from embryosim.experiments import Config, generate
+    >>> dataset = generate(Config(frames="0:2", fraction=0.1, shape=(8, 32, 32)), "out")
+    >>> len(dataset.labels())
+    2
     """
-    folder = Path(folder).resolve()
-    output_folder.stored_fingerprint(folder)
-    benchmark = source if isinstance(source, Benchmark) else Benchmark(source)
+    dataset_folder(folder)
+    whole = source if isinstance(source, Benchmark) else Benchmark(source)
+    benchmark, shortened = whole.within_size()
+    if shortened:
+        warnings.warn(f'{shortened} Set frames=":" to get all.', stacklevel=2)
     config, inputs = _self_contained(benchmark.config)
-    fingerprint = _fingerprint(benchmark, config, inputs)
-    resumed = output_folder.check_fingerprint(folder, fingerprint, overwrite=overwrite)
+    output = dataset_folder(folder, overwrite=overwrite, inputs=list(inputs))
+    path, mark, workers = output.path, _fingerprint(benchmark), workers or Workers()
+    if not overwrite and output.is_done(_NAME, mark):
+        return Dataset(path)
+    first = {Path(CONFIG): config_text(config, _derived(benchmark)).encode()} | {
+        name: content for name, content in inputs.items() if not _is_users(output, name, content)
+    }
+    paths = [*first, *generated_paths(config, len(benchmark.frames))]
     _check_labels(benchmark)
-    _check_room(benchmark, folder)
-    if not resumed:
-        planned = generated_paths(config, len(benchmark.frames))
-        output_folder.check_replaceable(folder, planned, config.tracks)
-        output_folder.check_inputs_replaceable(folder, inputs)
-    workers = workers or Workers()
-    workers.check()
-    text = config_text(config, _derived(benchmark, fingerprint))
-    try:
-        with output_folder.claimed(folder, fingerprint, text, inputs, overwrite=overwrite):
-            (folder / REPORT).unlink(missing_ok=True)
-            job = RenderJob(benchmark.renderer, benchmark.frames, config, folder, folder / STAGING)
+    with output.claimed():
+        _check_replaceable(output, mark, paths, config)
+        _check_room(benchmark, output)
+        workers.check()
+        with output.in_place(_NAME, mark, paths, needed=first) as staging:
+            for name, content in first.items():
+                with atomic(path / name) as staged:
+                    staged.write_bytes(content)
+            (path / REPORT).unlink(missing_ok=True)
+            job = RenderJob(benchmark.renderer, benchmark.frames, config, path, staging)
             job.run(workers, progress or (lambda done, total: None))
-            _write_ground_truth(benchmark, job, folder)
-            write_report(folder / REPORT, benchmark, job.previews)
-    except OSError as error:
-        raise OSError(
-            f"Writing into {folder} failed ({error}). If the disk is full, make room: "
-            "the same command carries on"
-        ) from error
-    return Dataset(folder)
+            _write_ground_truth(benchmark, job, path)
+            write_report(path / REPORT, benchmark, job.previews)
+    return Dataset(path)
+
+
+def dataset_folder(
+    folder: str | PathLike[str], *, overwrite: bool = False, inputs: list[Path] | None = None
+) -> OutputFolder:
+    """Return the folder for a dataset with copies of `inputs`, unless it holds other data."""
+    unrecorded = partial(recognise, inputs=inputs or ())
+    return OutputFolder(
+        folder, "dataset", overwrite=overwrite, recognise=unrecorded, editable=[CONFIG]
+    )
 
 
 def _write_ground_truth(benchmark: Benchmark, job: RenderJob, folder: Path) -> None:
@@ -82,7 +124,7 @@ def _write_ground_truth(benchmark: Benchmark, job: RenderJob, folder: Path) -> N
     with atomic(folder / TABLE) as staged:
         write_tracks(benchmark.nuclei, staged)
     for (view, _), writer in job.tiffs.items():
-        write_lineage(folder / lineage_path(writer.sequence.name), benchmark.lineage(view))
+        write_lineage(folder / lineage_path(writer.series.name), benchmark.lineage(view))
     for view in range(len(renderer.views)) if config.track_formats else ():
         export_tracks(benchmark.tracks(view), config.track_formats, folder, renderer, view)
     if "bigstitcher" in config.formats:
@@ -91,37 +133,37 @@ def _write_ground_truth(benchmark: Benchmark, job: RenderJob, folder: Path) -> N
         write_bigstitcher(folder / BIGSTITCHER, writers, renderer.channels)
 
 
-def _self_contained(config: Config) -> tuple[Config, dict[str, bytes]]:
+def _self_contained(config: Config) -> tuple[Config, dict[Path, bytes]]:
     """Return the config as the dataset stores it, and the input files that go along with it."""
     config, inputs = anchored(config, Path.cwd()), {}
     for key, path in input_files(config).items():
         if path.is_file():
-            name = key.partition(".")[2] + path.suffix.lower()
+            name = Path(INPUTS, key.partition(".")[2] + path.suffix.lower())
             inputs[name] = path.read_bytes()
-            config = config.updated({key: f"{INPUTS}/{name}"})
+            config = config.updated({key: name.as_posix()})
     return config, inputs
 
 
-def _fingerprint(benchmark: Benchmark, config: Config, inputs: dict[str, bytes]) -> str:
-    """Digest all that the bytes depend on; where the tracks are kept is no part of it."""
-    settings = config.updated(tracks=None, links_file=None).model_dump(mode="json")
-    digest = hashlib.sha256(json.dumps([settings, benchmark.derived], sort_keys=True).encode())
-    tracks, table = benchmark.model.tracks, benchmark.renderer.specimen.table
-    columns = (table[name].to_numpy() for name in (*COLUMNS, "brightness"))
-    for array in (tracks.t, tracks.positions, tracks.links, *columns):
-        digest.update(np.ascontiguousarray(array).data)
-    for content in inputs.values():
-        digest.update(content)
-    return digest.hexdigest()
+def _is_users(output: OutputFolder, name: Path, content: bytes) -> bool:
+    """Tell whether the user has put this very input in its place already."""
+    path = output.path / name
+    return path.is_file() and path not in output.files(_NAME) and path.read_bytes() == content
 
 
-def _derived(benchmark: Benchmark, fingerprint: str) -> dict[str, Any]:
+def _fingerprint(benchmark: Benchmark) -> str:
+    """Digest all that the images and the truth depend on, but not where the inputs are kept."""
+    settings = benchmark.config.updated(tracks=None, links_file=None).model_dump()
+    del settings["from_presets"]
+    return fingerprint(settings, benchmark.derived, benchmark.renderer.specimen.table)
+
+
+def _derived(benchmark: Benchmark) -> dict[str, Any]:
     views = [
         {"name": sequence_name(number), "angle": view.angle, "affine": view.affine.tolist()}
         for number, view in enumerate(benchmark.renderer.views)
     ]
     frames = [int(benchmark.frames.start), int(benchmark.frames.stop)]
-    return {"fingerprint": fingerprint, "frames": frames, **benchmark.derived, "views": views}
+    return {"frames": frames, **benchmark.derived, "views": views}
 
 
 def _check_labels(benchmark: Benchmark) -> None:
@@ -133,9 +175,23 @@ def _check_labels(benchmark: Benchmark) -> None:
         )
 
 
-def _check_room(benchmark: Benchmark, folder: Path) -> None:
+def _check_replaceable(output: OutputFolder, mark: str, paths: list[Path], config: Config) -> None:
+    if output.continues(_NAME, mark):
+        output.check(_NAME, mark, paths)
+        return
+    sources = [config.tracks, config.reading.links_file, *input_files(config).values()]
+    output.check(
+        _NAME, mark, paths, inputs=[Path(s) for s in sources if s and Path(s).is_absolute()]
+    )
+    for store in output.files(_NAME):
+        for group in foreign_groups(store) if store.suffix == ".zarr" else ():
+            raise ValueError(in_the_way(group))
+
+
+def _check_room(benchmark: Benchmark, output: OutputFolder) -> None:
     size = dataset_bytes(benchmark.config, benchmark.renderer, benchmark.frames)
-    room = output_folder.bytes_free(folder) + output_folder.bytes_held(folder)
+    held = [*output.files(_NAME), *(output.path / UNFINISHED).glob("*.zarr")]
+    room = shutil.disk_usage(output.path).free + sum(map(size_of, held))
     if size > room:
         raise ValueError(
             f"The dataset needs about {readable(size)}, and the disk has {readable(room)} free: "

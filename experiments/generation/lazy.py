@@ -1,4 +1,4 @@
-"""A film as dask arrays that render only what is sliced."""
+"""A benchmark's images as dask arrays that render only what is sliced."""
 
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -18,7 +18,7 @@ _CHUNK = (128, 256, 512)
 
 @dataclass(frozen=True, eq=False)
 class _Window:
-    """Part of a film: along t, view, z, y and x, either a range or one dropped index."""
+    """Part of the images: along t, view, z, y and x, either a range or one dropped index."""
 
     renderer: Renderer
     channel: Channel
@@ -119,6 +119,6 @@ def _as_array(window: _Window) -> da.Array:
 
 
 def lazy_array(renderer: Renderer, frames: range, channel: Channel, part: Part) -> da.Array:
-    """Return one part of the film as (t, view, z, y, x)."""
+    """Return the images, raw scenes or labels as (t, view, z, y, x)."""
     axes = (frames, range(len(renderer.views)), *map(range, renderer.shape))
     return _as_array(_Window(renderer, channel, part, axes))

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, wait
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ from embryosim.experiments.generation.workers import Workers
 from embryosim.renderers.formats.ctc import TiffWriter
 from embryosim.renderers.formats.ome_zarr import LABEL_NAMES, ZarrWriter
 from embryosim.renderers.formats.previews import PreviewWriter
-from embryosim.renderers.formats.sequence import Sequence, SequenceWriter
+from embryosim.renderers.formats.series import Series, SeriesWriter
 from embryosim.renderers.renderer import Renderer
 from embryosim.renderers.settings import Channel
 
@@ -35,13 +34,13 @@ class RenderJob:
     ) -> None:
         self.renderer, self.frames = renderer, frames
         self.block = block_shape(renderer)
-        self.writers: dict[tuple[int, Channel], list[SequenceWriter]] = {}
+        self.writers: dict[tuple[int, Channel], list[SeriesWriter]] = {}
         self.tiffs: dict[tuple[int, Channel], TiffWriter] = {}
         self.previews: dict[tuple[int, Channel], PreviewWriter] = {}
         for number, view in enumerate(renderer.views):
             for channel in renderer.channels:
                 name = sequence_name(number, channel)
-                sequence = Sequence(
+                series = Series(
                     folder,
                     name,
                     staging,
@@ -51,13 +50,13 @@ class RenderJob:
                     renderer.label_type,
                     len(renderer.lineages[number]),
                 )
-                self.previews[number, channel] = PreviewWriter(sequence)
+                self.previews[number, channel] = PreviewWriter(series)
                 writers = self.writers[number, channel] = [self.previews[number, channel]]
                 if config.has_tiffs:
-                    self.tiffs[number, channel] = TiffWriter(sequence)
+                    self.tiffs[number, channel] = TiffWriter(series)
                     writers.append(self.tiffs[number, channel])
                 if "ome-zarr" in config.formats:
-                    writers.append(ZarrWriter(sequence, LABEL_NAMES[channel]))
+                    writers.append(ZarrWriter(series, LABEL_NAMES[channel]))
 
     def write_block(self, shot: Shot, writers: list[int], region: Region) -> None:
         index, view, channel = shot
@@ -76,9 +75,9 @@ class RenderJob:
         for writer in every_writer:
             writer.open()
         missing = {
-            (index, *sequence): numbers
+            (index, *series): numbers
             for index in range(len(self.frames))
-            for sequence, writers in self.writers.items()
+            for series, writers in self.writers.items()
             if (numbers := [n for n, writer in enumerate(writers) if not writer.has(index)])
         }
         if missing:
@@ -93,21 +92,21 @@ class RenderJob:
         total = per_shot * len(self.frames) * len(self.writers)
         done, blocks = total - per_shot * len(missing), self._blocks(missing)
         left = dict.fromkeys(missing, per_shot)
-        running: dict[Future[Any], Shot | None] = {}
-        with workers.running(self) as (submit, width):
+        running: dict[Any, Shot | None] = {}
+        with workers.running(self) as pool:
             while True:
-                room = 2 * width() + 2
+                room = 2 * pool.threads() + 2
                 while len(running) < room and (block := next(blocks, None)):
                     shot, region = block
-                    running[submit("write_block", shot, missing[shot], region)] = shot
+                    running[pool.submit("write_block", shot, missing[shot], region)] = shot
                 if not running:
                     return
-                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                for future in pool.wait():
                     future.result()
                     if written := running.pop(future):
                         done, left[written] = done + 1, left[written] - 1
                         if not left[written]:
-                            running[submit("finish", written, missing[written])] = None
+                            running[pool.submit("finish", written, missing[written])] = None
                 progress(done, total)
 
     def _blocks(self, missing: dict[Shot, list[int]]) -> Iterator[tuple[Shot, Region]]:

@@ -7,26 +7,29 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from embryosim.experiments.config.settings import Config
-from embryosim.models import Tracks
 from embryosim.renderers.scene.field import fit_views
 
 if TYPE_CHECKING:
+    from embryosim.models import Tracks
     from embryosim.renderers.renderer import Renderer
 
+USUAL_BYTES = 1e10
+"""What a dataset takes at most, unless the user chooses its frames or its voxel size."""
 _BUDGET, _BUILT_IN_BUDGET = 8.5e9, 0.92e9
+"""The bytes that `crop` and `coarsen` aim for."""
 _USUAL_FILL = 0.08
-"""Share of a fitted field that nuclei take, at most."""
+"""The largest part of a fitted field that nuclei fill."""
 _TABLE_BYTES = {"napari": 70, "geff": 120, "trackmate": 900}
 """For each row and view."""
 
 
 def voxel_budget(config: Config, rows: int, *, built_in: bool) -> float:
-    """Return how many voxels all frames and views may have if the voxel size is left open."""
+    """Return how many voxels all frames and views may have with `crop` or `coarsen`."""
     budget = _BUILT_IN_BUDGET if built_in else _BUDGET
     return max(budget - _table_bytes(config, rows), budget / 4) / _voxel_bytes(config, _USUAL_FILL)
 
 
-def estimated_field(config: Config, tracks: Tracks, radii: Sequence[float]) -> dict[str, list]:
+def estimated_field(config: Config, tracks: "Tracks", radii: Sequence[float]) -> dict[str, list]:
     """Return about the voxel size and shape for `tracks` with `radii`, without simulating them."""
     positions = tracks.positions[:: len(tracks) // 1_000_000 + 1]
     frames = np.ptp(tracks.t) * config.embryo.frame_rate + 1
@@ -54,6 +57,22 @@ def dataset_bytes(config: Config, renderer: "Renderer", frames: range) -> int:
     voxels = len(frames) * math.prod(renderer.shape)
     images = voxels * len(renderer.views) * _voxel_bytes(config, min(nuclei / voxels, 1))
     return int(images + _table_bytes(config, span.stop - span.start) + 2e6)
+
+
+def affordable_frames(config: Config, renderer: "Renderer", frames: range) -> range:
+    """Return the consecutive `frames` with most nuclei that fit into `USUAL_BYTES`.
+
+    Two frames are kept in any case, so that there is something to track.
+    """
+    if config.frames or config.field.voxel_size or config.field.coarsen:
+        return frames
+    rows_before = renderer.specimen.t.searchsorted(np.arange(frames.start, frames.stop + 1))
+    kept = frames
+    while len(kept) > 2 and (size := dataset_bytes(config, renderer, kept)) > USUAL_BYTES:
+        count = max(int(len(kept) * USUAL_BYTES / size), 2)
+        first = int((rows_before[count:] - rows_before[:-count]).argmax())
+        kept = frames[first : first + count]
+    return kept
 
 
 def readable(size: float) -> str:

@@ -1,32 +1,58 @@
-"""Where blocks are rendered: in threads, on a local cluster or on one that is already running."""
+"""Where a job's tasks run: in threads, on a local cluster or on one that is already running."""
 
-import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
-from uuid import uuid4
+from queue import SimpleQueue
+from typing import Any, Protocol
 
 import numba
 
-Submit = Callable[..., Future[Any]]
-"""Takes the name of one of the job's methods, and its arguments."""
-
 MAX_WORKERS = 1024
-_PATIENCE = "10s"
+
+
+class Pool(Protocol):
+    """Runs the methods of one job. A call is repeated if its worker dies."""
+
+    def submit(self, method: str, *arguments: Any) -> Any:
+        """Start a call, and return its future."""
+
+    def wait(self) -> list[Any]:
+        """Return the futures that have ended since the last time. There may be none yet."""
+
+    def threads(self) -> int:
+        """Return how many calls can run at once."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Workers:
-    """By default, one thread for each core."""
+    """Where `generate` and `sweep` do their work. The results are the same anywhere.
+
+    By default `generate` uses one thread for each core, and `sweep` one process.
+
+    Parameters
+    ----------
+    threads : int, optional
+        The number of threads in this process, or in each of the `processes`.
+    processes : int, optional
+        Start a dask cluster of this many processes, on loopback.
+    scheduler : str, optional
+        Join the dask cluster at this address. Its workers must see the output folder.
+    patience : float, default 30
+        Seconds to wait for a new worker once all workers of that cluster are gone.
+
+    Examples
+    --------
+    >>> from embryosim.experiments import Workers
+    >>> Workers(processes=4, threads=2).processes
+    4
+    """
 
     threads: int | None = None
-    """In this process, or in each of the `processes`."""
     processes: int | None = None
-    """Start a dask cluster of this many on loopback."""
     scheduler: str | None = None
-    """Join the dask cluster at this address; its workers must see the output folder."""
+    patience: float = 30
 
     def __post_init__(self) -> None:
         if self.processes and self.scheduler:
@@ -40,52 +66,38 @@ class Workers:
     def check(self) -> None:
         """Fail now if the scheduler does not answer, and not once a folder has been cleared."""
         if self.scheduler:
-            from distributed import Client
+            from embryosim.experiments.generation.cluster import connected
 
-            try:
-                Client(self.scheduler, timeout=_PATIENCE, set_as_default=False).close()
-            except OSError as error:
-                raise OSError(f"No dask scheduler answers at {self.scheduler}") from error
+            connected(self.scheduler).close()
 
     @contextmanager
-    def running(self, job: object) -> Iterator[tuple[Submit, Callable[[], int]]]:
-        """Yield a way to call `job`'s methods, and one to learn how many calls run at once."""
+    def running(self, job: object) -> Iterator[Pool]:
+        """Yield a pool that calls the methods of `job`."""
         if self.processes or self.scheduler:
-            with self._cluster(job) as cluster:
+            from embryosim.experiments.generation.cluster import cluster_pool
+
+            with cluster_pool(job, **vars(self)) as cluster:
                 yield cluster
             return
-        threads = self.threads or numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
-        pool = ThreadPoolExecutor(threads)
+        pool = _Threads(job, self.threads or numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
         try:
-            yield (lambda method, *args: pool.submit(getattr(job, method), *args)), lambda: threads
+            yield pool
         finally:
-            pool.shutdown(cancel_futures=True)
+            pool.executor.shutdown(cancel_futures=True)
 
-    @contextmanager
-    def _cluster(self, job: object) -> Iterator[tuple[Submit, Callable[[], int]]]:
-        from distributed import Client, LocalCluster
 
-        from embryosim.experiments.generation.worker_plugin import JobPlugin, call
+class _Threads:
+    def __init__(self, job: object, count: int) -> None:
+        self.job, self.count, self.executor = job, count, ThreadPoolExecutor(count)
+        self.ended: SimpleQueue[Future[Any]] = SimpleQueue()
 
-        with ExitStack() as stack:
-            address = self.scheduler or stack.enter_context(
-                LocalCluster(
-                    n_workers=self.processes,
-                    threads_per_worker=self.threads or 1,
-                    host="127.0.0.1",
-                    dashboard_address="127.0.0.1:0",
-                    scheduler_kwargs={"dashboard": False},
-                    memory_limit=None,
-                    silence_logs=logging.CRITICAL,
-                )
-            )
-            client = stack.enter_context(Client(address, set_as_default=False))
-            name = f"embryosim-{uuid4().hex}"
-            client.register_plugin(JobPlugin(job), name=name)
-            stack.callback(client.unregister_worker_plugin, name)
-            executor = client.get_executor(pure=False)
-            stack.callback(executor.shutdown)
-            yield (
-                lambda method, *args: executor.submit(call, name, method, *args),
-                lambda: sum(client.nthreads().values()),
-            )
+    def submit(self, method: str, *arguments: Any) -> Future[Any]:
+        future = self.executor.submit(getattr(self.job, method), *arguments)
+        future.add_done_callback(self.ended.put)
+        return future
+
+    def wait(self) -> list[Future[Any]]:
+        return [self.ended.get()]
+
+    def threads(self) -> int:
+        return self.count

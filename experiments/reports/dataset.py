@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image
@@ -9,14 +10,15 @@ from PIL import Image
 from embryosim.agents.support.region import Region
 from embryosim.experiments.generation.benchmark import Benchmark
 from embryosim.experiments.generation.sizes import dataset_bytes, readable
-from embryosim.experiments.reports.density_study import density_figures
 from embryosim.experiments.reports.page import Picture, Section, write_page
-from embryosim.models import fidelity
 from embryosim.renderers.formats.previews import PreviewWriter
-from embryosim.renderers.plots.charts import plot_counts
+from embryosim.renderers.plots.charts import plot_counts, plot_density
 from embryosim.renderers.plots.overlays import grey, outline_overlay
 from embryosim.renderers.renderer import view_suffix
 from embryosim.renderers.settings import Channel
+
+if TYPE_CHECKING:
+    from embryosim.models import EmbryoModel
 
 _SLICE_RADII, _SLICE_SIDES = 32, (64, 400)
 _FIDELITY = {
@@ -35,10 +37,17 @@ def facts(benchmark: Benchmark) -> dict[str, str]:
     """Return what will be written, and what was chosen for the user, in a few lines."""
     config, renderer, frames = benchmark.config, benchmark.renderer, benchmark.frames
     span = renderer.specimen.rows_in(frames.start, frames.stop)
-    radii = renderer.specimen.nuclei["radius"][span]
-    counts = [np.count_nonzero(renderer.specimen.t[span] == t) for t in (frames[0], frames[-1])]
-    sizes = f", radius {radii.min():.2g} to {radii.max():.2g} µm" if len(radii) else ""
-    count = " to ".join(f"{count:,}" for count in dict.fromkeys(counts))
+    seen, t = renderer.row_labels[0][span] > 0, renderer.specimen.t[span]
+    radii = renderer.specimen.nuclei["radius"][span][seen]
+
+    def count(t: np.ndarray) -> str:
+        counts = (np.count_nonzero(t == frame) for frame in (frames[0], frames[-1]))
+        return " to ".join(f"{count:,}" for count in dict.fromkeys(counts))
+
+    nuclei = f"{count(t[seen])} in the field" + " of view 01" * (len(renderer.views) > 1)
+    nuclei += f" ({count(t)} in the embryo)" * (count(t) != count(t[seen]))
+    nuclei += f", radius {radii.min():.2g} to {radii.max():.2g} µm" if len(radii) else ""
+    of_all = f" of {len(renderer.frames)}" * (frames != renderer.frames)
     chosen = {
         name: " (derived)" * (name in renderer.derived["field"]) for name in ("voxel_size", "shape")
     }
@@ -46,9 +55,10 @@ def facts(benchmark: Benchmark) -> dict[str, str]:
     optics = f"{config.optics.microscope}, {Path(renderer.microscope.psf).name} PSF"
     size = readable(dataset_bytes(config, renderer, frames))
     return {
-        "Tracks": f"{benchmark.model.tracks.name} ({benchmark.model.mode}, seed {config.seed})",
-        "Frames": f"{len(frames)} (t = {frames[0]} to {frames[-1]}), seen from {angles}",
-        "Nuclei": count + sizes,
+        "Tracks": f"{benchmark.name} ({benchmark.derived['embryo']['mode']}, seed {config.seed})",
+        "Preset": " and ".join(config.from_presets) or "none",
+        "Frames": f"{len(frames)}{of_all} (t = {frames[0]} to {frames[-1]}), seen from {angles}",
+        "Nuclei": nuclei,
         "Voxel size": " × ".join(f"{size:g}" for size in renderer.voxel_size)
         + " µm"
         + chosen["voxel_size"],
@@ -61,16 +71,17 @@ def facts(benchmark: Benchmark) -> dict[str, str]:
 def write_report(
     path: Path, benchmark: Benchmark, previews: Mapping[tuple[int, Channel], PreviewWriter]
 ) -> None:
-    notes = [("Note", note.replace("`", "")) for note in benchmark.model.tracks.notes]
+    assumed = benchmark.model.tracks.notes if benchmark.model else ()
+    notes = [("Note", note.replace("`", "")) for note in assumed]
     sections = [Section(table=[*facts(benchmark).items(), *notes])]
     for (view, channel), preview in previews.items():
         sections += [_projections(benchmark, preview, channel), _slice(benchmark, view, channel)]
     sections += [*_embryo(benchmark), _derived(benchmark)]
-    write_page(path, f"embryosim: {benchmark.model.tracks.name}", sections)
+    write_page(path, f"embryosim: {benchmark.name}", sections)
 
 
 def _projections(benchmark: Benchmark, preview: PreviewWriter, channel: Channel) -> Section:
-    view = preview.sequence.view
+    view = preview.series.view
     extent = np.multiply(view.shape, view.voxel_size)
     pairs = [preview.projections(index) for index in preview.indices]
     pictures = []
@@ -83,7 +94,7 @@ def _projections(benchmark: Benchmark, preview: PreviewWriter, channel: Channel)
     text = f"Maximum projections, {extent[2]:.0f} µm wide."
     if view.shape[0] > 1:
         text += " Along y, the objective is at the top."
-    heading = f"{preview.sequence.name}: {channel} at {view.angle:g}°"
+    heading = f"{preview.series.name}: {channel} at {view.angle:g}°"
     return Section(heading, text, pictures=pictures, across=max(len(pairs), 2))
 
 
@@ -114,29 +125,42 @@ def _slice(benchmark: Benchmark, view: int, channel: Channel) -> Section:
 
 
 def _embryo(benchmark: Benchmark) -> list[Section]:
-    """Compare the whole run, also where only some frames were filmed, with the real tracks."""
-    model, fraction = benchmark.model, benchmark.model.derived["fraction"]
-    counts = plot_counts(model.datacollector.get_model_vars_dataframe(), fraction=fraction)
-    dots, maps = density_figures(model)
+    """Compare the rendered frames with the real tracks, if there are any."""
+    model, frames, table = benchmark.model, benchmark.frames, benchmark.nuclei
+    shown = sorted({frames[round(index)] for index in np.linspace(0, len(frames) - 1, 4)})
+    meaning = "Each nucleus, coloured by its number of neighbours"
+    if table.empty:
+        return []
+    if model is None:
+        return [Section("Density", pictures=[Picture(plot_density(table), meaning)])]
+    from embryosim.experiments.reports.density_study import density_figures
+
+    counts = model.datacollector.get_model_vars_dataframe()
+    chart = plot_counts(counts[counts["t"].isin(frames)], fraction=model.derived["fraction"])
+    if not table["label"].all():
+        seen = np.bincount(table["t"] - frames.start, table["label"] > 0, len(frames))
+        chart.axes[0].plot(frames, seen, ".-", c="C1", label="In the field of view 01")
+        chart.axes[0].legend(frameon=False)
+    dots, maps = density_figures(model, frames=shown)
     sections = [
-        Section("Nuclei over time", pictures=[Picture(counts)], across=2),
-        Section(
-            "Density",
-            pictures=[
-                Picture(dots, "Each nucleus, coloured by its neighbours as a share of all nuclei"),
-                Picture(maps, "Nuclei for each area"),
-            ],
-        ),
+        Section("Nuclei over time", pictures=[Picture(chart)], across=2),
+        Section("Density", pictures=[Picture(dots, meaning), Picture(maps, "Nuclei per area")]),
     ]
-    if model.mode == "simulate":
-        frame_rate = model.settings.frame_rate
-        figures = fidelity(model.tracks, model.nuclei, fraction=fraction, frame_rate=frame_rate)
-        rows = [
-            (name, value, *_FIDELITY[name]) for name, value in figures.items() if name in _FIDELITY
-        ]
-        header = ("Figure", "This run", "Ideal", "Meaning")
-        sections.append(Section("Fidelity to the real embryo", header=header, table=rows))
-    return sections
+    return sections + ([_fidelity(model)] if model.mode == "simulate" else [])
+
+
+def _fidelity(model: "EmbryoModel") -> Section:
+    from embryosim.models import fidelity
+
+    fraction, frame_rate = model.derived["fraction"], model.settings.frame_rate
+    figures = fidelity(model.tracks, model.nuclei, fraction=fraction, frame_rate=frame_rate)
+    rows = [(name, value, *_FIDELITY[name]) for name, value in figures.items() if name in _FIDELITY]
+    text = (
+        "These figures are of the whole embryo that the frames were taken from, "
+        f"from t = {model.frames[0]} to {model.frames[-1]}."
+    )
+    header = ("Figure", "This run", "Ideal", "Meaning")
+    return Section("Fidelity to the real embryo", text, header=header, table=rows)
 
 
 def _derived(benchmark: Benchmark) -> Section:

@@ -18,9 +18,8 @@ from embryosim.experiments.evaluation.evaluating import Evaluation, evaluate
 from embryosim.experiments.evaluation.frames import Frame, frames_at, paired
 from embryosim.experiments.evaluation.masks import compare
 from embryosim.experiments.evaluation.sources import Source, open_benchmark, open_source
-from embryosim.experiments.sweeps.methods import call, run_command
+from embryosim.experiments.sweeps.methods import call, load, run_command
 from embryosim.experiments.sweeps.plan import Run
-from embryosim.experiments.sweeps.settings import SweepSettings
 
 if TYPE_CHECKING:
     from embryosim.experiments.generation.benchmark import Benchmark
@@ -31,8 +30,8 @@ _TABLES = (".csv", ".tsv", ".gz", ".parquet", ".xml", ".geff", ".mastodon")
 class Measurement:
     """`scratch` is an empty folder that is removed afterwards."""
 
-    def __init__(self, sweep: SweepSettings, run: Run, scratch: Path) -> None:
-        self.sweep, self.run, self.config, self.scratch = sweep, run, run.config, scratch
+    def __init__(self, run: Run, scratch: Path) -> None:
+        self.sweep, self.run, self.config, self.scratch = run.sweep, run, run.config, scratch
         self.seconds = 0.0
 
     def scores(self) -> dict[str, Any]:
@@ -157,3 +156,9 @@ def _benchmark(config: str) -> "Benchmark":
     from embryosim.experiments.generation.benchmark import Benchmark
 
     return Benchmark(Config.model_validate_json(config))
+
+
+def forget_earlier_runs() -> None:
+    """Read the user's tracks and code anew."""
+    _benchmark.cache_clear()
+    load.cache_clear()

@@ -14,13 +14,13 @@ from typing import Any
 
 def call(function: Any, data: Any, offered: Mapping[str, Any], options: Mapping[str, Any]) -> Any:
     """Call a function, or the one so named, with `options` and what it names of `offered`."""
-    function = _load(function) if isinstance(function, str) else function
+    function = load(function) if isinstance(function, str) else function
     named = inspect.signature(function).parameters
     return function(data, **{k: v for k, v in offered.items() if k in named} | dict(options))
 
 
 @cache
-def _load(reference: str) -> Callable[..., Any]:
+def load(reference: str) -> Callable[..., Any]:
     file, _, name = reference.rpartition(":")
     if not file.endswith(".py"):
         sys.path.append(str(Path.cwd()))

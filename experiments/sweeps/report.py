@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from embryosim.experiments.reports.page import Picture, Section, write_page
-from embryosim.experiments.sweeps.records import LOG, TABLE
+from embryosim.experiments.sweeps.outcomes import LOG, TABLE
 
 _OF_TRACKING = ("TRA", "link_recall", "BC(1)", "DET", "SEG", "f1", "seconds")
 _OF_SEGMENTATION = ("f1", "recall", "precision", "SEG", "DET", "seconds")

@@ -17,8 +17,8 @@ def write_bigstitcher(
 
     Registrations map each view's voxels to the first view's, stretched along z to be isotropic.
     """
-    views = [row[0].sequence.view for row in writers]
-    frames = range(writers[0][0].sequence.frame_count)
+    views = [row[0].series.view for row in writers]
+    frames = range(writers[0][0].series.frame_count)
     root = xml.Element("SpimData", version="0.2")
     _add(root, "BasePath", ".", type="relative")
     description = _add(root, "SequenceDescription")
@@ -28,6 +28,7 @@ def write_bigstitcher(
     timepoints = _add(description, "Timepoints", type="range")
     _add(timepoints, "first", frames[0])
     _add(timepoints, "last", frames[-1])
+    _add(description, "MissingViews")  # the image loader needs it, even if it is empty
     registrations = _add(root, "ViewRegistrations")
     for angle, row in enumerate(writers):
         for channel, writer in enumerate(row):
@@ -53,6 +54,9 @@ def write_bigstitcher(
             entity = _add(group, attribute.capitalize())
             _add(entity, "id", number)
             _add(entity, "name", value)
+            if attribute == "angle":  # BigStitcher turns the image back by these degrees
+                _add(entity, "axis", "0.0 1.0 0.0")
+                _add(entity, "degrees", -views[number].angle % 360)
     xml.indent(root)
     with atomic(path) as staged:
         xml.ElementTree(root).write(staged, encoding="UTF-8", xml_declaration=True)
@@ -65,9 +69,9 @@ def _add(parent: xml.Element, tag: str, text: object = None, **attributes: objec
 
 
 def _add_setup(setups: xml.Element, number: int, writer: TiffWriter, **attributes: int) -> None:
-    view, setup = writer.sequence.view, _add(setups, "ViewSetup")
+    view, setup = writer.series.view, _add(setups, "ViewSetup")
     _add(setup, "id", number)
-    _add(setup, "name", writer.sequence.name)
+    _add(setup, "name", writer.series.name)
     _add(setup, "size", " ".join(map(str, view.shape[::-1])))
     voxel = _add(setup, "voxelSize")
     _add(voxel, "unit", "µm")

@@ -7,8 +7,9 @@ scene and the labels are mostly empty: blocks are compressed strip by strip, the
 import math
 import os
 import shutil
+import struct
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,7 @@ import tifffile
 from embryosim.agents.support.atomic import atomic
 from embryosim.agents.support.region import Region
 from embryosim.renderers.exposure import Rendering
-from embryosim.renderers.formats.sequence import Sequence
+from embryosim.renderers.formats.series import Series
 
 MAX_LABEL = 65_535
 _CLASSIC_TIFF_BYTES = 2**32 - 2**25
@@ -31,7 +32,7 @@ _deflate: Any = imagecodecs.zlibng_encode
 
 
 def frame_paths(name: str, index: int, frame_count: int) -> dict[str, Path]:
-    """Return where each part of a frame goes. All numbers of a sequence are equally wide."""
+    """Return where each part of a frame goes. All numbers of a series are equally wide."""
     number = f"{index:0{max(3, len(str(frame_count - 1)))}d}.tif"
     return {
         "raw": Path(f"{name}_RAW", f"t{number}"),
@@ -46,21 +47,29 @@ def lineage_path(name: str) -> Path:
 
 
 class TiffWriter:
-    """Writes the `frame_paths` of one sequence."""
+    """Writes the `frame_paths` of one series."""
 
-    def __init__(self, sequence: Sequence) -> None:
-        self.sequence = sequence
+    def __init__(self, series: Series) -> None:
+        self.series = series
 
     def paths(self, index: int) -> dict[str, Path]:
-        paths = frame_paths(self.sequence.name, index, self.sequence.frame_count)
-        return {part: self.sequence.folder / path for part, path in paths.items()}
+        paths = frame_paths(self.series.name, index, self.series.frame_count)
+        return {part: self.series.folder / path for part, path in paths.items()}
 
     def open(self) -> None:
         for path in self.paths(0).values():
             path.parent.mkdir(parents=True, exist_ok=True)
 
     def has(self, index: int) -> bool:
-        return all(path.is_file() and path.stat().st_size for path in self.paths(index).values())
+        paths = self.paths(index).values()
+        return all(map(Path.is_file, paths)) and all(map(self._is_whole, paths))
+
+    def _is_whole(self, path: Path) -> bool:
+        """Tell a frame from one that was cut short, as by a power cut."""
+        with suppress(ValueError, IndexError, struct.error), tifffile.TiffFile(path) as file:
+            last = file.pages[self.series.view.shape[0] - 1]
+            return last.dataoffsets[-1] + last.databytecounts[-1] <= file.filehandle.size
+        return False
 
     def begin(self, index: int) -> None:
         parts = self._parts(index)
@@ -70,13 +79,13 @@ class TiffWriter:
         (parts / "offset").write_text(str(place and place[0]))
 
     def write(self, index: int, region: Region, rendering: Rendering) -> None:
-        parts, (_, height, width) = self._parts(index), self.sequence.view.shape
+        parts, (_, height, width) = self._parts(index), self.series.view.shape
         offset = int((parts / "offset").read_text())
         with (parts / "image").open("r+b") as file:
             for z, plane in enumerate(rendering.image, start=region.start[0]):
                 file.seek(offset + (z * height + region.start[1]) * width * plane.itemsize)
                 file.write(plane)
-            if math.prod(self.sequence.view.shape) > _LARGE_FRAME and hasattr(os, "posix_fadvise"):
+            if math.prod(self.series.view.shape) > _LARGE_FRAME and hasattr(os, "posix_fadvise"):
                 os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
         for part, block in (("raw", rendering.raw), ("labels", rendering.labels)):
             with (parts / f"{part}-{region.start[0]}-{region.start[1]}").open("wb") as file:
@@ -88,12 +97,12 @@ class TiffWriter:
         if self.has(index):
             return
         parts = self._parts(index)
-        for part, dtype in (("raw", np.uint16), ("labels", self.sequence.label_type)):
+        for part, dtype in (("raw", np.uint16), ("labels", self.series.label_type)):
             tifffile.imwrite(
                 parts / part,
                 self._strips(parts, part),
                 compression="zlib",
-                rowsperstrip=self.sequence.block[1],
+                rowsperstrip=self.series.block[1],
                 **self._layout(dtype),
             )
         shutil.copyfile(parts / "labels", parts / "segmentation")
@@ -105,10 +114,10 @@ class TiffWriter:
         pass
 
     def _parts(self, index: int) -> Path:
-        return self.sequence.staging / f"{self.sequence.name}-{index}"
+        return self.series.staging / f"{self.series.name}-{index}"
 
     def _strips(self, parts: Path, part: str) -> Iterator[bytes]:
-        (depth, height, _), block = self.sequence.view.shape, self.sequence.block
+        (depth, height, _), block = self.series.view.shape, self.series.block
         for z in range(0, depth, block[0]):
             with ExitStack() as stack:
                 names = (parts / f"{part}-{z}-{y}" for y in range(0, height, block[1]))
@@ -119,7 +128,7 @@ class TiffWriter:
 
     def _layout(self, dtype: type) -> dict[str, Any]:
         """ImageJ's metadata, which `imagej=True` would refuse for BigTIFF and for uint32."""
-        view, axes = self.sequence.view, self.sequence.axes
+        view, axes = self.series.view, self.series.axes
         shape = view.shape[-len(axes) :]
         spacing: dict[str, Any] = {"spacing": view.voxel_size[0]} if "z" in axes else {}
         return {

@@ -3,6 +3,7 @@
 A store with chunks missing would open and show zeros, so it stays in staging until it is whole.
 """
 
+import shutil
 from pathlib import Path
 from typing import Any, Final
 
@@ -11,10 +12,11 @@ import numpy as np
 import zarr
 from zarr.codecs import BloscCodec
 
+from embryosim.agents.support.output.litter import is_litter
 from embryosim.agents.support.region import Region
 from embryosim.renderers.exposure import Rendering
 from embryosim.renderers.formats.pyramid import mean_levels, nearest_levels, pyramid_factors
-from embryosim.renderers.formats.sequence import Sequence
+from embryosim.renderers.formats.series import Series
 from embryosim.renderers.plots.overlays import hues
 
 _CHUNK_DEPTH, _CHUNK_WIDTH = 32, 256
@@ -33,31 +35,34 @@ def foreign_groups(store: Path) -> list[Path]:
     """Return what others have added to one of our stores, such as their own labels."""
     ours = {"zarr.json", "labels", *LABEL_NAMES.values()}
     entries = [*store.glob("[!.]*"), *store.glob("labels/[!.]*")]
-    return [path for path in entries if not (path.name in ours or path.name.isdigit())]
+    return [p for p in entries if not (p.name in ours or p.name.isdigit() or is_litter(p))]
 
 
 class ZarrWriter:
     """Writes `NAME.ome.zarr`, with `labels/LABEL_NAME` in it, and `NAME_RAW.ome.zarr`."""
 
-    def __init__(self, sequence: Sequence, label_name: str) -> None:
-        self.sequence, self.label_name = sequence, label_name
-        self.factors = pyramid_factors(sequence.view.shape, sequence.view.voxel_size)
-        self._stores = store_names(sequence.name)
-        self._marks = sequence.staging / f"{sequence.name}-zarr"
-        self._dropped = 3 - len(sequence.axes)
+    def __init__(self, series: Series, label_name: str) -> None:
+        self.series, self.label_name = series, label_name
+        self.factors = pyramid_factors(series.view.shape, series.view.voxel_size)
+        self._stores = store_names(series.name)
+        self._marks = series.staging / f"{series.name}-zarr"
+        self._dropped = 3 - len(series.axes)
 
     @property
     def _groups(self) -> dict[str, Path]:
-        raw, image = (self.sequence.staging / store for store in self._stores)
+        raw, image = (self.series.staging / store for store in self._stores)
         return {"image": image, "raw": raw, "labels": image / "labels" / self.label_name}
 
     @property
     def _closed(self) -> bool:
-        return any((self.sequence.folder / store).exists() for store in self._stores)
+        return all((self.series.folder / store).exists() for store in self._stores)
 
     def open(self) -> None:
-        if self._closed or self._marks.exists():
+        places = (self.series.folder, self.series.staging)
+        is_begun = all(any((place / store).exists() for place in places) for store in self._stores)
+        if self._closed or (is_begun and self._marks.exists()):
             return
+        shutil.rmtree(self._marks, ignore_errors=True)
         for part, path in self._groups.items():
             if part == "labels":
                 names = {"ome": {"version": "0.5", "labels": [self.label_name]}}
@@ -90,31 +95,31 @@ class ZarrWriter:
 
     def close(self) -> None:
         for store in self._stores:
-            if (staged := self.sequence.staging / store).exists():
-                staged.rename(self.sequence.folder / store)
+            if not (place := self.series.folder / store).exists():
+                (self.series.staging / store).rename(place)
 
     def _level_shape(self, factor: np.ndarray) -> np.ndarray:
-        return -(-np.array(self.sequence.view.shape) // factor)
+        return -(-np.array(self.series.view.shape) // factor)
 
     def _chunk_shape(self, factor: np.ndarray) -> tuple[int, ...]:
         """Chunks shrink with the level, so that no two blocks ever share one."""
-        depth, height = -(-np.array([_CHUNK_DEPTH, self.sequence.block[1]]) // factor[:2])
+        depth, height = -(-np.array([_CHUNK_DEPTH, self.series.block[1]]) // factor[:2])
         return tuple(np.minimum([depth, height, _CHUNK_WIDTH], self._level_shape(factor)).tolist())
 
     def _create_level(self, group: zarr.Group, name: str, factor: np.ndarray, part: str) -> None:
-        sequence = self.sequence
+        series = self.series
         group.create_array(
             name,
-            shape=(sequence.frame_count, *self._level_shape(factor)[self._dropped :].tolist()),
+            shape=(series.frame_count, *self._level_shape(factor)[self._dropped :].tolist()),
             chunks=(1, *self._chunk_shape(factor)[self._dropped :]),
-            dtype=np.dtype(sequence.label_type if part == "labels" else np.uint16),
+            dtype=np.dtype(series.label_type if part == "labels" else np.uint16),
             fill_value=0,
             compressors=BloscCodec(cname=_COMPRESSOR, clevel=_LEVEL, shuffle="shuffle"),
-            dimension_names=("t", *sequence.axes),
+            dimension_names=("t", *series.axes),
         )
 
     def _attributes(self, part: str) -> dict[str, Any]:
-        view = self.sequence.view
+        view = self.series.view
         size = np.array(view.voxel_size)
 
         def with_time(first: float, values: np.ndarray) -> list[float]:
@@ -130,11 +135,9 @@ class ZarrWriter:
             }
             for level, factor in enumerate(self.factors)
         ]
-        space = [
-            {"name": axis, "type": "space", "unit": "micrometer"} for axis in self.sequence.axes
-        ]
+        space = [{"name": axis, "type": "space", "unit": "micrometer"} for axis in self.series.axes]
         multiscale = {
-            "name": self.label_name if part == "labels" else f"{self.sequence.name} {part}",
+            "name": self.label_name if part == "labels" else f"{self.series.name} {part}",
             "axes": [{"name": "t", "type": "time"}, *space],
             "datasets": datasets,
             "type": "nearest" if part == "labels" else "mean",
@@ -143,8 +146,8 @@ class ZarrWriter:
         if part == "labels":
             ome["image-label"] = {"source": {"image": "../../"}}
             # Viewers show only the labels that are listed, if any are: so list all or none.
-            if self.sequence.label_count <= _MOST_COLOURS:
-                colours = hues(np.arange(1, max(self.sequence.label_count, 1) + 1)).tolist()
+            if self.series.label_count <= _MOST_COLOURS:
+                colours = hues(np.arange(1, max(self.series.label_count, 1) + 1)).tolist()
                 ome["image-label"]["colors"] = [
                     {"label-value": label, "rgba": [*rgb, 255]}
                     for label, rgb in enumerate(colours, 1)

@@ -6,7 +6,7 @@ import numpy as np
 
 from embryosim.agents.support.region import Region
 from embryosim.renderers.exposure import Rendering
-from embryosim.renderers.formats.sequence import Sequence
+from embryosim.renderers.formats.series import Series
 
 _WIDEST = 1024
 
@@ -14,11 +14,11 @@ _WIDEST = 1024
 class PreviewWriter:
     """Keeps projections of the first, middle and last frame in staging, for the report."""
 
-    def __init__(self, sequence: Sequence) -> None:
-        self.sequence = sequence
-        last = sequence.frame_count - 1
+    def __init__(self, series: Series) -> None:
+        self.series = series
+        last = series.frame_count - 1
         self.indices = sorted({0, last // 2, last})
-        self._step = next(2**n for n in range(6) if max(sequence.view.shape[1:]) <= _WIDEST * 2**n)
+        self._step = next(2**n for n in range(6) if max(series.view.shape[1:]) <= _WIDEST * 2**n)
 
     def open(self) -> None:
         pass
@@ -42,7 +42,7 @@ class PreviewWriter:
 
     def projections(self, index: int) -> tuple[np.ndarray, np.ndarray]:
         """Return the frame's maxima along z and along y."""
-        depth, *sides = self.sequence.view.shape
+        depth, *sides = self.series.view.shape
         height, width = (-(-side // self._step) for side in sides)
         along_z, along_y = np.zeros((height, width), np.uint16), np.zeros((depth, width), np.uint16)
         for path in self._folder(index).glob("*.npz"):
@@ -55,4 +55,4 @@ class PreviewWriter:
         return along_z, along_y
 
     def _folder(self, index: int) -> Path:
-        return self.sequence.staging / f"{self.sequence.name}-preview-{index}"
+        return self.series.staging / f"{self.series.name}-preview-{index}"

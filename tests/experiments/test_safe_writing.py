@@ -8,24 +8,24 @@ import sys
 import time
 from contextlib import suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 import tifffile
 from distributed import Client, LocalCluster
-from filelock import FileLock
 
+from embryosim.agents.support.output.folder import OutputFolder
 from embryosim.experiments import (
     Benchmark,
     Config,
     Dataset,
     Workers,
     generate,
-    output_folder,
-    workers,
 )
 from embryosim.experiments.config.files import config_text
+from embryosim.experiments.generation import cluster as cluster_module
 from embryosim.experiments.generation.sizes import dataset_bytes
 
 SMALL = {"voxel_size": (2, 1, 1), "track_formats": ()}
@@ -170,13 +170,13 @@ def test_another_dataset_needs_overwrite_and_leaves_no_stale_frame(
         (out / name).parent.mkdir(exist_ok=True)
         (out / name).write_text("mine")
     before, shorter = contents(out), Config(tracks=tracks, frames=":4", **SMALL)
-    with pytest.raises(ValueError, match="other settings or tracks"):
+    with pytest.raises(ValueError, match="other settings or inputs"):
         generate(config.updated(gain=3), out)
     for source in (out / "nuclei.parquet", out, out / "01_GT"):
-        with pytest.raises(ValueError, match="would delete the tracks"):
+        with pytest.raises(ValueError, match="would delete the input"):
             generate(config.updated(tracks=source), out, overwrite=True)
     pd.read_csv(tracks).eval("x = x + 0.01").to_csv(tracks, index=False)
-    with pytest.raises(ValueError, match="other settings or tracks"):
+    with pytest.raises(ValueError, match="other settings or inputs"):
         generate(config, out)
     assert contents(out) == before
     generate(shorter, out, overwrite=True)
@@ -192,7 +192,7 @@ def test_overwriting_stops_before_it_harms_anything(small_tracks, tmp_path, cont
     before = contents(tmp_path)
     with pytest.raises(ValueError, match=r"destroy .*dataset\.xml"):
         generate(config.updated(formats="bigstitcher"), tmp_path, overwrite=True)
-    monkeypatch.setattr(workers, "_PATIENCE", "0.2s")
+    monkeypatch.setattr(cluster_module, "_CONNECT_SECONDS", 0.2)
     with socket.socket() as closed, pytest.raises(OSError, match="No dask scheduler"):
         closed.bind(("127.0.0.1", 0))
         nowhere = Workers(scheduler=f"tcp://127.0.0.1:{closed.getsockname()[1]}")
@@ -221,13 +221,16 @@ def test_only_the_datasets_own_input_is_replaced(small_tracks, tmp_path):
 
 
 def test_a_second_writer_is_refused(benchmark, tmp_path):
-    with FileLock(tmp_path / ".lock"), pytest.raises(ValueError, match="Another process"):
+    with (
+        OutputFolder(tmp_path, "dataset").claimed(),
+        pytest.raises(ValueError, match="Another process"),
+    ):
         generate(benchmark, tmp_path)
     assert not (tmp_path / "config.toml").exists()
 
 
 def test_a_small_disk_is_refused_before_writing(benchmark, tmp_path, monkeypatch):
-    monkeypatch.setattr(output_folder, "bytes_free", lambda folder: 10**6)
+    monkeypatch.setattr(shutil, "disk_usage", lambda folder: SimpleNamespace(free=10**6))
     with pytest.raises(ValueError, match=r"needs about \d+.* MB, and the disk has 1 MB free"):
         generate(benchmark, tmp_path / "out")
     assert not (tmp_path / "out").exists()

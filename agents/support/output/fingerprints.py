@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from pydantic import BaseModel
 
 from embryosim.agents.support.output.litter import files_in
@@ -16,7 +17,7 @@ _PIECES = 512
 
 
 def fingerprint(*parts: Any) -> str:
-    """Return a digest of `parts`: plain values, settings, arrays, bytes and paths, however nested.
+    """Return a digest of `parts`: plain values, settings, arrays, tables, bytes and paths.
 
     A `Path` stands for the content of its file or folder, wherever that lies. An input above
     `MOST_BYTES_READ` is told by evenly spaced pieces of it, and by its files' sizes and dates.
@@ -29,6 +30,8 @@ def _described(value: Any) -> Any:
         return _content(value)
     if isinstance(value, BaseModel):
         return value.model_dump()
+    if isinstance(value, pd.DataFrame):
+        return [list(value), pd.util.hash_pandas_object(value, index=False).to_numpy()]
     if isinstance(value, np.ndarray):
         return [value.dtype.str, value.shape, _digest(value.tobytes())]
     if isinstance(value, np.generic):

@@ -184,16 +184,19 @@ class OutputFolder:
         return is_same and not (self.overwrite and self.records[name].is_finished)
 
     @contextmanager
-    def in_place(self, name: str, fingerprint: str, paths: Paths) -> Iterator[Path]:
+    def in_place(
+        self, name: str, fingerprint: str, paths: Paths, *, needed: Paths = ()
+    ) -> Iterator[Path]:
         """Let a long job write its `paths` one by one, and yield a folder for its unfinished work.
 
-        That folder stays if the job stops, so that the same job can carry on from it.
+        That folder stays if the job stops, so that the same job can carry on from it. Those of
+        the `paths` that are `needed` to start it again are not cleared away, for it to replace.
         """
         files, unfinished = _unsized(paths), self.path / UNFINISHED
         self.check(name, fingerprint, files)
         unfinished.mkdir(exist_ok=True)
         if not self.continues(name, fingerprint):
-            self._clear(name)
+            self._clear(name, but=needed)
             self._discard(unfinished.iterdir())
         self._save(name, fingerprint, files)
         yield unfinished
@@ -205,11 +208,11 @@ class OutputFolder:
         self._clear(name)
         self.records.pop(name).path_in(self._hidden).unlink()
 
-    def _clear(self, name: str) -> None:
+    def _clear(self, name: str, *, but: Paths = ()) -> None:
         if not (record := self.records.get(name)):
             return
         self._save(name, "", _unsized(record.files))  # so that half of it is never continued
-        paths = [self.path / path for path in record.files]
+        paths = [self.path / path for path in record.files.keys() - _unsized(but)]
         self._discard(filter(Path.exists, [*paths, *map(partial_folder, paths)]))
         _remove_if_empty({up for path in paths for up in path.parents if self.path in up.parents})
 

@@ -21,7 +21,7 @@ def scores(project, monkeypatch, tmp_path_factory):
     def run(**content):
         plan = read_plan(content)
         scratch = (tmp_path_factory.mktemp("scratch") for _ in plan.runs)
-        return [Measurement(plan.settings, run, next(scratch)).scores() for run in plan.runs]
+        return [Measurement(run, next(scratch)).scores() for run in plan.runs]
 
     return run
 

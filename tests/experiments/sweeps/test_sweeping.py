@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from embryosim.experiments import sweep
-from embryosim.experiments.sweeps.supervisor import environment
+from embryosim.experiments.generation.cluster import cores_of_each
 
 FILE = """
 segmenter = "mine.py:threshold"
@@ -61,10 +61,9 @@ def test_runs_that_fail_take_no_others_with_them(run, project):
 
 
 def test_processes_share_the_cores_that_the_job_was_given(monkeypatch):
-    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     monkeypatch.setattr("os.cpu_count", lambda: 128)
     monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", 8)
-    assert environment(4)["OMP_NUM_THREADS"] == "2"
+    assert cores_of_each(4) == 2
 
 
 def test_a_run_is_stopped_at_its_timeout(project):

@@ -10,7 +10,7 @@ from embryosim.renderers.scene.views import View
 
 
 @dataclass(frozen=True)
-class Sequence:
+class Series:
     """One channel of one view, in frames that count from 0."""
 
     folder: Path
@@ -31,7 +31,7 @@ class Sequence:
         return "zyx" if self.view.shape[0] > 1 else "yx"
 
 
-class SequenceWriter(Protocol):
+class SeriesWriter(Protocol):
     """Blocks may be written from any thread or process, in any order, and more than once."""
 
     def open(self) -> None:

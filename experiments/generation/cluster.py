@@ -1,0 +1,140 @@
+"""A job's tasks on dask workers."""
+
+import logging
+import os
+import sys
+import time
+from collections.abc import Iterator
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager, suppress
+from importlib.machinery import ModuleSpec
+from queue import Empty, SimpleQueue
+from typing import Any
+from unittest import mock
+from uuid import uuid4
+
+import dask
+import numba
+from distributed import Client, Future, KilledWorker, LocalCluster
+
+from embryosim.experiments.generation.worker_plugin import JobPlugin, call
+
+_CONNECT_SECONDS, _POLL_SECONDS, _RESTART_SECONDS = 10.0, 0.5, 300
+_THREAD_SETTINGS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+_CARRY_ON = "What is finished is kept, and the same command carries on"
+
+
+class ClusterPool:
+    """A `Pool` that gives up once the scheduler is gone, or all workers for `patience` seconds.
+
+    It waits for the first worker for as long as that takes, since a queued job may start late.
+    """
+
+    def __init__(self, client: Client, plugin: str, patience: float) -> None:
+        self._client, self._plugin, self._patience = client, plugin, patience
+        self._ended: SimpleQueue[Future] = SimpleQueue()
+        self._asked, self._seen = 0.0, float("inf")
+        self.workers: dict[str, int] = {}
+        """The number of threads of each worker, by its address."""
+        self._count_workers()
+        if not self.workers:
+            logging.getLogger(__name__).warning("The cluster has no workers yet. Waiting for one.")
+
+    def submit(self, method: str, *arguments: Any) -> Future:
+        future = self._client.submit(call, self._plugin, method, *arguments, pure=False)
+        future.add_done_callback(self._ended.put)
+        return future
+
+    def wait(self) -> list[Future]:
+        with suppress(Empty):
+            ended = [self._ended.get(timeout=_POLL_SECONDS)]
+            if time.monotonic() - self._asked > _POLL_SECONDS and not ended[0].cancelled():
+                self._count_workers()
+            return ended
+        self._count_workers()
+        return []
+
+    def threads(self) -> int:
+        return sum(self.workers.values())
+
+    def _count_workers(self) -> None:
+        if self._client.status != "running":
+            raise CancelledError
+        self.workers, self._asked = self._client.nthreads(), time.monotonic()
+        if self.workers:
+            self._seen = self._asked
+        elif self._asked - self._seen > self._patience:
+            raise OSError(
+                f"All workers of the cluster are gone, and none came within {self._patience:g} s. "
+                + _CARRY_ON
+            )
+
+
+def connected(address: Any) -> Client:
+    try:
+        return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except OSError as error:
+        raise OSError(f"No dask scheduler answers at {address}") from error
+
+
+@contextmanager
+def cluster_pool(
+    job: object,
+    *,
+    scheduler: str | None,
+    processes: int | None,
+    threads: int | None,
+    patience: float,
+) -> Iterator[ClusterPool]:
+    """Join `scheduler` or start `processes` workers, and hand `job` to each worker."""
+    with ExitStack() as stack:
+        address = scheduler or stack.enter_context(_local_cluster(processes or 1, threads))
+        client = stack.enter_context(connected(address))
+        name = f"embryosim-{uuid4().hex}"
+        client.register_plugin(JobPlugin(job, own_workers=not scheduler), name=name)
+        try:
+            yield ClusterPool(client, name, patience if scheduler else _RESTART_SECONDS)
+        except CancelledError as error:
+            raise OSError(f"The scheduler at {scheduler} is gone. {_CARRY_ON}") from error
+        except KilledWorker as error:
+            raise OSError(
+                f"Workers keep dying on one task, perhaps for lack of memory. {_CARRY_ON}"
+            ) from error
+        finally:
+            if scheduler and client.status == "running":
+                with suppress(OSError):
+                    client.unregister_worker_plugin(name)
+
+
+def cores_of_each(processes: int) -> int:
+    """Divide among `processes` the cores that this process may use."""
+    return max(numba.config.NUMBA_NUM_THREADS // processes, 1)  # type: ignore[attr-defined]
+
+
+@contextmanager
+def _local_cluster(processes: int, threads: int | None) -> Iterator[LocalCluster]:
+    cores = str(threads or cores_of_each(processes))
+    settings = {
+        "distributed.worker.daemon": False,  # so that a user's method may start processes
+        "distributed.scheduler.worker-ttl": None,  # and may hold the interpreter for long
+        "distributed.worker.profile.enabled": False,
+        "distributed.nanny.pre-spawn-environ": dict.fromkeys(_THREAD_SETTINGS, cores)
+        | {"PYTHONUNBUFFERED": "1"},
+    }
+    with (
+        dask.config.set(settings),
+        mock.patch.dict(os.environ),  # dask sets the workers' variables in this process
+        # A new process then does not run the user's script again, so that needs no main guard.
+        mock.patch.object(sys.modules["__main__"], "__spec__", ModuleSpec("__main__", None)),
+        LocalCluster(
+            n_workers=processes,
+            threads_per_worker=threads or 1,
+            env={"NUMBA_NUM_THREADS": cores},
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False},
+            memory_limit=None,
+            silence_logs=logging.CRITICAL,
+        ) as cluster,
+    ):
+        yield cluster
