@@ -14,6 +14,7 @@ import zarr
 
 from embryosim.agents import image_files, read_image
 from embryosim.agents.support.images.lazy_frame import LazyFrame
+from embryosim.agents.support.images.reading import read_one_frame
 
 MOVIE = np.random.default_rng(0).integers(1, 60_000, (2, 5, 3, 6, 7), np.uint16)  # t, z, c, y, x
 VOLUME = MOVIE[0, :, 0]
@@ -294,6 +295,14 @@ def test_higher_values_are_brighter(tmp_path, lazy):
     picture.putpalette([part for green in range(255, -1, -1) for part in (0, green, 0)])
     picture.save(tmp_path / "a.png")
     assert np.array_equal(read_image(tmp_path / "a.png").frames[0], plane)
+
+
+def test_the_file_of_a_setting_is_not_told_to_use_options(tmp_path, write_movie):
+    for path in (write_movie("imagej"), plain(tmp_path / "b.tif", VOLUME[:2])):
+        with pytest.raises(ValueError, match=r"save it as an ImageJ TIFF with one channel$"):
+            read_one_frame(path)
+    with pytest.raises(ValueError, match="2 time points, not one"):
+        read_one_frame(plain(tmp_path / "b.tif", MOVIE[:, :, 0]))
 
 
 def test_a_lack_of_memory_is_not_damage(tmp_path, monkeypatch):

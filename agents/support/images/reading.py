@@ -1,6 +1,7 @@
 """Read an image as time points of one channel, with the axes z, y, x."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from os import PathLike
@@ -109,6 +110,18 @@ def read_labels(
     checked = [instance_labels(frame, str(found)) for frame in image.frames]
     notes = dict.fromkeys([*image.notes, *(note for _, notes in checked for note in notes)])
     return Image([frame for frame, _ in checked], image.spacing, tuple(notes), image.calibrated)
+
+
+def read_one_frame(path: str | PathLike[str]) -> Image:
+    """Read the file of a setting, such as a PSF, for which no channel or axes can be chosen."""
+    try:
+        image = read_image(path)
+    except ValueError as error:
+        cause, advice = str(error), "; save it as an ImageJ TIFF with one channel"
+        raise ValueError(re.sub("; (choose a channel|name them with).*", advice, cause)) from error
+    if len(image.frames) != 1:
+        raise ValueError(f"{path} holds {len(image.frames)} time points, not one")
+    return image
 
 
 def open_image(

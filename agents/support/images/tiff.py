@@ -1,6 +1,7 @@
 """Open a TIFF strictly."""
 
 import logging
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -9,9 +10,10 @@ from pathlib import Path
 import tifffile
 from defusedxml import ElementTree
 
-from embryosim.agents.support.guards import MAX_VOXELS_AT_ONCE, check_limit
-from embryosim.agents.support.images.formats.tiff_metadata import metadata_file, voxel_sizes
+from embryosim.agents.support.images.formats.tiff_metadata import metadata_file
 
+_TOLERATED = re.compile("TiffTag|OME series failed to read|data are zeroed")
+"""A faulty tag does no harm, and each series is checked for missing planes by itself."""
 _opening = threading.local()
 
 
@@ -33,7 +35,7 @@ def strictly() -> Iterator[None]:
         yield
     finally:
         _opening.errors = None
-    if faults := [error for error in errors if "TiffTag" not in error]:
+    if faults := [error for error in errors if not _TOLERATED.search(error)]:
         raise ValueError(f"the TIFF is damaged or cut short ({faults[0]})")
 
 
@@ -56,12 +58,3 @@ def _described_by(path: Path, other: Path) -> tifffile.TiffFile:
     if other.suffix.lower() in (".ome", ".xml"):
         return tifffile.TiffFile(path, omexml=other.read_text("utf-8"))
     return tifffile.TiffFile(other)
-
-
-@contextmanager
-def open_tiff(path: Path) -> Iterator[tuple[tifffile.TiffFile, dict[str, float]]]:
-    """Yield the file, and the voxel's size in µm along the axes for which it is stated."""
-    with strict_tiff(path) as (tiff, _):
-        check_limit(tiff.series[0].keyframe.size, MAX_VOXELS_AT_ONCE, "pixels in one plane")
-        sizes, in_micrometres = voxel_sizes(tiff, tiff.series[0])
-        yield tiff, sizes if in_micrometres else {}

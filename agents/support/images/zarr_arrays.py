@@ -1,4 +1,4 @@
-"""Guard the reading of a Zarr array. Images and graphs of tracks both need this."""
+"""Zarr arrays that are safe to read, for images and for graphs of tracks."""
 
 import json
 import math
@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import zarr
-from zarr.storage import LocalStore
+from zarr.storage import LocalStore, WrapperStore
 
 from embryosim.agents.support.guards import MAX_VOXELS_AT_ONCE, check_limit
 
@@ -38,6 +38,21 @@ class _BloscStore(LocalStore):
             return int(np.fromfile(path, "<u4", 4)[3:].max(initial=16))
         index = np.fromfile(path, ("<u8", 2), self.chunks_in_shard)  # offsets and lengths
         return int(index[index[:, 0] != _NO_CHUNK].sum(axis=1).max(initial=0))
+
+
+class _WholeChunks(WrapperStore):
+    """Zarr asks for a range of a chunk's bytes, which tifffile's store cannot give."""
+
+    async def get(self, key: str, prototype: Any = None, byte_range: Any = None) -> Any:
+        data = await self._store.get(key, prototype)
+        return (
+            data if data is None or byte_range is None else data[byte_range.start : byte_range.end]
+        )
+
+
+def tiff_array(series: Any) -> Any:
+    """Return a lazy array that decodes only those strips or tiles of a TIFF that are needed."""
+    return zarr.open_array(_WholeChunks(series.aszarr(level=0)), mode="r")
 
 
 def guarded(array: Any) -> Any:

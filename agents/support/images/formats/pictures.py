@@ -34,7 +34,8 @@ def open_arrays(path: Path) -> list[StoredArray]:
             return array
         return array[..., :3] if len(shape) == 3 else array[..., 0]  # without opacity
 
-    return [StoredArray(load, shape, np.dtype(np.uint16), "YXS"[: len(shape)])]
+    widest = np.dtype(np.uint16)
+    return [StoredArray(load, shape, widest, "YXS"[: len(shape)])]
 
 
 def _pixels(picture: ImageFile, path: Path) -> np.ndarray:

@@ -115,9 +115,9 @@ def _load(series: Any) -> Any:
         if series.dataoffset is not None and not series.is_multifile:
             dtype = series.dtype.newbyteorder(owner.byteorder)
             return np.memmap(owner.filehandle.path, dtype, "r", series.dataoffset, series.shape)
-        import zarr
+        from embryosim.agents.support.images.zarr_arrays import tiff_array
 
-        return zarr.open_array(series.aszarr(level=0), mode="r")
+        return tiff_array(series)
 
 
 def _whole(series: Any) -> np.ndarray:
