@@ -129,7 +129,7 @@ def _densest(box: np.ndarray, positions: np.ndarray, extent: np.ndarray) -> np.n
     """Return the centre of the field of `extent` inside `box` that holds most nuclei."""
     own = box[1] - box[0]
     bins = np.minimum(np.ceil(own / extent * _BINS_IN_A_FIELD), _MOST_BINS).astype(int)
-    counts, _ = np.histogramdd(positions[:: len(positions) // 500_000 + 1], bins, box.T)
+    counts, _ = np.histogramdd(positions[:: len(positions) // 500_000 + 1], bins, box.T.tolist())
     window = (np.minimum(extent / own, 1) * bins).astype(int) // 2 * 2 + 1
     seen = ndimage.uniform_filter(counts, window, mode="constant")
     centre = box[0] + (np.unravel_index(seen.argmax(), bins) + np.array(0.5)) * own / bins
