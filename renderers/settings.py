@@ -58,7 +58,7 @@ class SpecimenSettings(Settings):
     dim: Fraction = 0.05
     """Fraction of the nuclei that have only 15 to 40% of their brightness."""
     texture: Annotated[float, Field(ge=0, le=3)] = 1.0
-    """Contrast of chromatin and nucleoli, over the library's own; 0 is smooth."""
+    """Contrast of chromatin, nucleoli and speckles, over the library's own; 0 is smooth."""
     speckled: Fraction = 0.15
     """Fraction of the nuclei whose light lies mostly in bright speckles."""
     rimmed: Fraction = 0.1
@@ -86,9 +86,9 @@ class SpecimenSettings(Settings):
     """Fraction of the nuclei whose chromosomes are coarse in mitosis, with arms that stick out."""
     dying_frames: NonNegativeFloat = 6.0
     """Frames of the source over which a nucleus that dies shrinks, brightens and breaks up."""
-    cytoplasm: Annotated[float, Field(ge=0, le=10)] = 0.2
+    cytoplasm: Annotated[float, Field(ge=0, le=10)] = 0.15
     """Glow of the label in the cells' cytoplasm, as a fraction of `photons`."""
-    yolk_glow: Annotated[float, Field(ge=0, le=10)] = 0.12
+    yolk_glow: Annotated[float, Field(ge=0, le=10)] = 0.1
     """The same for all else within the specimen's outline."""
     granules: Fraction = 0.7
     """Fraction of that glow that dark granules take away where they lie."""
@@ -174,7 +174,7 @@ class OpticsSettings(Settings):
     scatter 1; 0 is as clear as water."""
     haze: Fraction = 0.3
     """Fraction of the light scattered on the way out that still arrives, as a diffuse glow."""
-    deep_haze: Annotated[float, Field(ge=0, le=10)] = 0.1
+    deep_haze: Annotated[float, Field(ge=0, le=10)] = 0.08
     """Even haze where no direct light is left, as a fraction of `photons`; it grows with depth."""
 
 

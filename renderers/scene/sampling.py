@@ -128,11 +128,9 @@ def _blend(
 ) -> None:
     """Read each sample's level and texture from the body's video, and mix in its overlays."""
     _fetch(texels, body["video"], grid, integers)
-    mean, contrast = f32(1 / TEXTURE_STEP), body["contrast"]
     for i in range(_BATCH):
         floats[_LEVEL + i] = _interpolate(floats, integers, i, 0)
-        texture = between(mean, _interpolate(floats, integers, i, 16), contrast)
-        floats[_TEXTURE + i] = max(texture, f32(0))
+        floats[_TEXTURE + i] = _interpolate(floats, integers, i, 16)
     for overlay in range(2):
         outline, pattern = body["overlay_levels"][overlay], body["overlay_textures"][overlay]
         if outline > 0 or pattern > 0:
@@ -142,6 +140,10 @@ def _blend(
                 floats[_LEVEL + i] = between(floats[_LEVEL + i], level, outline)
                 texture = _interpolate(floats, integers, i, 16)
                 floats[_TEXTURE + i] = between(floats[_TEXTURE + i], texture, pattern)
+        if overlay == 0 and body["contrast"] != 1:  # chromosomes and fragments keep their own
+            for i in range(_BATCH):
+                texture = between(f32(1 / TEXTURE_STEP), floats[_TEXTURE + i], body["contrast"])
+                floats[_TEXTURE + i] = max(texture, f32(0))
     for i in range(_BATCH):
         level = fma(floats[_LEVEL + i], f32(LEVEL_STEP), f32(LEVEL_FLOOR))
         floats[_LEVEL + i] = max(level, floats[_LEAST + i])

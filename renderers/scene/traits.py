@@ -40,7 +40,7 @@ def inherited_traits(
     traits = {
         "brightness": brightness * among("dim", _DIM, otherwise=1),
         "contrast": np.full(len(ids), settings.texture),
-        "speckles": among("speckled", (1, 0.4)),
+        "speckles": among("speckled", (1, 0.6)),
         "rim": among("rimmed", (1, 0.4)),
         "lobes": among("lobed", (1, 0.5)),
         "elongation": settings.elongation ** (2 * ndtr(normal("elongation"))),

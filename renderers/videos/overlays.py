@@ -49,7 +49,7 @@ def _bumpy(shape: tuple[int, ...], poles: np.ndarray, height: float, width: floa
 
 def _loose(shape: tuple[int, ...], rng: np.random.Generator) -> Overlay:
     level = _bumpy(shape, rng.normal(size=(26, 3)) * [1, 0.7, 1], 0.55, 0.17)
-    return level, 0.15 + _threads(shape, rng, 0.15) ** 0.7
+    return level, 0.1 + _threads(shape, rng, 0.16) ** 1.2
 
 
 def _fragments(shape: tuple[int, ...], rng: np.random.Generator) -> Overlay:
@@ -65,9 +65,15 @@ def _fragments(shape: tuple[int, ...], rng: np.random.Generator) -> Overlay:
 
 def _style(shape: tuple[int, ...], rng: np.random.Generator) -> Overlay:
     """One cleft makes a kidney, and several make lobes. All lie where 2D images see them."""
-    clefts = rng.choice([1, 1, 2, 3, 4])
+    clefts = rng.choice([1, 1, 1, 1, 2, 2, 3])
     angles = 2 * np.pi * (np.arange(clefts) + rng.normal(0, 0.1, clefts)) / clefts
     poles = np.array([[np.sin(angle), y, np.cos(angle)] for angle in angles for y in (-0.25, 0.25)])
-    level = _bumpy(shape, poles, -0.5, 0.42 / clefts**0.4)
-    speckles = random_field(shape, rng, (rng.uniform(0.05, 0.085), 1.0))
-    return level, 0.3 + (speckles - 0.4).clip(0, 1.5) ** 1.5
+    level = _bumpy(shape, poles, -0.58, 0.42 / clefts**0.4)
+    size = rng.uniform(0.08, 0.16)
+    count = round(0.6 / size**2)  # a section through the nucleus meets about four
+    z, y, x = (
+        np.exp(-0.5 * ((axis.ravel() - rng.uniform(-1, 1, (count, 1))) / size) ** 2)
+        for axis in texel_positions(shape)
+    )
+    speckles = np.einsum("n,nz,ny,nx->zyx", rng.uniform(5, 12, count), z, y, x, optimize=True)
+    return level, 1 + speckles.clip(0, 7).astype(np.float32)
