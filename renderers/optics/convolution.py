@@ -12,7 +12,7 @@ from scipy import fft
 from embryosim.agents.support.region import Region
 
 _NEGLIGIBLE = 0.0005
-"""Share of the PSF's light that may be cut from the ends of each axis."""
+"""Fraction of the PSF's light that may be cut from the ends of each axis."""
 _TILE = 128
 
 

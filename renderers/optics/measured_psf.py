@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from scipy.interpolate import PchipInterpolator
 
-from embryosim.agents.support.images.reading import read_image
+from embryosim.agents.support.images.reading import read_one_frame
 
 MAX_PSF_SIDE = 513
 
@@ -13,11 +13,10 @@ MAX_PSF_SIDE = 513
 def read_psf(path: Path, voxel_size: tuple[float, ...], *, planar: bool = False) -> np.ndarray:
     """Return the PSF with odd sides, sum 1 and its centre of mass on the middle voxel.
 
-    One with no voxel size is on the image's grid. A `planar` specimen sees its focal plane.
+    One with no voxel size is on the image's grid, and one with no unit has the image's pixels.
+    A `planar` specimen sees its focal plane.
     """
-    image = read_image(path)
-    if len(image.frames) != 1:
-        raise ValueError(f"The PSF {path} holds {len(image.frames)} time points, not one")
+    image = read_one_frame(path)
     if np.prod(image.frames[0].shape, dtype=float) > MAX_PSF_SIDE**3:
         raise ValueError(f"The PSF {path} is past the limit of {MAX_PSF_SIDE}³ voxels")
     psf = np.array(image.frames[0], float, ndmin=3)
@@ -28,7 +27,10 @@ def read_psf(path: Path, voxel_size: tuple[float, ...], *, planar: bool = False)
         psf = psf[[psf.max(axis=(1, 2)).argmax()]]
     if psf.sum() <= 0:
         raise ValueError(f"The PSF {path} has no light above its background")
-    spacing = (*voxel_size, *(image.spacing or ()))[-3:]
+    stated = np.array(image.spacing or voxel_size)
+    if not image.calibrated:
+        stated = stated * voxel_size[-1] / stated[-1]
+    spacing = (*voxel_size, *stated)[-3:]
     for axis in np.flatnonzero(np.array(psf.shape) > 1).tolist():
         psf = _resampled(psf, axis, spacing[axis] / voxel_size[axis], path)
     return psf / psf.sum()

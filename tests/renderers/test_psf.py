@@ -87,6 +87,14 @@ def test_measured_psf_is_resampled_from_its_own_voxels(tmp_path, moments, voxel_
     np.testing.assert_allclose(np.sqrt(variance) * voxel_size, (2, 0.4, 0.4), rtol=0.03)
 
 
+def test_a_psf_without_a_unit_keeps_the_shape_of_its_voxels(tmp_path, moments):
+    metadata = {"axes": "ZYX", "spacing": 3, "unit": "pixel"}
+    psf = gaussian((41, 41, 41), 4).astype(np.float32)
+    tifffile.imwrite(tmp_path / "psf.tif", psf, imagej=True, metadata=metadata)
+    _, variance = moments(read_psf(tmp_path / "psf.tif", (1, 0.5, 0.5)))
+    np.testing.assert_allclose(np.sqrt(variance), (6, 4, 4), rtol=0.03)
+
+
 def test_a_bead_off_centre_on_a_camera_offset_is_a_clean_psf(tmp_path):
     bead = gaussian((21, 21, 21), 1.2)
     tifffile.imwrite(tmp_path / "psf.tif", np.roll(bead, 4, axis=1) * 1e4 + 100)
