@@ -253,6 +253,13 @@ def test_stated_axes_overrule_the_file(tmp_path, lazy):
             read_image(path, axes=axes)
 
 
+def test_stated_axes_serve_a_single_frame_but_take_no_time_for_depth(tmp_path):
+    grey = plain(tmp_path / "a.tif", np.dstack([VOLUME[0]] * 3), photometric="rgb")
+    assert np.array_equal(read_image(grey, axes="TYX").frames, VOLUME[:1])
+    with pytest.raises(ValueError, match="does not fit"):
+        read_image(plain(tmp_path / "a.tif", VOLUME, metadata={"axes": "TYX"}), axes="TZYX")
+
+
 def test_a_stated_voxel_size(tmp_path):
     plane, volume = plain(tmp_path / "a.tif", VOLUME[0]), plain(tmp_path / "b.tif", VOLUME)
     assert read_image(plane, voxel_size=(2, 3)).spacing == (2, 3)
@@ -295,6 +302,15 @@ def test_higher_values_are_brighter(tmp_path, lazy):
     picture.putpalette([part for green in range(255, -1, -1) for part in (0, green, 0)])
     picture.save(tmp_path / "a.png")
     assert np.array_equal(read_image(tmp_path / "a.png").frames[0], plane)
+
+
+def test_the_numbers_of_a_palette_are_no_intensities(tmp_path):
+    rng = np.random.default_rng(0)
+    picture = PIL.Image.fromarray(rng.integers(0, 256, (32, 32), np.uint8))
+    picture.putpalette(rng.integers(0, 256, 768).tolist())
+    picture.save(tmp_path / "a.png")
+    with pytest.raises(ValueError, match="palette"):
+        read_image(tmp_path / "a.png")
 
 
 def test_the_file_of_a_setting_is_not_told_to_use_options(tmp_path, write_movie):

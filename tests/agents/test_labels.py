@@ -54,6 +54,13 @@ def test_other_images_are_no_labels(array, message):
         instance_labels(array, "a")
 
 
+@pytest.mark.parametrize("flavour", ["imagej", "ome"])
+def test_slices_of_labels_that_tifffile_took_for_channels(tmp_path, flavour):
+    volume = np.stack([0 * LABELS, LABELS, LABELS, LABELS, 0 * LABELS])
+    tifffile.imwrite(tmp_path / "a.tif", volume, **{flavour: True})
+    assert np.array_equal(read_labels(tmp_path / "a.tif").frames, [volume])
+
+
 def test_real_labels_pass_and_real_images_do_not(shared):
     for folder in (shared / "data/nuclei").glob("*/"):
         for labels, image in zip(

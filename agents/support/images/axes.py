@@ -2,7 +2,7 @@
 
 from embryosim.agents.support.images.stored import StoredArray
 
-_FEW, _MOST_CHANNELS = 4, 8
+FEW_CHANNELS, MOST_CHANNELS = 4, 8
 """An axis up to the first length may well be channels, and one beyond the second is not."""
 _NARROWEST_IMAGE = 16
 
@@ -24,7 +24,7 @@ def name_axes(
     if given:
         return _given_axes(array, checked_axes(given), labels=labels), []
     stated, notes = array.axes, []
-    if channel is None and array.axes_if_one_channel:
+    if channel is None and array.axes_if_one_channel and (labels or array.is_likely_one_channel):
         stated = array.axes_if_one_channel
         if "C" in array.axes:
             notes.append(f"The {array.shape[-3]} channels were taken for slices; see --axes.")
@@ -41,7 +41,9 @@ def name_axes(
             f"the file does not say what the axes of its shape {_long_shape(array)} are; "
             f"name them with --axes, as in {example}"
         )
-    is_thin = "Z" in axes and array.shape[axes.index("Z")] <= _FEW and "Z" not in array.sizes
+    is_thin = (
+        "Z" in axes and array.shape[axes.index("Z")] <= FEW_CHANNELS and "Z" not in array.sizes
+    )
     if ("T" in named and "T" not in stated) or (is_thin and "Z" not in stated):
         notes.append(f"The file does not name its axes, so they were read as {named}; see --axes.")
     return "".join(axes), notes
@@ -53,20 +55,20 @@ def _guess(axes: list[str], array: StoredArray, *, channel: int | None, labels: 
     if axes[-3:] == list("QYX") and shape[-1] == 1:
         axes[-3:] = "YX-"
     if not {"C", "S"} & set(axes) and not labels:
-        is_last = shape[-1] <= _MOST_CHANNELS and min(shape[-3:-1]) >= _NARROWEST_IMAGE
+        is_last = shape[-1] <= MOST_CHANNELS and min(shape[-3:-1]) >= _NARROWEST_IMAGE
         if is_last and axes[-3:] == list("QYX"):
             axes[-3:] = "YXC"
         elif channel is not None:
             unnamed = [i for i, axis in enumerate(axes) if axis == "Q"]
-            short = [i for i in unnamed if shape[i] <= _FEW]
-            short = short or [i for i in unnamed if shape[i] <= _MOST_CHANNELS]
+            short = [i for i in unnamed if shape[i] <= FEW_CHANNELS]
+            short = short or [i for i in unnamed if shape[i] <= MOST_CHANNELS]
             if len(short) > 1 or (channel and not short):
                 return
             if short:
                 axes[short[0]] = "C"
     unnamed = [i for i, axis in enumerate(axes) if axis == "Q"]
     has_room = not labels and not {"C", "S"} & set(axes)
-    if has_room and len(unnamed) > 1 and shape[unnamed[-1]] <= _FEW:
+    if has_room and len(unnamed) > 1 and shape[unnamed[-1]] <= FEW_CHANNELS:
         return  # z, c, y, x is as likely as t, z, y, x
     if has_room and [shape[i] for i in unnamed] == [2] and "Z" not in axes and not is_volume:
         return  # two planes are more often channels than slices
@@ -82,9 +84,10 @@ def _given_axes(array: StoredArray, given: str, *, labels: bool) -> str:
     every = [i for i, axis in enumerate(array.axes) if axis != "P"]
     long = [i for i in every if array.shape[i] > 1 or array.axes[i] in "YX"]
     is_colour = array.axes.endswith("S") and array.shape[-1] > 1 and "C" not in given
-    choices = [given + "S", given] if is_colour else [given]
-    choices += [given.replace("C", "")] * labels
-    for letters in (*choices, *(choice.replace("T", "") for choice in choices)):
+    choices = [given, given.replace("C", "")] if labels else [given]
+    if all(array.axes[i] != "T" for i in long):
+        choices += [letters.replace("T", "") for letters in choices]
+    for letters in [letters + "S" for letters in choices] * is_colour + choices:
         for places in (long, every):
             if len(letters) == len(places):
                 named = dict(zip(places, letters, strict=True))

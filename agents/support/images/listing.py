@@ -11,6 +11,7 @@ from embryosim.agents.support.images.names import is_by_product, mask_names, pla
 from embryosim.agents.support.images.opening import (
     FORMATS,
     LOSSY_SUFFIXES,
+    TIFF_SUFFIXES,
     UNREAD_SUFFIXES,
     container_of,
     is_image_file,
@@ -152,7 +153,9 @@ def _wanted_files(folder: Path, *, labels: bool) -> tuple[list[Path], tuple[str,
     files = [
         file
         for file in visible_files(folder)
-        if is_image_file(file) or file.name.lower().endswith(UNREAD_SUFFIXES)
+        if is_image_file(file)
+        or file.name.lower().endswith(UNREAD_SUFFIXES)
+        or (file.suffix.lower() in TIFF_SUFFIXES and not file.exists())  # a broken link
     ]
     names = [file.stem for file in files]
     masks, plain = mask_names(names), set(map(plain_name, names))

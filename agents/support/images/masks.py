@@ -25,7 +25,7 @@ def instance_labels(frame: Any, name: str) -> tuple[np.ndarray, tuple[str, ...]]
     check_limit(math.prod(np.shape(frame)), MAX_VOXELS_AT_ONCE, "voxels in a frame of labels")
     labels = _whole_numbers(np.asarray(frame), name)
     plane = _fullest_part(labels)
-    if _is_grey(plane):
+    if is_grey(plane):
         raise ValueError(f"{name} is a grey image, not labels with one value for each nucleus")
     if np.count_nonzero(np.unique(plane)) > _MOST_CLASSES or not (values := _few_values(labels)):
         return labels, ()
@@ -62,7 +62,7 @@ def _fullest_part(labels: np.ndarray) -> np.ndarray:
     return max(tiles, key=np.count_nonzero)
 
 
-def _is_grey(plane: np.ndarray) -> bool:
+def is_grey(plane: np.ndarray) -> bool:
     """Labels are flat within objects. Grey values change from pixel to pixel, and recur."""
     inside = (plane[:, 1:] > 0) & (plane[:, :-1] > 0)
     if np.count_nonzero(inside) < _FEWEST_PAIRS:

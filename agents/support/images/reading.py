@@ -195,7 +195,9 @@ def _choose_channel(array: Any, axes: str, channel: int | None, *, labels: bool)
     if channel is None and labels:
         raise ValueError(f"it has {count} channels or colours, but a label image has one")
     if channel is None or not 0 <= channel < count:
-        raise ValueError(f"it has {count} channels; choose a channel from 0 to {count - 1}")
+        raise ValueError(
+            f"it has {count} channels; choose a channel from 0 to {count - 1}, or see --axes"
+        )
     return {place: channel}
 
 

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from embryosim.agents.support.units import micrometres
+
 IN_MEMORY_BYTES = 2**27
 """Smaller images are read at once."""
 
@@ -28,6 +30,7 @@ class StoredArray:
     """False if the file gives `sizes` no unit of length."""
     axes_if_one_channel: str | None = None
     """What the axes are if the writer called them channels or colours merely by default."""
+    is_likely_one_channel: bool = False
     name: str = ""
     """What tells it from the file's other arrays."""
     files: tuple[Path, ...] = ()
@@ -39,6 +42,12 @@ class StoredArray:
     times: tuple[int, ...] = ()
     """The number of each time point, if the file gives them numbers."""
     notes: tuple[str, ...] = ()
+
+
+def in_one_unit(sizes: dict[str, float], units: dict[str, Any]) -> tuple[dict[str, float], bool]:
+    """Return those sizes that have a unit of length, in µm, and True; or else all and False."""
+    known = {axis: unit for axis in sizes if (unit := micrometres(units.get(axis)))}
+    return {axis: sizes[axis] * known.get(axis, 1) for axis in known or sizes}, bool(known)
 
 
 def palette_brightness(palette: np.ndarray) -> np.ndarray | None:

@@ -10,8 +10,7 @@ import hdf5plugin  # noqa: F401 (it registers LZ4 and other filters)
 
 from embryosim.agents.support.images.formats import bigdataviewer, imaris
 from embryosim.agents.support.images.formats.blocks import BlockArray
-from embryosim.agents.support.images.stored import StoredArray
-from embryosim.agents.support.units import micrometres
+from embryosim.agents.support.images.stored import StoredArray, in_one_unit
 
 _NARROWEST_IMAGE = 16
 """A narrower dataset of two unnamed axes is a table."""
@@ -63,7 +62,8 @@ def _load(path: Path, name: str) -> BlockArray:
 def _voxel_sizes(attributes: Any, tags: list[dict[str, Any]]) -> tuple[dict[str, float], bool]:
     if "element_size_um" in attributes:  # from Fiji's HDF5 plugin
         return dict(zip("XYZ", attributes["element_size_um"][::-1].tolist(), strict=False)), True
-    named = json.loads(attributes.get("axis_units", "{}"))
-    sizes = {tag["key"]: tag.get("resolution", 0) for tag in tags if tag["key"] in "zyx"}
-    units = {axis: unit for axis in sizes if (unit := micrometres(named.get(axis)))}
-    return {axis.upper(): sizes[axis] * units.get(axis, 1) for axis in units or sizes}, bool(units)
+    units = {
+        key.upper(): unit for key, unit in json.loads(attributes.get("axis_units", "{}")).items()
+    }
+    sizes = {tag["key"].upper(): tag.get("resolution", 0) for tag in tags if tag["key"] in "zyx"}
+    return in_one_unit(sizes, units)

@@ -7,9 +7,8 @@ import numpy as np
 import zarr
 
 from embryosim.agents.support.guards import is_zarr, visible_files
-from embryosim.agents.support.images.stored import StoredArray
+from embryosim.agents.support.images.stored import StoredArray, in_one_unit
 from embryosim.agents.support.images.zarr_arrays import guarded
-from embryosim.agents.support.units import micrometres
 
 
 def image_paths(path: Path) -> list[Path]:
@@ -81,12 +80,13 @@ def _level(path: Path, group: Any, pyramid: dict[str, Any], level: dict[str, Any
     spatial = [i for i, axis in enumerate(described) if axis.get("type") == "space"]
     for i, name in zip(reversed(spatial), "XYZ", strict=False):
         axes[i] = axes[i].replace("Q", name)
-    spatial = [i for i, name in enumerate(axes) if name in "ZYX"]
-    units = {i: unit for i in spatial if (unit := micrometres(described[i].get("unit")))}
-    sizes = {axes[i]: float(scale[i]) * units.get(i, 1) for i in units or spatial}
+    sizes, in_micrometres = in_one_unit(
+        {name: float(size) for name, size in zip(axes, scale, strict=True) if name in "ZYX"},
+        {name: axis.get("unit") for name, axis in zip(axes, described, strict=True)},
+    )
     files = (path / level["path"], *filter(Path.is_file, (path / "zarr.json", path / ".zattrs")))
     return StoredArray(
-        lambda: array, array.shape, array.dtype, "".join(axes), sizes, bool(units), files=files
+        lambda: array, array.shape, array.dtype, "".join(axes), sizes, in_micrometres, files=files
     )
 
 

@@ -11,9 +11,12 @@ from PIL.JpegImagePlugin import JpegImageFile
 from PIL.PngImagePlugin import PngImageFile
 
 from embryosim.agents.support.guards import MAX_VOXELS_AT_ONCE, check_limit
+from embryosim.agents.support.images.masks import is_grey
 from embryosim.agents.support.images.stored import StoredArray, palette_brightness
 
 _DECODERS = {".png": PngImageFile, ".bmp": BmpImageFile}
+_RISING = 0.8
+"""The least correlation of value and brightness in a palette that shows intensities."""
 
 
 def open_arrays(path: Path) -> list[StoredArray]:
@@ -43,7 +46,12 @@ def _pixels(picture: ImageFile, path: Path) -> np.ndarray:
         array = np.array(picture, np.uint8)
         palette = np.array(picture.getpalette() or [], np.uint8).reshape(-1, 3)
         light = palette_brightness(palette[: int(array.max()) + 1])
-        return array if light is None else light[array]
+        if light is not None:
+            return light[array]
+        brightness = palette.sum(axis=1)[: int(array.max()) + 1]
+        if is_grey(array) and np.corrcoef(brightness, range(len(brightness)))[0, 1] < _RISING:
+            raise ValueError("its values number the colours of a palette; save it in grey or RGB")
+        return array
     if picture.format == "PNG":  # Pillow would cut 16-bit colours to 8 bits
         return imagecodecs.png_decode(path.read_bytes())
     return np.array(picture)

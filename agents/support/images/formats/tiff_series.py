@@ -14,6 +14,7 @@ from tifffile import PHOTOMETRIC
 
 from embryosim.agents.support.guards import MAX_VOXELS_AT_ONCE, check_limit
 from embryosim.agents.support.images import stored
+from embryosim.agents.support.images.axes import FEW_CHANNELS, MOST_CHANNELS
 from embryosim.agents.support.images.formats.tiff_metadata import (
     description,
     missing_files,
@@ -22,8 +23,6 @@ from embryosim.agents.support.images.formats.tiff_metadata import (
 from embryosim.agents.support.images.stored import StoredArray, palette_brightness
 from embryosim.agents.support.images.tiff import strict_tiff, strictly
 
-_MOST_CHANNELS = 8
-"""More than this, in a stack that tifffile wrote, are taken for slices."""
 _TIFFFILE_IMAGEJ = "1.11a"
 """The version of ImageJ that tifffile puts in its files."""
 _AXES = dict(zip("TCZYXSERMPA", "TCZYXSCPPPP", strict=True))
@@ -52,7 +51,7 @@ def open_arrays(path: Path) -> list[StoredArray]:
 
 def _described(path: Path, tiff: Any, series: Any, describing: tuple[Path, ...]) -> StoredArray:
     check_limit(series.keyframe.size, MAX_VOXELS_AT_ONCE, "pixels in one plane")
-    axes = "".join(_AXES.get(axis, "Q") for axis in series.axes)
+    axes = "".join(_AXES.get(axis, "Q") for axis in series.axes.upper())
     sizes, in_micrometres = voxel_sizes(tiff, series)
     files: tuple[Path, ...] = (path,)
     load = partial(_load, series)
@@ -70,7 +69,7 @@ def _described(path: Path, tiff: Any, series: Any, describing: tuple[Path, ...])
         axes,
         sizes,
         in_micrometres,
-        _axes_if_one_channel(tiff, series, axes),
+        *_axes_if_one_channel(tiff, series, axes),
         name=series.name if series.kind == "ome" else "",
         files=files,
         to_light=_to_light(tiff, series.keyframe),
@@ -87,20 +86,22 @@ def _files(path: Path, pages: list[Any]) -> tuple[Path, ...]:
     )
 
 
-def _axes_if_one_channel(tiff: Any, series: Any, axes: str) -> str | None:
-    """Undo tifffile's defaults: it stores 3 or 4 slices as planes of colour, and the slices of an
-    ImageJ or OME stack as channels."""
+def _axes_if_one_channel(tiff: Any, series: Any, axes: str) -> tuple[str | None, bool]:
+    """Return the axes without tifffile's defaults, and whether these are the likelier ones.
+
+    It stores 3 or 4 slices as planes of colour, and those of an ImageJ or OME stack as channels.
+    """
     if "SYX" in axes and series.kind in ("shaped", "generic", "uniform"):
-        return axes.replace("S", "Q")
+        return axes.replace("S", "Q"), True
     if ome := tiff.ome_metadata:
         by_default = 'Creator="tifffile' in ome and not re.search(r"<Channel [^>]*Name=", ome)
     else:
         by_default = description(tiff).get("ImageJ") == _TIFFFILE_IMAGEJ
     if not by_default or axes not in ("CYX", "ZCYX"):
-        return None
-    if series.shape[-3] > _MOST_CHANNELS or (axes == "CYX" and "spacing" in description(tiff)):
-        return "Q" * (len(axes) - 2) + "YX"
-    return None
+        return None, False
+    has_spacing = axes == "CYX" and "spacing" in description(tiff)
+    most = FEW_CHANNELS if has_spacing else MOST_CHANNELS
+    return "Q" * (len(axes) - 2) + "YX", series.shape[-3] > most
 
 
 def _refuse_gaps(lost: int, planes: int, files: list[str]) -> None:
