@@ -20,6 +20,21 @@ class Candidate(RowAgent):
     """A circle, ellipse or ellipsoid: the points `center + axes @ u` with `|u| <= 1`.
 
     Lengths are in µm, along z, y, x, from the centre of the first voxel. A 2D image lies at z = 0.
+
+    Parameters
+    ----------
+    model : SetCoverModel
+        The model, which makes its candidates itself.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from embryosim.segmentation import SetCoverModel
+    >>> y, x = np.indices((32, 32))
+    >>> model = SetCoverModel(100.0 * (np.hypot(y - 16, x - 16) < 6), random_seed=0)
+    >>> model.step()
+    >>> all(candidate.radius > 0 for candidate in model.agents)
+    True
     """
 
     center = Column()

@@ -1,38 +1,35 @@
 """Agents as views of rows, so that rules can work on whole NumPy columns."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from enum import Enum
 from itertools import compress
 from typing import Any
 
-import mesa
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from embryosim.agents.mesa_internals import Agent, Model, drop_id_counter
 
-class Columns:
-    """Equally long arrays by name, with one agent for each row.
 
-    A type such as `(float, 3)` makes a column of vectors.
+class Arrays:
+    """Equally long arrays by name. A type such as `(float, 3)` makes a column of vectors.
+
+    As with a `DataFrame`, `len` counts the rows and iterating gives the names.
     """
 
-    def __init__(
-        self, model: mesa.Model, agent_class: type["RowAgent"], types: Mapping[str, DTypeLike]
-    ) -> None:
-        self.model = model
-        self.agent_class = agent_class
-        self.arrays = {name: np.zeros(0, dtype) for name, dtype in types.items()}
-        # A list, because the garbage collector cannot see cycles that pass through an array.
-        self._agents: list[RowAgent] = []
-        self._serials = np.empty(0, dtype=np.int64)
-        self._next_serial = 0
-
-    def __len__(self) -> int:
-        return len(self._agents)
+    def __init__(self, types: Mapping[str, DTypeLike]) -> None:
+        self._arrays = {name: np.zeros(0, dtype) for name, dtype in types.items()}
 
     @property
-    def agents(self) -> np.ndarray:
-        """The agent of each row."""
-        return np.fromiter(self._agents, object, len(self))
+    def arrays(self) -> dict[str, np.ndarray]:
+        """The columns themselves, which are replaced whenever rows come or go."""
+        return self._arrays
+
+    def __len__(self) -> int:
+        return len(next(iter(self.arrays.values())))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._arrays)
 
     def __getitem__(self, name: str) -> np.ndarray:
         return self.arrays[name]
@@ -40,45 +37,166 @@ class Columns:
     def __setitem__(self, name: str, values: ArrayLike) -> None:
         self.arrays[name][...] = values
 
-    def row(self, serial: int) -> int:
-        """Return the row that an agent holds now; rows move up when others are removed."""
-        row = int(self._serials.searchsorted(serial))
-        if row == len(self._serials) or self._serials[row] != serial:
-            raise LookupError("this agent has been removed from its model")
-        return row
-
-    def add(self, count: int, **values: ArrayLike) -> None:
-        """Append `count` rows and their agents. Columns that are not given start at zero."""
+    def add(self, count: int, **values: Any) -> None:
+        """Append `count` rows. Columns that are not given start at zero."""
         for name, array in self.arrays.items():
             rows = np.zeros((count, *array.shape[1:]), array.dtype)
             rows[...] = values.get(name, 0)
-            self.arrays[name] = np.concatenate([array, rows])
-        serials = np.arange(self._next_serial, self._next_serial + count)
-        self._next_serial += count
+            self._arrays[name] = np.concatenate([array, rows])
+
+    def remove(self, gone: np.ndarray) -> None:
+        """Drop the rows where the mask `gone` is true."""
+        self._arrays = {name: array.compress(~gone, axis=0) for name, array in self.arrays.items()}
+
+
+class Columns(Arrays):
+    """Arrays with one agent for each row. `own` has the default of each column of a user's."""
+
+    def __init__(
+        self,
+        model: Model,
+        agent_class: type["RowAgent"],
+        types: Mapping[str, DTypeLike],
+        own: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.model, self.agent_class, self.own = model, agent_class, dict(own or {})
+        super().__init__({**types, **{name: _dtype(value) for name, value in self.own.items()}})
+        self.removed: dict[int, dict[str, Any]] = {}
+        """The last values of the agents whose `remove` was called, until the model clears them."""
+        # A list, because the garbage collector cannot see cycles that pass through an array.
+        self._agents: list[RowAgent] = []
+        self._serials = np.empty(0, dtype=np.int64)
+        self._next_serial = 0
+        self._vacated: list[int] = []
+
+    @property
+    def arrays(self) -> dict[str, np.ndarray]:
+        """The columns. The rows of removed agents are dropped here, all at once."""
+        if self._vacated:
+            gone = np.zeros(len(self._agents), bool)
+            gone[self._vacated], self._vacated = True, []
+            self.remove(gone)
+        return self._arrays
+
+    @property
+    def agents(self) -> np.ndarray:
+        """The agent of each row."""
+        count = len(self)
+        return np.fromiter(self._agents, object, count)
+
+    def agents_at(self, rows: np.ndarray) -> list[Any]:
+        """Return the agents of a few rows."""
+        return [self._agents[row] for row in rows.tolist()]
+
+    def __setitem__(self, name: str, values: ArrayLike) -> None:
+        if name in self.own and np.asarray(values).dtype.kind in "OU":
+            self._allow_text(name)
+        super().__setitem__(name, values)
+
+    def add(self, count: int, classes: Sequence[type["RowAgent"]] = (), **values: Any) -> None:
+        """Append `count` rows and their agents, of `classes` or else of the usual class."""
+        agents = [kind.__new__(kind) for kind in classes or [self.agent_class] * count]
+        self.attach(agents, **values)
+        for agent in agents:
+            type(agent).__init__(agent, self.model)
+
+    def attach(self, agents: list["RowAgent"], **values: Any) -> None:
+        """Append a row for each of these new agents."""
+        super().add(len(agents), **self.own | values)
+        serials = np.arange(self._next_serial, self._next_serial + len(agents))
+        self._next_serial += len(agents)
         self._serials = np.concatenate([self._serials, serials])
-        self._agents += [self.agent_class(self.model, self, serial) for serial in serials.tolist()]
+        self._agents += agents
+        for agent, serial in zip(agents, serials.tolist(), strict=True):
+            agent._columns, agent._serial = self, serial
 
     def remove(self, gone: np.ndarray) -> None:
         """Drop the rows where the mask `gone` is true, and take their agents out of the model."""
+        super().remove(gone)
         for row in np.flatnonzero(gone).tolist():
-            mesa.Agent.remove(self._agents[row])
-        kept = ~gone
-        self.arrays = {name: array.compress(kept, axis=0) for name, array in self.arrays.items()}
-        self._agents = list(compress(self._agents, kept.tolist()))
-        self._serials = self._serials[kept]
+            Agent.remove(self._agents[row])
+        self._agents = list(compress(self._agents, (~gone).tolist()))
+        self._serials = self._serials[~gone]
+
+    def read(self, serial: int, name: str) -> Any:
+        """Return one agent's value; a vector is a view."""
+        if serial in self.removed:
+            return self.removed[serial][name]
+        return self._arrays[name][self._row(serial)]
+
+    def write(self, serial: int, name: str, value: Any) -> None:
+        """Set one agent's value."""
+        if serial in self.removed:
+            self.removed[serial][name] = value
+            return
+        if name in self.own and isinstance(value, str | Enum):
+            self._allow_text(name)
+        self._arrays[name][self._row(serial)] = value
+
+    def vacate(self, serial: int) -> None:
+        """Give up one agent's row, unless that has been done."""
+        row = int(self._serials.searchsorted(serial))
+        if serial not in self.removed and serial in self._serials[row : row + 1]:
+            self._vacated.append(row)
+            self.removed[serial] = {
+                name: array[row].copy() if array.ndim > 1 else array[row]
+                for name, array in self._arrays.items()
+            }
+
+    def _row(self, serial: int) -> int:
+        row = int(self._serials.searchsorted(serial))
+        if row == len(self._serials) or self._serials[row] != serial:
+            raise LookupError("this agent has divided or been removed from its model")
+        return row
+
+    def _allow_text(self, name: str) -> None:
+        """Turn a column of numbers into one of objects, with None where it was never set."""
+        if (array := self._arrays[name]).dtype != object:
+            self._arrays[name] = np.where(array == self.own[name], None, array.astype(object))
+            self.own[name] = None
 
 
-class RowAgent(mesa.Agent):
+class RowAgent(Agent):
     """A Mesa agent whose `Column` attributes live in one row of a `Columns`."""
 
-    def __init__(self, model: mesa.Model, columns: Columns, serial: int) -> None:
+    _columns: Columns
+    _serial: int
+
+    def __init__(self, model: Model) -> None:
         super().__init__(model)
-        self._columns = columns
-        self._serial = serial
+        self.unique_id = self._serial + 1
+        drop_id_counter(model)
+
+    def remove(self) -> None:
+        """Leave the model at once."""
+        self._columns.vacate(self._serial)
+        super().remove()
 
 
 class Column:
-    """An agent's attribute that reads and writes the column of the same name."""
+    """An attribute of a `Nucleus` subclass that daughters inherit and the nuclei table records.
+
+    `model.columns[name]` holds its values for all nuclei, as one array.
+
+    Parameters
+    ----------
+    default : float, bool, str or enum member, default 0.0
+        The value of a nucleus without a mother. Text and enum members are recorded as categories.
+
+    Examples
+    --------
+    >>> from embryosim.agents import Column, Nucleus
+    >>> class Cell(Nucleus):
+    ...     damage = Column()
+    ...     cell_type = Column("epiblast")
+    >>> Cell.own_columns()
+    {'cell_type': 'epiblast', 'damage': 0.0}
+    """
+
+    def __init__(self, default: float | bool | str | Enum | None = 0.0) -> None:
+        if not isinstance(default, float | int | str | Enum | None):
+            raise ValueError(f"a column's default must be a number or text, got {default!r}")
+        self.default = default
 
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name
@@ -86,7 +204,35 @@ class Column:
     def __get__(self, agent: RowAgent | None, owner: type) -> Any:
         if agent is None:
             return self
-        return agent._columns[self.name][agent._columns.row(agent._serial)]
+        value = agent._columns.read(agent._serial, self.name)
+        if isinstance(value, np.ndarray):
+            value = value.copy().view(_Vector)
+            value.owner = agent, self.name
+        return value
 
-    def __set__(self, agent: RowAgent, value: ArrayLike) -> None:
-        agent._columns[self.name][agent._columns.row(agent._serial)] = value
+    def __set__(self, agent: RowAgent, value: Any) -> None:
+        agent._columns.write(agent._serial, self.name, value)
+
+
+class _Vector(np.ndarray):
+    """A copy, so that collectors keep what they saw, on which `agent.position[0] = 5` works."""
+
+    owner: tuple[RowAgent, str] | None = None
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        super().__setitem__(index, value)
+        if self.owner:
+            agent, name = self.owner
+            agent._columns.read(agent._serial, name)[index] = value
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        return np.asarray(array)[()]
+
+    def __repr__(self) -> str:
+        return repr(np.asarray(self))
+
+
+def _dtype(default: Any) -> type:
+    if isinstance(default, str | Enum | None):
+        return object
+    return bool if isinstance(default, bool) else float

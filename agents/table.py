@@ -3,6 +3,9 @@
 A track covers consecutive frames and ends at a division. In a finished table `cycle_state` counts
 from 1 at birth and reaches `cycle_length` only in the last frame before a division.
 
+`radius` is that of the ball with the grown nucleus's volume. Balls may overlap, since nuclei
+flatten where they touch.
+
 The rotation vector turns the nucleus's own axes into z, y, x (`Rotation.from_rotvec(v).apply`).
 Own axis 0 is the major axis, along which the nucleus divides. Own axis 2 of a newborn lies along
 the axis of the division that made it.
@@ -29,12 +32,18 @@ COLUMNS: Final = {
 }
 """What a renderer needs, in order, with types. Further columns may follow."""
 
+RESERVED: Final = frozenset(
+    [*COLUMNS, VERSION_COLUMN, "density", "fate", "label", "depth", "transmission", "snr"]
+    + [f"{kind}_{axis}" for kind in ("voxel", "drift") for axis in POSITION]
+)
+"""The columns that a model or a renderer writes, whose names a user's own cannot take."""
+
 VIDEO_COUNT: Final = 56
 """`video_id` runs from 1 to this."""
 
 FATES: Final = ("survived", "divided", "died", "left", "removed", "lost", "continued")
 """The values of `fate`, which says why a track ended.
 
-It reached the last frame; it divided; it went, inside the tissue or at its surface, as the real
-count fell; a user's agent removed it; a replayed track stops; or goes on as a single child track.
+It reached the last frame; it divided; it died inside the tissue; it left at the tissue's surface or
+the field's edge; a user's code removed it; a replayed track stops; or goes on as a single child.
 """

@@ -1,232 +1,47 @@
-"""The given tracks as a nuclei table: what they say is kept, and the rest filled in."""
-
-from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+"""Show a finished nuclei table as agents, one frame after another."""
 
 import numpy as np
 import pandas as pd
 
-from embryosim.agents.table import (
-    COLUMNS,
-    FATES,
-    FORMAT_VERSION,
-    POSITION,
-    ROTATION,
-    VERSION_COLUMN,
-    VIDEO_COUNT,
-)
-from embryosim.models.guidance.learning import Learned
-from embryosim.models.guidance.resampling import Resampled, resample
+from embryosim.agents.columns import Columns
 from embryosim.models.results.collector import VECTORS
-from embryosim.models.results.cycles import finished_cycles
-from embryosim.models.rules.neighbours import close_pairs, lengths, neighbour_counts
-from embryosim.models.rules.orientation import directions, major_axes, oriented, spins, turned
-from embryosim.models.tracks.tracks import roots
 
-if TYPE_CHECKING:
-    from embryosim.models.embryo import EmbryoModel
-
-SMALLEST = 0.1  # share of its radius that a nucleus keeps, even if another has the same centre
-SHRINKING = 0.06  # the most by which a squeezed radius changes in a source frame
+UNCHANGEABLE = 'a replay shows the tracks as they are; use mode="simulate" to change its nuclei'
 
 
-def replay_table(learned: Learned, rng: np.random.Generator) -> pd.DataFrame:
-    """Return the finished nuclei table of the tracks as they are, sorted by `t`."""
-    settings, attributes = learned.settings, learned.tracks.attributes
-    _check(attributes)
-    rows = resample(learned.tracks, settings.frame_rate)
-    data: dict[str, Any] = {name: attributes[name].array.take(rows.points) for name in attributes}
-    if settings.frame_rate != 1:
-        for name in ("cycle_length", "cycle_state", "fate", "density", *ROTATION):
-            data.pop(name, None)
-    ids, parent_ids = _ids(rows, data)
-    data |= {"track_id": ids[rows.track], "parent_track_id": parent_ids[rows.track], "t": rows.t}
-    data |= dict(zip(POSITION, rows.positions.T, strict=True))
-    order = np.lexsort((data["track_id"], rows.t))
-    frames = np.split(order, np.flatnonzero(np.diff(rows.t[order])) + 1)
-    times = learned.reference.times[0] + (rows.t - rows.t.min()) / settings.frame_rate
-    litters = np.bincount(rows.parents[rows.parents >= 0], minlength=len(ids))
-    streams = rng.spawn(4)
+class Replay:
+    """Makes the agents in `columns` those of a frame of `table`, which is sorted by `t` and id."""
 
-    data["radius"] = _radii(rows, data, frames, times, learned, streams[0])
-    if "cycle_length" not in data or "cycle_state" not in data:
-        data |= _cycles(rows, data, litters, times, learned, streams[1])
-    if "video_id" not in data:
-        data["video_id"] = streams[2].integers(1, VIDEO_COUNT + 1, len(ids))[rows.track]
-    if not all(name in data for name in ROTATION):
-        data |= dict(zip(ROTATION, _rotations(rows, litters, learned, streams[3]).T, strict=True))
-    if "density" not in data or settings.density_radius:
-        data["density"] = np.empty(len(order), np.int32)
-        for frame in frames:
-            data["density"][frame] = neighbour_counts(rows.positions[frame], learned.density_radius)
-    if "fate" not in data or not pd.Series(data["fate"]).isin(FATES).all():
-        last = rows.t[rows.starts] + rows.frames - 1 == rows.t.max()
-        codes = [FATES.index(fate) for fate in ("divided", "continued", "survived", "lost")]
-        fates = np.select([litters > 1, litters == 1, last], codes[:3], codes[3])
-        data["fate"] = pd.Categorical.from_codes(fates[rows.track], FATES)
-    data["fate"] = pd.Categorical(data["fate"], FATES)
-    data[VERSION_COLUMN] = np.full(len(order), FORMAT_VERSION, np.int8)
+    def __init__(self, table: pd.DataFrame, columns: Columns, frame_rate: float) -> None:
+        self.table, self.columns, self._frame_rate = table, columns, frame_rate
+        self.divisions = self.entries = self.exits = 0
+        self._shown: dict[str, np.ndarray] = {}
 
-    table = {name: np.asarray(data.pop(name), kind)[order] for name, kind in COLUMNS.items()}
-    for name in dict.fromkeys(["density", *data]):
-        table[name] = data.pop(name)[order]
-    return pd.DataFrame(table, copy=False)
+    def frame(self, t: int) -> pd.DataFrame:
+        """Return the rows of frame `t`."""
+        return self.table.iloc[slice(*self.table["t"].to_numpy().searchsorted([t, t + 1]))]
 
-
-def show_frame(model: "EmbryoModel", frame: pd.DataFrame) -> None:
-    """Make the model's agents those of one frame of a finished table."""
-    columns, ids = model.columns, frame["track_id"].to_numpy()
-    gone = ~np.isin(columns["track_id"], ids)
-    new = ~np.isin(ids, columns["track_id"])
-    mothers, litters = np.unique(frame["parent_track_id"].to_numpy()[new], return_counts=True)
-    divided = np.isin(columns["track_id"][gone], mothers[litters > 1])
-    model.divisions += int(divided.sum())
-    model.exits += int((~np.isin(columns["track_id"][gone], mothers)).sum())
-    if gone.any():
-        columns.remove(gone)
-    if new.any():
-        columns.add(int(new.sum()), track_id=ids[new])
-    rows = ids.searchsorted(columns["track_id"])
-    for name in ("parent_track_id", "radius", "video_id", "density"):
-        columns[name] = frame[name].to_numpy()[rows]
-    for name in ("cycle_length", "cycle_state"):
-        columns[name] = frame[name].to_numpy()[rows] / model.settings.frame_rate
-    for vector, names in VECTORS.items():
-        columns[vector] = np.column_stack([frame[name].to_numpy()[rows] for name in names])
-
-
-def _check(attributes: pd.DataFrame) -> None:
-    """Refuse values in our own columns that cannot be filmed."""
-    limits = {
-        "video_id": (1, VIDEO_COUNT),
-        "cycle_length": (1, 2**31 - 1),
-        "cycle_state": (1, 2**31 - 1),
-        "density": (0, 2**31 - 1),
-        **dict.fromkeys(ROTATION, (-1000, 1000)),
-        VERSION_COLUMN: (1, FORMAT_VERSION),
-    }
-    for name in attributes.columns.intersection(list(limits)):
-        low, high = limits[name]
-        wrong = ~pd.to_numeric(attributes[name], errors="coerce").between(low, high).fillna(False)
-        if wrong.any():
-            value = attributes[name][wrong].iloc[0]
-            raise ValueError(f"`{name}` must be a number from {low} to {high}, got {value}")
-    if {"cycle_state", "cycle_length"} <= set(attributes.columns):
-        state, length = (pd.to_numeric(attributes[f"cycle_{end}"]) for end in ("state", "length"))
-        if (state > length).any():
-            raise ValueError("`cycle_state` must not exceed `cycle_length`")
-
-
-def _ids(rows: Resampled, data: dict[str, Any]) -> tuple[np.ndarray, np.ndarray]:
-    """Return each track's id and its parent's: the given ones where they are valid and unique."""
-
-    def given(name: str) -> np.ndarray:
-        if name not in data:
-            return np.zeros(len(rows.starts), np.int64)
-        values = pd.to_numeric(pd.Series(data[name][rows.starts]), errors="coerce")
-        valid = (values.between(1, 2**53) & (values % 1 == 0)).fillna(False)
-        return np.array(values.where(valid, 0), np.int64)
-
-    ids, outside = given("track_id"), given("parent_track_id")
-    renamed = (ids == 0) | pd.Series(ids).duplicated().to_numpy()
-    ids[renamed] = max(ids.max(), outside.max()) + 1 + np.arange(renamed.sum())
-    # A table that was cut to some frames still names the mothers from before the cut.
-    outside[np.isin(outside, ids)] = 0
-    return ids, np.where(rows.parents >= 0, ids[rows.parents], outside)
-
-
-def _radii(
-    rows: Resampled,
-    data: dict[str, Any],
-    frames: list[np.ndarray],
-    times: np.ndarray,
-    learned: Learned,
-    rng: np.random.Generator,
-) -> np.ndarray:
-    """Return the given radii, or else learned ones, shrunk gently around each overlap."""
-    settings = learned.settings
-    radii = np.full(len(times), np.nan)
-    if "radius" in data:
-        given = np.array(data["radius"], float)
-        # Radii that the setting could have made are no reason to draw others.
-        wanted, spread = settings.radius, settings.radius_spread + 1e-6
-        radii = given if wanted is None or abs(given / wanted - 1).max() <= spread else radii
-    missing = ~(np.isfinite(radii) & (radii > 0))
-    if VERSION_COLUMN in data and not missing.any() and settings.frame_rate == 1:
-        return radii
-    if missing.any():
-        sizes = 1 + settings.radius_spread * rng.uniform(-1, 1, len(rows.starts))
-        typical = np.interp(times, learned.reference.times, learned.radius) * sizes[rows.track]
-        radii[missing] = typical[missing]
-    if settings.allow_overlap:
-        return radii
-    room = np.ones(len(radii))
-    for frame in frames:
-        i, j = frame[close_pairs(rows.positions[frame], 2 * radii[frame].max())].T
-        fit = lengths(rows.positions[i] - rows.positions[j]) / (radii[i] + radii[j])
-        np.minimum.at(room, np.concatenate([i, j]), np.tile(np.where(fit < 1, 0.999 * fit, 1), 2))
-    # The largest curve below `room` with a bounded slope; the ramp's jumps keep tracks apart.
-    logs = np.log(np.maximum(room, SMALLEST))
-    ramp = np.arange(len(logs)) * SHRINKING / settings.frame_rate - rows.track * np.log(SMALLEST)
-    after = np.minimum.accumulate(logs - ramp) + ramp
-    before = np.minimum.accumulate((logs + ramp)[::-1])[::-1] - ramp
-    shrunk = np.minimum(after, before)
-    return np.where(shrunk < -1e-6, radii * np.exp(shrunk), radii)
-
-
-def _cycles(
-    rows: Resampled,
-    data: dict[str, Any],
-    litters: np.ndarray,
-    times: np.ndarray,
-    learned: Learned,
-    rng: np.random.Generator,
-) -> dict[str, np.ndarray]:
-    """Return `cycle_length` and `cycle_state`. A cycle runs on through gaps in a track."""
-    numbers = np.arange(len(litters))
-    continues = (rows.parents >= 0) & (litters[rows.parents] == 1)
-    origin = roots(rows.parents, continues)
-    begins, ends = rows.t[rows.starts], np.zeros_like(numbers)
-    np.maximum.at(ends, origin, begins + rows.frames - begins[origin])
-    divides = np.bincount(origin, litters > 1, len(numbers)) > 0
-    low, high = (
-        np.interp(times[rows.starts], learned.reference.times, c) for c in learned.cycle_range
-    )
-    expected = rng.uniform(low, high) * learned.settings.frame_rate
-    if "cycle_length" in data:
-        expected = np.asarray(data["cycle_length"][rows.starts], float)
-    elapsed = expected * rng.random(len(numbers))
-    length, head = finished_cycles(ends, rows.parents >= 0, divides, expected, elapsed)
-    cycle = origin[rows.track]
-    return {"cycle_length": length[cycle], "cycle_state": rows.t + (head + 1 - begins)[cycle]}
-
-
-def _rotations(
-    rows: Resampled, litters: np.ndarray, learned: Learned, rng: np.random.Generator
-) -> np.ndarray:
-    """Return rotations that turn steadily from the axis of a birth to that of the next division."""
-    flat, count = learned.reference.flat_axis, len(litters)
-    children = np.flatnonzero(rows.parents >= 0)
-    children = children[np.argsort(rows.parents[children], kind="stable")]
-    mothers = np.flatnonzero(litters > 1)
-    eldest = (np.cumsum(litters) - litters)[mothers]
-    one, other = (rows.positions[rows.starts[children[eldest + k]]] for k in (0, 1))
-    axes, apart = directions(count, flat, rng), lengths(one - other)
-    known = apart > 0
-    axes[mothers[known]] = (one - other)[known] / apart[known, None]
-    newborn = (rows.parents >= 0) & (litters[rows.parents] > 1)
-    across = np.cross(axes, np.cross(directions(count, flat, rng), axes))
-    births = np.where(newborn[:, None], axes[rows.parents], across / lengths(across)[:, None])
-    first = oriented(births, axes, flat, rng)
-    majors = major_axes(first, flat)
-    hinges = np.cross(majors, axes)
-    sines = lengths(hinges)
-    angles = np.arctan2(sines, (majors * axes).sum(axis=1))
-    rates = hinges * (angles / np.maximum(sines, 1e-12) / np.maximum(rows.frames - 1, 1))[:, None]
-    rates[litters < 2] = spins(int((litters < 2).sum()), flat, rng) / learned.settings.frame_rate
-    ages = np.arange(len(rows.t)) - rows.starts[rows.track]
-    rotations = np.empty((len(ages), 3), np.float32)
-    for start, stop in pairwise([*range(0, len(ages), 1 << 18), len(ages)]):
-        track = rows.track[start:stop]
-        rotations[start:stop] = turned(first[track], rates[track] * ages[start:stop, None])
-    return rotations
+    def show(self, t: int) -> None:
+        """Show frame `t`, unless a user's code has changed the agents."""
+        columns, frame = self.columns, self.frame(t)
+        if not all(np.array_equal(columns[name], shown) for name, shown in self._shown.items()):
+            raise ValueError(UNCHANGEABLE)
+        ids, parents = frame["track_id"].to_numpy(), frame["parent_track_id"].to_numpy()
+        gone, new = ~np.isin(columns["track_id"], ids), ~np.isin(ids, columns["track_id"])
+        mothers, litters = np.unique(parents[new], return_counts=True)
+        self.divisions += int(np.isin(columns["track_id"][gone], mothers[litters > 1]).sum())
+        self.exits += int((~np.isin(columns["track_id"][gone], mothers)).sum())
+        if self._shown:
+            self.entries += int((~np.isin(parents[new], columns["track_id"])).sum())
+        if gone.any():
+            columns.remove(gone)
+        if new.any():
+            columns.add(int(new.sum()), track_id=ids[new])
+        rows = ids.searchsorted(columns["track_id"])
+        for name in ("parent_track_id", "radius", "video_id", "density"):
+            columns[name] = frame[name].to_numpy()[rows]
+        for name in ("cycle_length", "cycle_state"):
+            columns[name] = frame[name].to_numpy()[rows] / self._frame_rate
+        for vector, names in VECTORS.items():
+            columns[vector] = np.column_stack([frame[name].to_numpy()[rows] for name in names])
+        self._shown = {name: columns[name].copy() for name in columns}

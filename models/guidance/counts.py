@@ -9,39 +9,43 @@ MAX_TOLERANCE = 0.09
 LOST_FOR = 4  # frames for which a nucleus that a tracker loses typically stays lost
 
 
-def count_noise(reference: ReferenceTracks) -> float:
-    """Return the share of the real count that is probably noise: about 0 in curated tracks.
+def count_noise(reference: ReferenceTracks, entered: np.ndarray, left: np.ndarray) -> float:
+    """Return the proportion of the real count that is probably noise: about 0 in curated tracks.
 
     Two things betray noise: tracks that break and begin anew, and a count that zigzags. Without
-    links, a count that both rises and falls stands in for the first.
+    links, a count that both rises and falls stands in for the first. The nuclei that have
+    `entered` and `left` the field by each frame are no noise.
     """
     counts, total = reference.counts, reference.counts.sum()
-    begun = reference.begins.sum() - counts[0]
-    ended = (reference.successors == 0).sum() - counts[-1]
+    begun = reference.begins.sum() - counts[0] - entered[-1]
+    ended = (reference.successors == 0).sum() - counts[-1] - left[-1]
     if reference.successors.max() < 2:  # without parents, each division ends a track
         ended = max(ended - max(counts[-1] - counts[0], 0), 0)
     linked = begun < total / 2 - counts[0] / 2
     lost = LOST_FOR * min(begun, ended) / total if linked else _swing(counts)
-    change = np.diff(counts)
+    change = np.diff(counts - entered + left)
     zigzag = np.minimum(abs(change[1:]), abs(change[:-1]))[change[1:] * change[:-1] < 0]
     return float(min(max(lost, LOST_FOR * 2 * zigzag.sum() / total), MAX_TOLERANCE))
 
 
 def _swing(counts: np.ndarray) -> float:
-    """Return half of the largest fall or of the largest rise, whichever is less, as a share."""
+    """Return half of the largest fall or of the largest rise, whichever is less, in proportion."""
     level = median_filter(counts, 5, mode="nearest")
     return min(1 - (x / np.maximum.accumulate(x)).min() for x in (level, level[::-1])) / 2
 
 
-def steady_counts(times: np.ndarray, counts: np.ndarray, tolerance: float) -> np.ndarray:
-    """Return the counts that change least while within `tolerance` of the real ones.
+def steady_counts(reference: ReferenceTracks, influx: np.ndarray, tolerance: float) -> np.ndarray:
+    """Return the counts that change least, `influx` aside, within `tolerance` of the real ones.
 
     Spikes of one or two frames go first; a count that only rises or only falls has none.
     """
     if tolerance == 0:
-        return counts.astype(float)
-    level = median_filter(counts.astype(float), 5, mode="nearest")
-    return taut_string(times.astype(float), level * (1 - tolerance), level * (1 + tolerance))
+        return reference.counts.astype(float)
+    level = median_filter((reference.counts - influx).astype(float), 5, mode="nearest")
+    slack = tolerance * abs(level + influx)
+    return (taut_string(reference.times.astype(float), level - slack, level + slack) + influx).clip(
+        1
+    )
 
 
 def taut_string(x: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:

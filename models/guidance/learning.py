@@ -1,15 +1,18 @@
 """Learn from the tracks what the paper sets by hand."""
 
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import pandas as pd
 from scipy.ndimage import gaussian_filter1d, median_filter
 from scipy.spatial import KDTree
 
+from embryosim.agents.support.keywords import takes_settings
 from embryosim.agents.support.sampling import evenly
 from embryosim.models.guidance.counts import count_noise, steady_counts
+from embryosim.models.guidance.crossings import Crossings
+from embryosim.models.guidance.divisions import RealDivisions
 from embryosim.models.guidance.reference import ReferenceTracks
 from embryosim.models.guidance.reshaping import reshaped
 from embryosim.models.guidance.spacing import SAMPLED_POINTS, median_spacing
@@ -17,7 +20,10 @@ from embryosim.models.rules.neighbours import lengths
 from embryosim.models.settings import EmbryoSettings, embryo_settings
 from embryosim.models.tracks.tracks import Tracks
 
-RADIUS_PER_SPACING = 0.36
+if TYPE_CHECKING:
+    from embryosim.models.keywords import EmbryoKeywords
+
+LONE_PACKING, MAX_PACKING = 0.36, 0.65  # radius over spacing
 LONE_RADIUS = 5.0  # µm, where no frame holds two nuclei and the source gives no radius
 ROOMY_FRACTION = 1.5  # above this, nuclei of the real size would no longer fit
 MAX_SWELLING = 1.5  # nuclei do not grow to fill the room that others leave
@@ -30,19 +36,23 @@ TURNOVER_FROM = 1.25  # real divisions for each that the count's growth explains
 class Learned:
     """The model's parameters: each is the user's setting, or else comes from the tracks.
 
-    Curves have one value for each of `guide.times`; `at` reads them in between.
+    Curves have one value for each of `reference.times`; `at` reads them in between.
     """
 
     def __init__(self, tracks: Tracks, settings: EmbryoSettings) -> None:
         self.tracks, self.settings, self.reference = tracks, settings, ReferenceTracks(tracks)
+        self._times = self.reference.times.astype(float)
         count = settings.initial_count
         self.fraction = settings.fraction if count is None else count / float(self.counts[0])
         self.dimensions = 3 if self.reference.flat_axis is None else 2
-        self._times = self.reference.times.astype(float)
 
     def at(self, curve: np.ndarray, time: float) -> float:
         """Return a curve's value at `time`, in source frames."""
         return float(np.interp(time, self._times, curve))
+
+    def cycles_at(self, time: float) -> tuple[float, float]:
+        """Return the shortest and the longest cycle at `time`, in source frames."""
+        return self.at(self.cycle_range[0], time), self.at(self.cycle_range[1], time)
 
     @cached_property
     def spacing(self) -> np.ndarray:
@@ -53,17 +63,35 @@ class Learned:
         if measured is not None:
             return measured
         radius = LONE_RADIUS if self._source_radius is None else self._source_radius
-        return np.full(len(self._times), radius / RADIUS_PER_SPACING)
+        return np.full(len(self._times), radius / LONE_PACKING)
 
     @cached_property
     def radius(self) -> np.ndarray:
-        """Mean radius in µm: the source's, but no more than the spacing has room for."""
-        if self.settings.radius is not None:
-            return np.full(len(self._times), self.settings.radius)
-        crowding = min(1, ROOMY_FRACTION / self.fraction) ** (1 / self.dimensions)
-        spacing = np.minimum(self.spacing, MAX_SWELLING * np.minimum.accumulate(self.spacing))
-        room = RADIUS_PER_SPACING * crowding * spacing
-        return room if self._source_radius is None else np.minimum(room, self._source_radius)
+        """Mean radius in µm: the source's or that of the stage, if the spacing has room for it."""
+        settings, given = self.settings, self._source_radius
+        if settings.radius is not None:
+            return np.full(len(self._times), settings.radius)
+        spacing = self.spacing * min(1, ROOMY_FRACTION / self.fraction) ** (1 / self.dimensions)
+        if settings.packing is None and given is not None:
+            return np.minimum(given, MAX_PACKING * spacing)
+        spacing = np.minimum(spacing, MAX_SWELLING * np.minimum.accumulate(spacing))
+        radius = (settings.packing or self._packing) * spacing
+        return radius if given is None else np.minimum(radius, given)
+
+    @property
+    def crowding(self) -> float:
+        """The factor by which distances shrink, so that more nuclei than the real ones fit."""
+        return min(1, 1 / self.fraction) ** (1 / self.dimensions)
+
+    @cached_property
+    def crossings(self) -> Crossings:
+        """The real nuclei that enter and leave through the edges of the field of view."""
+        return Crossings(self.reference, self.spacing)
+
+    @cached_property
+    def divisions(self) -> RealDivisions:
+        """Where the real daughters appear."""
+        return RealDivisions(self.reference, self.spacing)
 
     @cached_property
     def density_radius(self) -> float:
@@ -73,14 +101,21 @@ class Learned:
 
     @cached_property
     def count_tolerance(self) -> float:
-        """Share of the real count that is taken for noise."""
-        chosen = self.settings.count_tolerance
-        return count_noise(self.reference) if chosen is None else chosen
+        """Proportion of the real count that is taken for noise."""
+        if self.settings.count_tolerance is not None:
+            return self.settings.count_tolerance
+        return count_noise(self.reference, self.crossings.entered, self.crossings.left)
 
     @cached_property
     def counts(self) -> np.ndarray:
         """The real count without its noise."""
-        return steady_counts(self.reference.times, self.reference.counts, self.count_tolerance)
+        return steady_counts(self.reference, self.crossings.influx, self.count_tolerance)
+
+    @cached_property
+    def growth(self) -> np.ndarray:
+        """The rise of the count so far, apart from what the field's edges bring and take."""
+        inner = self.counts - self.crossings.influx
+        return np.diff(inner, prepend=inner[0]).clip(0).cumsum()
 
     @cached_property
     def turnover(self) -> np.ndarray:
@@ -92,17 +127,16 @@ class Learned:
         false = ends[cycles < np.median(cycles) / 4]
         divisions = np.sort(tracks.t[tracks.successor_counts > 1]).searchsorted(self._times)
         divisions -= false.searchsorted(self._times)
-        growth = np.diff(self.counts, prepend=self.counts[0]).clip(0).cumsum()
-        if divisions[-1] < TURNOVER_FROM * growth[-1]:
+        if divisions[-1] < TURNOVER_FROM * self.growth[-1]:
             return none
         # What the count makes up for later was only a lag.
-        return np.minimum.accumulate((divisions - growth)[::-1])[::-1].clip(0)
+        return np.minimum.accumulate((divisions - self.growth)[::-1])[::-1].clip(0)
 
     @cached_property
     def never_divides(self) -> bool:
         """Whether the tracks show nuclei that come and go, rather than a tissue that grows."""
         linked = 2 * len(self.tracks.links) > len(self.tracks)
-        grows = self.counts[-1] > 1.5 * self.counts[0]
+        grows = self.counts[-1] - self.crossings.influx[-1] > 1.5 * self.counts[0]
         return linked and not grows and not self.tracks.divisions
 
     @cached_property
@@ -183,6 +217,8 @@ class Learned:
             **{name: [_short(curve[0]), _short(curve[-1])] for name, curve in curves.items()},
             "completed_cycles": len(self.real_cycles[1]),
             "turnover": round(self.turnover[-1]),
+            "entering": int(self.crossings.entered[-1]),
+            "leaving": int(self.crossings.left[-1]),
             "neighbours": self.neighbours,
             **{name: _short(number) for name, number in numbers.items()},
         }
@@ -201,9 +237,20 @@ class Learned:
         logs = gaussian_filter1d(logs, 2.5, mode="nearest")
         return np.exp(np.interp(self._times, self._times[self._sampled][known], logs))
 
+    @property
+    def _packing(self) -> np.ndarray:
+        """Radius over spacing, which rises as cleavage divides the cytoplasm among more nuclei.
+
+        The curve passes through a worm's values from 2 to 374 nuclei, and ends at packed tissue's.
+        """
+        counts = self._curve(self.reference.counts[self._sampled].tolist())
+        if counts is None or counts.max() < 1.01:
+            return np.array(LONE_PACKING)
+        return 0.5 / (1 + (7.5 / np.maximum.accumulate(counts)) ** 0.55)
+
     @cached_property
     def _source_radius(self) -> np.ndarray | None:
-        if "radius" not in self.tracks.attributes:
+        if "radius" not in self.tracks.attributes or not self.settings.source_radii:
             return None
         radii, medians = self.tracks.attributes["radius"].to_numpy(float), []
         for rows in map(self.reference.rows, self._sampled):
@@ -214,14 +261,13 @@ class Learned:
     @cached_property
     def _doubling_time(self) -> float:
         """The cycle that the growth of the count implies, in source frames."""
-        doublings = np.diff(np.log2(self.counts)).clip(0).sum()
+        doublings = np.log2(1 + np.diff(self.growth) / self.counts[:-1]).sum()
         return float(max((self._times[-1] - self._times[0]) / max(doublings, 0.5), 4))
 
     @property
     def _divisions_are_real(self) -> bool:
         """Trackers split nuclei falsely; then there are far more divisions than growth."""
-        growth = np.diff(self.counts).clip(0).sum()
-        explained = self.count_tolerance < 0.02 or self.tracks.divisions < 2 * growth
+        explained = self.count_tolerance < 0.02 or self.tracks.divisions < 2 * self.growth[-1]
         return explained or self._cycles_are_regular
 
     @property
@@ -252,10 +298,26 @@ class Learned:
         return sizes[best], float(np.median(miss[best]) or miss[best].mean()), speed
 
 
-def learned_values(tracks: Tracks, **settings: Any) -> dict[str, Any]:
-    """Return what the model learns from `tracks`, in µm and source frames, ready for JSON.
+@takes_settings(EmbryoSettings)
+def learned_values(tracks: Tracks, **settings: "Unpack[EmbryoKeywords]") -> dict[str, Any]:
+    """Return what the model would learn from tracks.
 
-    Values that change over time are pairs, for the first and the last frame.
+    Parameters
+    ----------
+    tracks : Tracks
+        The real tracks.
+
+    Returns
+    -------
+    dict
+        Plain values in µm and source frames, ready for JSON. Those that change over time are pairs,
+        for the first and the last frame.
+
+    Examples
+    --------
+    >>> from embryosim.models import learned_values, read_tracks
+    >>> learned_values(read_tracks("zebrafish"), radius=6)["radius"]
+    [6.0, 6.0]
     """
     chosen = embryo_settings(None, settings)
     return Learned(reshaped(tracks, chosen), chosen).summary()

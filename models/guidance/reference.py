@@ -59,16 +59,17 @@ class ReferenceTracks:
             raise ValueError(f"{tracks.name} holds no points")
         self.times = np.unique(tracks.t)
         """The source frames that hold points."""
-        self._frames, self._positions, self._links = _bridged(tracks, self.times)
-        self._order = np.argsort(self._frames, kind="stable")
-        self.counts = np.bincount(self._frames)
+        self.frames, self.points, self.links = _bridged(tracks, self.times)
+        """Each point's index into `times` and its position, and the links between points."""
+        self._order = np.argsort(self.frames, kind="stable")
+        self.counts = np.bincount(self.frames)
         """The number of nuclei at each of `times`."""
         self._starts = np.concatenate([[0], np.cumsum(self.counts)])
         flat = [axis for axis in range(3) if np.ptp(tracks.positions[:, axis]) == 0]
         self.flat_axis = flat[0] if flat else None
         """The axis along which 2D tracks have no extent."""
-        self.successors = np.bincount(self._links[:, 0], minlength=len(self._frames))
-        self.begins = np.bincount(self._links[:, 1], minlength=len(self._frames)) == 0
+        self.successors = np.bincount(self.links[:, 0], minlength=len(self.frames))
+        self.begins = np.bincount(self.links[:, 1], minlength=len(self.frames)) == 0
         self._last: tuple[int, RealFrame] | None = None
 
     def rows(self, index: int) -> np.ndarray:
@@ -77,7 +78,7 @@ class ReferenceTracks:
 
     def positions(self, index: int) -> np.ndarray:
         """Return the (n, 3) positions at `times[index]`."""
-        return self._positions.take(self.rows(index), axis=0)
+        return self.points.take(self.rows(index), axis=0)
 
     def at(self, time: float) -> RealFrame:
         """Return the real nuclei at `time`, in source frames."""
@@ -91,9 +92,14 @@ class ReferenceTracks:
         positions = frame.positions + (time - self.times[index]) * frame.velocities
         return RealFrame(**vars(frame) | {"positions": positions})
 
+    def links_from(self, index: int) -> np.ndarray:
+        """Return the (m, 2) links from the points at `times[index]` to the next ones."""
+        by_frame, starts = self._links_by_frame
+        return self.links.take(by_frame[starts[index] : starts[index + 1]], axis=0)
+
     @cached_property
     def _links_by_frame(self) -> tuple[np.ndarray, np.ndarray]:
-        frames = self._frames[self._links[:, 0]]
+        frames = self.frames[self.links[:, 0]]
         counts = np.bincount(frames, minlength=len(self.times))
         return np.argsort(frames, kind="stable"), np.concatenate([[0], np.cumsum(counts)])
 
@@ -102,8 +108,7 @@ class ReferenceTracks:
         steps, successors, interval = np.zeros_like(points), np.ones(len(points)), 1.0
         if index + 1 < len(self.times):
             interval = float(self.times[index + 1] - self.times[index])
-            by_frame, starts = self._links_by_frame
-            links = self._links.take(by_frame[starts[index] : starts[index + 1]], axis=0)
+            links = self.links_from(index)
             if 4 * len(links) < min(self.counts[index : index + 2]):
                 steps = estimate_steps(points, self.positions(index + 1))
             else:
@@ -111,7 +116,7 @@ class ReferenceTracks:
                 successors = self.successors[rows].astype(float)
                 steps = self._linked_steps(links, rows.searchsorted(links[:, 0]), successors)
                 steps = fill_steps(points, without_leaps(points, steps))
-                arrivals = self._positions[following[self.begins[following]]]
+                arrivals = self.points[following[self.begins[following]]]
         order = spatial_order(points)
         points, steps, successors = (x.take(order, axis=0) for x in (points, steps, successors))
         return RealFrame(points, steps / interval, successors, arrivals, interval, self.flat_axis)
@@ -120,7 +125,7 @@ class ReferenceTracks:
         self, links: np.ndarray, owners: np.ndarray, counts: np.ndarray
     ) -> np.ndarray:
         """Return the mean step along each point's links, or NaN where it has none."""
-        earlier, later = self._positions.take(links.T, axis=0)
+        earlier, later = self.points.take(links.T, axis=0)
         sums = [np.bincount(owners, axis, len(counts)) for axis in (later - earlier).T]
         return np.column_stack(sums) / np.where(counts > 0, counts, np.nan)[:, None]
 
@@ -138,8 +143,8 @@ def _bridged(tracks: Tracks, times: np.ndarray) -> tuple[np.ndarray, np.ndarray,
     link, rank = spread(skipped)
     earlier, later = long[link].T
     new_frames, new_rows = frames[earlier] + rank + 1, len(frames) + np.arange(len(link))
-    share = (times[new_frames] - tracks.t[earlier]) / (tracks.t[later] - tracks.t[earlier])
-    points = positions[earlier] + share[:, None] * (positions[later] - positions[earlier])
+    part = (times[new_frames] - tracks.t[earlier]) / (tracks.t[later] - tracks.t[earlier])
+    points = positions[earlier] + part[:, None] * (positions[later] - positions[earlier])
     into = np.column_stack([np.where(rank == 0, earlier, new_rows - 1), new_rows])
     out = np.column_stack([new_rows, later])[rank == skipped[link] - 1]
     return (

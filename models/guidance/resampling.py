@@ -1,11 +1,11 @@
 """The given tracks as unbroken tracks with ids, at any frame rate."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from embryosim.agents.table import POSITION
+from embryosim.agents.table import POSITION, VERSION_COLUMN
 from embryosim.models.guidance.reference import MAX_ROWS, output_times, spread
 from embryosim.models.tracks.tracks import Tracks
 
@@ -41,10 +41,14 @@ class Resampled:
 
 def resample(tracks: Tracks, frame_rate: float = 1.0) -> Resampled:
     """Return the tracks in the output frames; between source frames, nuclei move straight."""
-    source = _unbroken(tracks)
-    if frame_rate == 1:
-        return source
+    imaged = _imaged_frames(tracks)
+    if imaged is None and frame_rate == 1:
+        return _unbroken(tracks)
     frames, times = output_times(tracks, frame_rate)
+    if imaged is not None:  # count time in imaged frames, so that those between are interpolated
+        tracks = replace(tracks, t=imaged.searchsorted(tracks.t))
+        times = np.interp(times, imaged, np.arange(len(imaged)))
+    source = _unbroken(tracks)
     children = np.flatnonzero(source.parents >= 0)
     mothers, count = source.parents[children], len(source.starts)
     begins, lasts = source.t[source.starts], source.starts + source.frames - 1
@@ -74,6 +78,17 @@ def resample(tracks: Tracks, frame_rate: float = 1.0) -> Resampled:
     starts = np.cumsum(counts) - counts
     points = source.points[rows]
     return Resampled(track, frames[0] + index, positions, points, starts, counts, parents)
+
+
+def _imaged_frames(tracks: Tracks) -> np.ndarray | None:
+    """Return the frames with points, if the empty ones between them were merely not looked at.
+
+    That is so unless few are empty, and they are gaps in a lone track or in a nuclei table.
+    """
+    counts = np.bincount(tracks.t - tracks.t.min())
+    held = np.flatnonzero(counts) + tracks.t.min()
+    exact = counts.max() == 1 or VERSION_COLUMN in tracks.attributes
+    return None if counts.all() or (exact and np.median(np.diff(held)) == 1) else held
 
 
 def _unbroken(tracks: Tracks) -> Resampled:

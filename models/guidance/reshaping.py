@@ -10,7 +10,7 @@ from embryosim.models.settings import EmbryoSettings
 from embryosim.models.tracks.tracks import Tracks
 
 CLOSE_ENOUGH = (0.7, 1.15)  # factors for which the tracks keep their own coordinates
-CROWDED = 0.8  # share of the wanted distance that the most crowded frames still have
+CROWDED = 0.8  # proportion of the wanted distance that the most crowded frames still have
 
 
 def reshaped(tracks: Tracks, settings: EmbryoSettings) -> Tracks:

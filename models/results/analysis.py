@@ -10,12 +10,51 @@ from embryosim.models.tracks.tracks import Tracks
 
 
 def track_table(tracks: Tracks, *, frame_rate: float = 1.0) -> pd.DataFrame:
-    """Return real tracks as a table that these functions take, sorted by `t`."""
+    """Return real tracks as a table that the other functions of analysis take.
+
+    Parameters
+    ----------
+    tracks : Tracks
+        The real tracks.
+    frame_rate : float
+        Output frames for each frame of the source; in between, nuclei move straight.
+
+    Returns
+    -------
+    DataFrame
+        `track_id, t, z, y, x, parent_track_id` in µm, sorted by `t`.
+
+    Examples
+    --------
+    >>> from embryosim.models import read_tracks, track_table
+    >>> table = track_table(read_tracks("zebrafish"))
+    >>> list(table)
+    ['track_id', 't', 'z', 'y', 'x', 'parent_track_id']
+    """
     return resample(tracks, frame_rate).table().sort_values("t", kind="stable", ignore_index=True)
 
 
 def track_summary(nuclei: pd.DataFrame) -> pd.DataFrame:
-    """Return one row a track: `parent_track_id`, `first` and `last` frame, `children`, `fate`."""
+    """Return one row for each track.
+
+    Parameters
+    ----------
+    nuclei : DataFrame
+        A table with `track_id, t, z, y, x, parent_track_id`, in µm.
+
+    Returns
+    -------
+    DataFrame
+        `track_id`, `parent_track_id`, the `first` and `last` frame, the number of `children`, and
+        the `fate` if the table has one.
+
+    Examples
+    --------
+    >>> from embryosim.models import read_tracks, track_summary, track_table
+    >>> table = track_table(read_tracks("zebrafish"))
+    >>> int((track_summary(table).children == 2).sum())
+    400
+    """
     _require(nuclei, "track_id", "t", "parent_track_id")
     fate = {"fate": ("fate", "last")} if "fate" in nuclei else {}
     tracks = nuclei.groupby("track_id").agg(
@@ -26,9 +65,25 @@ def track_summary(nuclei: pd.DataFrame) -> pd.DataFrame:
 
 
 def lineage_tree(nuclei: pd.DataFrame) -> pd.DataFrame:
-    """Return `track_summary` with each track's `root`, `generation` and `place` in a drawing.
+    """Return each track's place in the lineage tree.
 
-    Leaves have the places 0, 1, 2 and so on, and a mother stands between her daughters.
+    Parameters
+    ----------
+    nuclei : DataFrame
+        A table with `track_id, t, z, y, x, parent_track_id`, in µm.
+
+    Returns
+    -------
+    DataFrame
+        `track_summary` with each track's `root`, `generation` and `place` in a drawing. Leaves have
+        the places 0, 1, 2 and so on, and a mother stands between her daughters.
+
+    Examples
+    --------
+    >>> from embryosim.models import lineage_tree, read_tracks, track_table
+    >>> table = track_table(read_tracks("zebrafish"))
+    >>> lineage_tree(table).root.nunique()
+    250
     """
     tracks = track_summary(nuclei)
     ids, count = tracks["track_id"].to_numpy(), len(tracks)
@@ -51,7 +106,25 @@ def lineage_tree(nuclei: pd.DataFrame) -> pd.DataFrame:
 
 
 def cycle_lengths(nuclei: pd.DataFrame) -> pd.DataFrame:
-    """Return `track_id`, `birth` and `cycle_length` in frames, of cycles that were seen whole."""
+    """Return the cycles that were seen from birth to division.
+
+    Parameters
+    ----------
+    nuclei : DataFrame
+        A table with `track_id, t, z, y, x, parent_track_id`, in µm.
+
+    Returns
+    -------
+    DataFrame
+        `track_id`, the frame of `birth`, and `cycle_length` in frames.
+
+    Examples
+    --------
+    >>> from embryosim.models import cycle_lengths, read_tracks, track_table
+    >>> table = track_table(read_tracks("zebrafish"))
+    >>> bool(cycle_lengths(table).cycle_length.between(10, 30).all())
+    True
+    """
     tracks = track_summary(nuclei)
     mothers = tracks.loc[tracks["children"] > 1, "track_id"]
     whole = tracks[(tracks["children"] > 1) & tracks["parent_track_id"].isin(mothers)]
@@ -60,7 +133,25 @@ def cycle_lengths(nuclei: pd.DataFrame) -> pd.DataFrame:
 
 
 def speeds(nuclei: pd.DataFrame) -> pd.DataFrame:
-    """Return `track_id`, `t` and the `speed` of each step from `t` on, in µm per frame."""
+    """Return the speed of each step of each track.
+
+    Parameters
+    ----------
+    nuclei : DataFrame
+        A table with `track_id, t, z, y, x, parent_track_id`, in µm.
+
+    Returns
+    -------
+    DataFrame
+        `track_id`, the frame `t` at which the step begins, and `speed` in µm per frame.
+
+    Examples
+    --------
+    >>> from embryosim.models import read_tracks, speeds, track_table
+    >>> table = track_table(read_tracks("zebrafish"))
+    >>> round(speeds(table).speed.median())
+    4
+    """
     ids, t, positions = _by_track(nuclei)
     rows = np.flatnonzero(ids[1:] == ids[:-1])
     speed = lengths(positions[rows + 1] - positions[rows]) / (t[rows + 1] - t[rows])
@@ -68,7 +159,27 @@ def speeds(nuclei: pd.DataFrame) -> pd.DataFrame:
 
 
 def mean_squared_displacement(nuclei: pd.DataFrame, *, max_lag: int = 30) -> pd.DataFrame:
-    """Return `lag` in frames, `msd` in µm² and the number of `pairs` of points behind it."""
+    """Return how far nuclei get in a given number of frames.
+
+    Parameters
+    ----------
+    nuclei : DataFrame
+        A table with `track_id, t, z, y, x, parent_track_id`, in µm.
+    max_lag : int
+        The longest lag, in frames.
+
+    Returns
+    -------
+    DataFrame
+        `lag` in frames, `msd` in µm², and the number of `pairs` of points behind it.
+
+    Examples
+    --------
+    >>> from embryosim.models import mean_squared_displacement, read_tracks, track_table
+    >>> table = track_table(read_tracks("zebrafish"))
+    >>> mean_squared_displacement(table, max_lag=3).lag.tolist()
+    [1, 2, 3]
+    """
     ids, t, positions = _by_track(nuclei)
     sums, pairs = np.zeros(max_lag + 1), np.zeros(max_lag + 1, np.int64)
     for shift in range(1, min(max_lag + 1, len(t))):
@@ -82,7 +193,27 @@ def mean_squared_displacement(nuclei: pd.DataFrame, *, max_lag: int = 30) -> pd.
 
 
 def density(nuclei: pd.DataFrame, *, radius: float) -> pd.Series:
-    """Return, for each row, the number of other nuclei of its frame within `radius` µm."""
+    """Count the neighbours of each nucleus in each frame.
+
+    Parameters
+    ----------
+    nuclei : DataFrame
+        A table with `track_id, t, z, y, x, parent_track_id`, in µm.
+    radius : float
+        The reach within which nuclei are neighbours, in µm.
+
+    Returns
+    -------
+    Series
+        The number of other nuclei within `radius`, under the table's index.
+
+    Examples
+    --------
+    >>> from embryosim.models import density, read_tracks, track_table
+    >>> table = track_table(read_tracks("zebrafish"))
+    >>> int(density(table, radius=1000).iloc[0])
+    249
+    """
     _require(nuclei, "t", *POSITION)
     if not radius > 0:
         raise ValueError(f"`radius` must be positive, got {radius} µm")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-MARGIN = 0.2  # the share of a cycle, at either end, in which a nucleus looks newborn or mitotic
+MARGIN = 0.2  # the part of a cycle, at either end, in which a nucleus may look newborn or mitotic
 
 
 def finished_cycles(

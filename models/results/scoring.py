@@ -12,6 +12,8 @@ from embryosim.agents.table import POSITION
 from embryosim.models.guidance.resampling import resample
 from embryosim.models.guidance.spacing import median_spacing
 from embryosim.models.results.analysis import cycle_lengths, track_summary
+from embryosim.models.results.linking import linking_figures
+from embryosim.models.rules.contacts import distances
 from embryosim.models.rules.neighbours import close_pairs, lengths
 from embryosim.models.tracks.reading.reader import read_tracks
 from embryosim.models.tracks.tracks import Tracks
@@ -28,9 +30,32 @@ def fidelity(
     fraction: float = 1.0,
     frame_rate: float = 1.0,
 ) -> dict[str, float]:
-    """Return the figures that docs/dynamics.md explains. Those without data are left out.
+    """Measure how closely a simulated embryo matches the real one.
 
     Of a large embryo, evenly spread frames stand for all.
+
+    Parameters
+    ----------
+    tracks : path, DataFrame or Tracks
+        The real tracks.
+    nuclei : DataFrame
+        The simulated nuclei table.
+    fraction, frame_rate : float
+        The settings with which it was simulated.
+
+    Returns
+    -------
+    dict of str to float
+        The figures that docs/dynamics.md explains, without those that have no data. Each figure of
+        linking, such as `wrong_mother`, comes with the real embryo's, as `real_wrong_mother`.
+
+    Examples
+    --------
+    >>> from embryosim.models import EmbryoModel, fidelity
+    >>> model = EmbryoModel(fraction=0.1, random_seed=1)
+    >>> model.run_model()
+    >>> fidelity(model.tracks, model.nuclei, fraction=0.1)["count_error"]
+    0.0
     """
     real = resample(read_tracks(tracks), frame_rate).table()
     counts = pd.concat([real["t"].value_counts(), nuclei["t"].value_counts()], axis=1).dropna()
@@ -79,6 +104,9 @@ def fidelity(
         "cycle": _ratio(*cycles),
         "exits": ((summary["children"] == 0) & (summary["last"] < summary["last"].max())).mean(),
     }
+    ours, theirs = (linking_figures(table, times) for table in (nuclei, real))
+    for name in ours:
+        figures |= {name: ours[name], f"real_{name}": theirs[name]}
     return {name: round(float(value), 3) for name, value in figures.items() if np.isfinite(value)}
 
 
@@ -103,8 +131,7 @@ def _profile(points: np.ndarray, axes: np.ndarray) -> np.ndarray:
 
 def _overlapping(points: np.ndarray, radii: np.ndarray) -> int:
     pairs = close_pairs(points, 2 * radii.max())
-    apart = lengths(points[pairs[:, 0]] - points[pairs[:, 1]])
-    return len(np.unique(pairs[apart < 0.95 * radii[pairs].sum(axis=1)]))
+    return len(np.unique(pairs[distances(points, pairs) < 0.95 * radii[pairs].sum(axis=1)]))
 
 
 def _agreement(

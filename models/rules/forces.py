@@ -8,6 +8,7 @@ import numpy as np
 from embryosim.agents.support.sampling import evenly
 from embryosim.models.guidance.learning import Learned
 from embryosim.models.rules.neighbours import capped, close_pairs, lengths
+from embryosim.models.rules.orientation import directions
 from embryosim.models.rules.shares import Surroundings
 
 PULL_LIMITS = 0.3, 0.55  # of a typical real step: a stronger pull turns nuclei from the flow
@@ -80,18 +81,27 @@ def bulk_offsets(positions: np.ndarray, real: np.ndarray) -> np.ndarray:
 
 
 def share_pull(around: Surroundings, *, weight: float, limit: float) -> np.ndarray:
-    """Towards where nuclei are missing, near and far, at `limit` times a real step at most."""
+    """Towards where nuclei are missing, near and far, no faster than `limit`."""
     real = around.real
     bulk = BULK_GAIN * bulk_offsets(around.positions, real.positions)
     if real.flat_axis is not None:
         bulk[:, real.flat_axis] = 0
     offsets = around.offsets + capped(bulk, around.spacing)
-    typical = _typical(real.velocities[evenly(len(real.velocities), 1000)])
-    return capped(weight * offsets / real.interval, limit * typical)
+    return capped(weight * offsets / real.interval, limit)
 
 
-def velocities(around: Surroundings, radii: np.ndarray, learned: Learned) -> np.ndarray:
-    """Eq. 7, and the two forces that the paper does not have."""
+def jostling(around: Surroundings, rng: np.random.Generator, *, length: float) -> np.ndarray:
+    """A step of this `length` in a random direction."""
+    return length * directions(len(around.positions), around.real.flat_axis, rng)
+
+
+def velocities(
+    around: Surroundings, radii: np.ndarray, learned: Learned, *, straying: float
+) -> np.ndarray:
+    """Eq. 7, and the two forces that the paper does not have.
+
+    The pull also makes up for `straying`, the length of any random step that is added.
+    """
     settings, directed = learned.settings, flow(around)
     total, pull = settings.flow_weight * directed, np.zeros_like(directed)
     if settings.repulsion_weight:
@@ -100,8 +110,9 @@ def velocities(around: Surroundings, radii: np.ndarray, learned: Learned) -> np.
         total += attraction(around, directed, weight=settings.attraction_weight)
     if settings.share_weight:
         # The pull may turn nuclei about as far from the flow as real ones stray from it.
-        straying = 1.2 * learned.real_individual_motion / (learned.speed or 1)
-        limit = np.clip(straying, *PULL_LIMITS)
+        limit = np.clip(1.2 * learned.real_individual_motion / (learned.speed or 1), *PULL_LIMITS)
+        real = around.real.velocities
+        limit = limit * _typical(real[evenly(len(real), 1000)]) + straying
         pull = share_pull(around, weight=settings.share_weight, limit=limit)
     if learned.individual_motion and learned.real_individual_motion:
         scale = learned.individual_motion / learned.real_individual_motion

@@ -1,4 +1,7 @@
-"""All pairs of points within a fixed reach, in time that grows with the number of points."""
+"""All pairs of points within a fixed reach, in time that grows with the number of points.
+
+SciPy's k-d tree takes several times as long; see `tests/benchmarks/dynamics.py libraries`.
+"""
 
 import numpy as np
 

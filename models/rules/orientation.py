@@ -29,12 +29,25 @@ def oriented(
     return Rotation.from_matrix(axes).as_rotvec() if len(axes) else np.empty((0, 3))
 
 
-def major_axes(rotations: np.ndarray, flat_axis: int | None) -> np.ndarray:
-    """Return the (n, 3) unit vectors along which the nuclei will divide."""
-    axes = Rotation.from_rotvec(rotations).apply([1.0, 0, 0])
+def rotated(vectors: np.ndarray, rotations: np.ndarray, flat_axis: int | None) -> np.ndarray:
+    """Return (n, 3) `vectors` turned by rotation vectors, and kept in the plane of 2D tracks."""
+    vectors = Rotation.from_rotvec(rotations).apply(vectors)
     if flat_axis is not None:
-        axes[:, flat_axis] = 0
-    return axes
+        vectors[:, flat_axis] = 0
+    return vectors
+
+
+def major_axes(rotations: np.ndarray, flat_axis: int | None) -> np.ndarray:
+    """Return the (n, 3) unit vectors along the nuclei's major axes."""
+    return rotated(np.array([1.0, 0, 0]), rotations, flat_axis)
+
+
+def turns_between(axes: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Return the smallest rotation vectors that lay (n, 3) `axes` along `targets`, either way."""
+    hinges, cosines = np.cross(axes, targets), (axes * targets).sum(axis=1)
+    sines = lengths(hinges)
+    angles = np.copysign(np.arctan2(sines, abs(cosines)), cosines)
+    return hinges * (angles / np.maximum(sines, 1e-300))[:, None]
 
 
 def spins(count: int, flat_axis: int | None, rng: np.random.Generator) -> np.ndarray:
@@ -45,7 +58,10 @@ def spins(count: int, flat_axis: int | None, rng: np.random.Generator) -> np.nda
 
 @kernel
 def turned(rotations: np.ndarray, turns: np.ndarray) -> np.ndarray:
-    """Return (n, 3) rotation vectors, each followed by a turn: the product of their quaternions."""
+    """Return (n, 3) rotation vectors, each followed by a turn: the product of their quaternions.
+
+    SciPy's `Rotation` takes several times as long; see `tests/benchmarks/dynamics.py libraries`.
+    """
     result = np.empty(rotations.shape)
     for row in range(len(rotations)):
         a, b, c, d = _quaternion(turns[row, 0], turns[row, 1], turns[row, 2])

@@ -1,4 +1,4 @@
-"""Share the real nuclei out evenly among the simulated ones."""
+"""Shares: the real nuclei that each simulated one stands for."""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,6 +1,6 @@
 """A synthetic zebrafish: a cap of nuclei that divides, spreads over the yolk and converges.
 
-Each nucleus has tissue coordinates: its share of the cap's area from the animal pole, its angle
+Each nucleus has tissue coordinates: its part of the cap's area from the animal pole, its angle
 from the dorsal midline and its height in the layer. A smooth map that changes with the stage takes
 them to space, where nuclei jostle and push each other apart. The tissue's volume is constant.
 """
@@ -16,8 +16,10 @@ from embryosim.models.tracks.tracks import Tracks
 
 VOLUME = 1.2  # of the tissue, in cubed yolk radii
 MARGIN = np.radians([62, 172])  # from the animal pole, before and after epiboly
-NARROWEST = 0.12  # share of its width that the tissue at the dorsal midline keeps
+NARROWEST = 0.12  # of its width, that the tissue at the dorsal midline keeps
 PACKING = 0.43  # half the distance that nuclei keep, over the cube root of the volume of each
+NEWBORN = 0.6  # of that distance, in the frame of a birth
+UNEVENNESS = 0.45  # of that distance from one nucleus to another, as in real tissue's closest pairs
 
 
 def zebrafish(
@@ -30,12 +32,38 @@ def zebrafish(
     convergence: float = 0.55,
     seed: int = 0,
 ) -> Tracks:
-    """Return the tracks of a synthetic embryo; by default a small one, quick to film.
+    """Return the tracks of a synthetic embryo; by default a small one, quick to render.
 
-    `yolk_radius` is in µm. `epiboly` and `convergence`, from 0 to 1, say how far each gets; both
-    are 1 after 14 hours. The animal pole is at low y, and the dorsal side at low z.
+    Its nuclei divide and pack as those of real embryos do. The animal pole is at low y, and the
+    dorsal side at low z.
+
+    Parameters
+    ----------
+    frames : int
+        The number of frames.
+    first_count, last_count : int
+        The number of nuclei in the first and in the last frame.
+    yolk_radius : float
+        In µm.
+    epiboly, convergence : float
+        How far each gets, from 0 to 1; both are 1 after 14 hours.
+    seed : int
+        Decides the lineage.
+
+    Returns
+    -------
+    Tracks
+        Points in µm, with links.
+
+    Examples
+    --------
+    >>> from embryosim.models import zebrafish
+    >>> zebrafish(frames=10, first_count=50, last_count=80).divisions
+    30
     """
-    from embryosim.models.rules.overlaps import separate  # Numba is slow to import
+    # Numba is slow to import.
+    from embryosim.models.guidance.divisions import typical_offsets
+    from embryosim.models.rules.contacts import separate
 
     if not (frames >= 1 and 1 <= first_count <= last_count <= MAX_POINTS / frames):
         raise ValueError(
@@ -53,6 +81,7 @@ def zebrafish(
     counts = np.round(first_count * 2**doublings).astype(int)
     tissue = rng.uniform([0, -np.pi, 0], [1, np.pi, 1], (first_count, 3))
     due, wander = rng.random(first_count), np.zeros((first_count, 3))
+    sizes = rng.uniform(1 - UNEVENNESS, 1 + UNEVENNESS, last_count)
     starts = np.concatenate([[0], np.cumsum(counts)])
     points, links = np.empty((starts[-1], 3)), np.empty((starts[-1] - first_count, 2), np.int64)
     links[:, 1] = np.arange(first_count, starts[-1])
@@ -70,12 +99,14 @@ def zebrafish(
         due[daughters] = doublings[t] + rng.uniform(0.75, 1.25, len(daughters))
         wander = 0.8 * wander[before] + rng.normal(0, jostle * size, (count, 3))
         positions = shape.place(tissue)[before]
-        axes = np.cross(positions[mothers], rng.normal(size=(len(mothers), 3)))
-        axes *= PACKING * size / np.linalg.norm(axes, axis=1, keepdims=True)
-        positions[daughters] += np.concatenate([axes, -axes])
+        normals = positions[mothers] / np.linalg.norm(positions[mothers], axis=1, keepdims=True)
+        offsets = typical_offsets(normals, None, rng).transpose(1, 0, 2).reshape(-1, 3)
+        positions[daughters] += 2 * PACKING * size * offsets
         positions += wander
+        radii = PACKING * size * sizes[:count]
+        radii[daughters] *= NEWBORN
         for _ in range(1 if t else 10):
-            separate(positions, np.full(count, PACKING * size), rounds=1)
+            separate(positions, radii, rounds=1)
             tissue = shape.locate(positions)
             positions = positions if t else shape.place(tissue)
         points[starts[t] : starts[t + 1]] = positions
@@ -137,8 +168,8 @@ class _Shape:
 
 def _ease(progress: float, start: float, end: float) -> float:
     """Rise from 0 to 1 over the movie, along the part that it holds of a smooth step."""
-    shares = np.clip((np.array([0, progress, 1]) - start) / (end - start), 0, 1)
-    first, now, last = shares**2 * (3 - 2 * shares)
+    parts = np.clip((np.array([0, progress, 1]) - start) / (end - start), 0, 1)
+    first, now, last = parts**2 * (3 - 2 * parts)
     return float((now - first) / (last - first))
 
 

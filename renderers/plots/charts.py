@@ -31,10 +31,33 @@ def plot_density(
     along: str = "z",
     smoothing: float | None = None,
 ) -> Figure:
-    """Project each table (a row) at each of `frames` (a column) along z, y or x.
+    """Project each table (a row) at each of a few frames (a column), coloured by density.
 
-    Nuclei are dots, coloured by `density` over their frame's count, as in Eq. 2. With `smoothing`,
-    in µm, panels are maps of the nuclei per area instead. A column shares one scale of colours.
+    Nuclei are dots, coloured by `density` over their frame's count, as in Eq. 2. A column has
+    one scale of colours.
+
+    Parameters
+    ----------
+    nuclei : DataFrame or mapping of str to DataFrame
+        One table with `t, z, y, x, density`, or several by their labels.
+    frames : sequence of int, optional
+        By default, four from the first to the last.
+    along : {"z", "y", "x"}
+        The axis of projection.
+    smoothing : float, optional
+        Draw maps of the nuclei per area instead, blurred by this many µm.
+
+    Returns
+    -------
+    Figure
+        A Matplotlib figure, made without pyplot.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from embryosim.renderers import plot_density
+    >>> table = pd.DataFrame({"t": 0, "z": 0, "y": [0, 5], "x": [0, 9], "density": 1})
+    >>> figure = plot_density(table)
     """
     if along not in POSITION:
         raise ValueError(f"`along` must be z, y or x, got {along!r}")
@@ -76,12 +99,12 @@ def plot_density(
 
 def _dots(column: np.ndarray, panels: list[pd.DataFrame], plane: list[str], along: str) -> None:
     panels = [panel.sort_values(along, ascending=False) for panel in panels]
-    shares = [panel["density"].to_numpy() / max(len(panel) - 1, 1) for panel in panels]
-    peak = max((np.quantile(share, 0.99) for share in shares if len(share)), default=0) or 1
+    parts = [panel["density"].to_numpy() / max(len(panel) - 1, 1) for panel in panels]
+    peak = max((np.quantile(part, 0.99) for part in parts if len(part)), default=0) or 1
     size = np.clip(6000 / max(1, *map(len, panels)), 0.8, 30)
-    for axes, panel, share in zip(column, panels, shares, strict=True):
+    for axes, panel, part in zip(column, panels, parts, strict=True):
         x, y = panel[plane[1]], panel[plane[0]]
-        axes.scatter(x, y, size, share / peak, vmin=0, vmax=1, linewidths=0, rasterized=True)
+        axes.scatter(x, y, size, part / peak, vmin=0, vmax=1, linewidths=0, rasterized=True)
 
 
 def _maps(column: np.ndarray, panels: list[pd.DataFrame], box: np.ndarray, sigma: float) -> None:
@@ -99,7 +122,27 @@ def _maps(column: np.ndarray, panels: list[pd.DataFrame], box: np.ndarray, sigma
 
 
 def plot_counts(counts: pd.DataFrame, *, fraction: float = 1.0) -> Figure:
-    """Plot `nucleus_count` and `real_count` against `t`, from the collector's model table."""
+    """Plot the simulated and the real number of nuclei against the frame.
+
+    Parameters
+    ----------
+    counts : DataFrame
+        `t`, `nucleus_count` and `real_count`, as in the model's `get_model_vars_dataframe()`.
+    fraction : float
+        The setting of that name; unless it is 1, the wanted count is drawn too.
+
+    Returns
+    -------
+    Figure
+        A Matplotlib figure, made without pyplot.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from embryosim.renderers import plot_counts
+    >>> table = pd.DataFrame({"t": [0, 1], "nucleus_count": [2, 4], "real_count": [4, 8]})
+    >>> figure = plot_counts(table, fraction=0.5)
+    """
     figure, axes = _chart("Frame", "Nuclei")
     marker = "o" if len(counts) == 1 else None
     axes.plot(counts["t"], counts["real_count"], c="0.65", lw=3.5, marker=marker, label="Real")
@@ -113,7 +156,26 @@ def plot_counts(counts: pd.DataFrame, *, fraction: float = 1.0) -> Figure:
 
 
 def plot_lineage(tree: pd.DataFrame, *, max_leaves: int = 300) -> Figure:
-    """Draw the table of `lineage_tree`: its first lineages, up to about `max_leaves` leaves."""
+    """Draw a lineage tree, with time running downwards.
+
+    Parameters
+    ----------
+    tree : DataFrame
+        The table of `embryosim.models.lineage_tree`.
+    max_leaves : int
+        The first lineages are drawn, up to about this many leaves.
+
+    Returns
+    -------
+    Figure
+        A Matplotlib figure, made without pyplot.
+
+    Examples
+    --------
+    >>> from embryosim.models import lineage_tree, read_tracks, track_table
+    >>> from embryosim.renderers import plot_lineage
+    >>> figure = plot_lineage(lineage_tree(track_table(read_tracks("zebrafish"))))
+    """
     starts = tree.groupby("root")["place"].transform("min")
     tree = tree[starts < max_leaves].set_index("track_id")
     figure, axes = _chart("", "Frame", width=10)
@@ -137,7 +199,25 @@ def plot_lineage(tree: pd.DataFrame, *, max_leaves: int = 300) -> Figure:
 
 
 def plot_cycle_lengths(cycles: Tables) -> Figure:
-    """Plot the tables of `cycle_lengths` against the frame of birth."""
+    """Plot the length of each cycle against its frame of birth.
+
+    Parameters
+    ----------
+    cycles : DataFrame or mapping of str to DataFrame
+        One table of `embryosim.models.cycle_lengths`, or several by their labels.
+
+    Returns
+    -------
+    Figure
+        A Matplotlib figure, made without pyplot.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from embryosim.renderers import plot_cycle_lengths
+    >>> table = pd.DataFrame({"birth": [0, 20], "cycle_length": [20, 24]})
+    >>> figure = plot_cycle_lengths(table)
+    """
     figure, axes = _chart("Frame of birth", "Cycle length (frames)")
     for label, table in _labelled(cycles).items():
         axes.scatter(table["birth"], table["cycle_length"], 12, alpha=0.5, lw=0, label=label)
@@ -146,7 +226,25 @@ def plot_cycle_lengths(cycles: Tables) -> Figure:
 
 
 def plot_speeds(speeds: Tables) -> Figure:
-    """Plot the median and quartiles of the tables of `speeds` in each frame."""
+    """Plot the median and the quartiles of the speed in each frame.
+
+    Parameters
+    ----------
+    speeds : DataFrame or mapping of str to DataFrame
+        One table of `embryosim.models.speeds`, or several by their labels.
+
+    Returns
+    -------
+    Figure
+        A Matplotlib figure, made without pyplot.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from embryosim.renderers import plot_speeds
+    >>> table = pd.DataFrame({"t": [0, 0, 1, 1], "speed": [1.0, 2.0, 2.0, 3.0]})
+    >>> figure = plot_speeds(table)
+    """
     figure, axes = _chart("Frame", "Speed (µm per frame)")
     for label, table in _labelled(speeds).items():
         low, median, high = (table.groupby("t")["speed"].quantile(q) for q in (0.25, 0.5, 0.75))
@@ -157,7 +255,25 @@ def plot_speeds(speeds: Tables) -> Figure:
 
 
 def plot_mean_squared_displacement(displacements: Tables) -> Figure:
-    """Plot the tables of `mean_squared_displacement` on log axes: diffusion has slope 1."""
+    """Plot mean squared displacements on log axes, where diffusion has slope 1.
+
+    Parameters
+    ----------
+    displacements : DataFrame or mapping of str to DataFrame
+        One table of `embryosim.models.mean_squared_displacement`, or several by their labels.
+
+    Returns
+    -------
+    Figure
+        A Matplotlib figure, made without pyplot.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from embryosim.renderers import plot_mean_squared_displacement
+    >>> table = pd.DataFrame({"lag": [1, 2, 4], "msd": [1.0, 4.0, 16.0]})
+    >>> figure = plot_mean_squared_displacement(table)
+    """
     figure, axes = _chart("Lag (frames)", "Mean squared displacement (µm²)")
     for label, table in _labelled(displacements).items():
         moving = table[table["msd"] > 0]

@@ -1,4 +1,4 @@
-import importlib.util
+import importlib
 
 import numpy as np
 import pytest
@@ -13,12 +13,15 @@ def fish():
     return zebrafish(frames=30, first_count=40, last_count=160, epiboly=0.3, convergence=0.2)
 
 
-@pytest.fixture(scope="session")
-def referee(shared):
-    spec = importlib.util.spec_from_file_location("referee", shared / "tools/score_dynamics.py")
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
+@pytest.fixture
+def referee(shared, monkeypatch):
+    monkeypatch.syspath_prepend(shared / "tools")
+    return importlib.import_module("score_dynamics")
+
+
+@pytest.fixture
+def linking_referee(referee):
+    return importlib.import_module("score_linking")
 
 
 @pytest.fixture(scope="session")

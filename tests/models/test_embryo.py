@@ -34,7 +34,7 @@ def counts(model):
 
 @pytest.mark.parametrize("fraction", [0.3, 1, 2, 6])
 def test_count_follows_the_real_one_without_overlap(run, fish, fraction):
-    model = run(fish, fraction=fraction)
+    model = run(fish, fraction=fraction, preset="separate")
     assert abs(counts(model) - fraction * np.bincount(fish.t)).max() <= 0.5 + 1e-9
     assert fidelity(fish, model.nuclei, fraction=fraction)["overlap"] == 0
     assert len(model.agents) == counts(model)[-1] and model.exits == 0
@@ -64,7 +64,7 @@ def test_seeds(run, fish):
     ("off", "figure", "worse"),
     [
         ({"share_weight": 0}, "shape", 1),
-        ({"allow_overlap": True}, "overlap", 1),
+        ({"allow_overlap": True}, "closest_5", -1),
         ({"flow_weight": 0}, "flow", -1),
     ],
 )
@@ -92,7 +92,8 @@ def test_radius_and_rotation_change_slowly(run, fish):
     nuclei = run(fish).nuclei.sort_values(["track_id", "t"])
     same = np.diff(nuclei.track_id) == 0
     turns = Rotation.from_rotvec(np.array(nuclei[ROTATION]))
-    assert 0 < (turns[1:] * turns[:-1].inv()).magnitude()[same].max() < 0.06
+    angles, divides = (turns[1:] * turns[:-1].inv()).magnitude(), nuclei.fate[1:] == "divided"
+    assert 0 < angles[same & ~divides].max() < 0.06 and angles[same & divides].max() < 0.4
     assert abs(np.diff(np.log(nuclei.radius)))[same].max() < 0.04
 
 
@@ -243,9 +244,12 @@ def test_any_tangle_of_points_and_links_gives_a_valid_table(run, seed, options, 
 def test_learned_values_and_their_overrides(drifting):
     tracks = drifting(GRID, (0, 3, 4), counts=[100] * 5)
     learned = learned_values(tracks)
-    assert learned["spacing"] == [20, 20] and learned["radius"] == [7.2, 7.2]
+    assert (
+        learned["spacing"] == [20, 20]
+        and learned_values(tracks, packing=0.36)["radius"] == [7.2] * 2
+    )
     assert learned["speed"] == 5 and learned["individual_motion"] == 0
-    for given_radius, radius in ((3, 3), (15, 7.2)):
+    for given_radius, radius in ((3, 3), (11.5, 11.5), (15, 13)):
         sized = replace(tracks, attributes=pd.DataFrame({"radius": [given_radius] * 500}))
         assert learned_values(sized)["radius"] == [radius, radius]
     chosen = {"spacing": 9, "radius": 2, "cycle_min": 5, "cycle_max": 8, "neighbours": 3}
@@ -254,13 +258,13 @@ def test_learned_values_and_their_overrides(drifting):
     assert {name: np.mean(derived[name]) for name in chosen} == chosen
 
 
-@pytest.mark.parametrize("entries", [True, False])
-def test_an_emptied_embryo_runs_on(run, fish, entries):
+@pytest.mark.parametrize("regulation", [True, False])
+def test_an_emptied_embryo_runs_on(run, fish, regulation):
     class Fleeting(Nucleus):
         def step(self):
             self.remove()
 
-    assert (run(fish, agent_class=Fleeting, entries=entries).nucleus_count > 0) == entries
+    assert run(fish, agent_class=Fleeting, regulation=regulation).nucleus_count == 0
 
 
 def test_a_removed_agent_does_not_show_another_row(fish):
@@ -311,6 +315,6 @@ def test_one_mistracked_point_flings_no_nucleus_away(small_tracks):
     points = pd.read_csv(small_tracks)
     widest = points["x"].max()
     points.loc[points.index[points["t"] == 5][5], "x"] = 2000
-    model = EmbryoModel(points, random_seed=0)
+    model = EmbryoModel(points, random_seed=0, stray_points="keep")
     model.run_model()
     assert model.nuclei["x"].max() < widest + 12

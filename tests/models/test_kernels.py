@@ -9,10 +9,10 @@ from sklearn.neighbors import KDTree
 
 from embryosim.models.guidance.counts import taut_string
 from embryosim.models.guidance.flow import estimate_steps
+from embryosim.models.rules.contacts import separate
 from embryosim.models.rules.forces import bulk_offsets
 from embryosim.models.rules.neighbours import close_pairs, neighbour_counts
 from embryosim.models.rules.orientation import turned
-from embryosim.models.rules.overlaps import separate
 
 rngs = st.integers(0, 10**6).map(np.random.default_rng)
 

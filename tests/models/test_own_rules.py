@@ -40,4 +40,4 @@ def test_a_subclass_steps_divides_leaves_and_records(run, drifting):
     assert (model.nuclei.clock == model.nuclei.t).all()
     assert last.fate.tolist() == ["divided", "removed"] + ["survived"] * 10
     assert last.radius[3] == pytest.approx(model.nuclei.radius[2] * 0.9**4)
-    assert sorted(model.agents.get("unique_id")) == list(range(3, 13))
+    assert sorted(model.agents.get("unique_id")) == [*range(3, 11), 1000, 1001]

@@ -19,7 +19,7 @@ def test_replay_keeps_the_points_and_the_lineage(run, fish):
     assert np.array_equal(ordered(nuclei[POSITION].to_numpy()), ordered(fish.positions))
     assert model.divisions == fish.divisions == (track_summary(nuclei).fate == "divided").sum()
     assert np.array_equal(ordered(model.columns["position"]), ordered(model.real_positions()))
-    assert fidelity(fish, nuclei)["overlap"] == 0
+    assert fidelity(fish, run(fish, mode="replay", clearance=1).nuclei)["overlap"] == 0
 
 
 def test_the_major_axis_comes_from_the_real_daughters(run, fish):
@@ -43,7 +43,7 @@ def test_a_table_is_kept_under_the_preset_that_made_it(run, fish):
 
 
 @pytest.mark.parametrize("first", [0, 12])
-def test_our_own_table_is_filmed_as_it_is(run, fish, first):
+def test_our_own_table_is_shown_as_it_is(run, fish, first):
     table = run(fish, fraction=0.5).nuclei.assign(brightness=lambda x: x.track_id / 7)
     table = table[table.t >= first].reset_index(drop=True)
     model = run(table)
@@ -70,10 +70,10 @@ def test_radii_shrink_gently_around_a_near_miss(run):
     positions[41:, 1:] = np.column_stack([np.full(41, 5), 20.0 * np.arange(-20, 21)])
     links = np.delete(np.arange(81), 40)[:, None] + [0, 1]
     tracks = Tracks(t, positions, links, pd.DataFrame({"radius": [5.0] * 82}))
-    radii = run(tracks, mode="replay").nuclei.query("track_id == 1").radius.to_numpy()
+    radii = run(tracks, mode="replay", clearance=1).nuclei.query("track_id == 1").radius.to_numpy()
     assert radii[0] == radii[-1] == 5 and 2.49 < radii[20] <= 2.5
     assert abs(np.diff(np.log(radii))).max() < 0.061
-    assert (run(tracks, mode="replay", allow_overlap=True).nuclei.radius == 5).all()
+    assert (run(tracks, mode="replay").nuclei.radius == 5).all()
 
 
 @pytest.mark.parametrize("rate", [0.25, 2])
@@ -86,7 +86,25 @@ def test_other_frame_rates_pass_through_the_given_points(run, fish, rate):
 
 
 @pytest.mark.parametrize(("name", "value"), [("video_id", 57), ("cycle_length", np.nan)])
-def test_values_that_cannot_be_filmed_are_named(fish, name, value):
+def test_values_that_cannot_be_rendered_are_named(fish, name, value):
     tracks = replace(fish, attributes=pd.DataFrame({name: [value] * len(fish)}))
     with pytest.raises(ValueError, match=name):
         EmbryoModel(tracks, mode="replay")
+
+
+@pytest.mark.parametrize("frame_rate", [1, 0.2])
+def test_frames_that_were_not_imaged_are_interpolated(run, frame_rate):
+    t, links = np.array([5, 10, 15, 15]), np.array([[0, 1], [1, 2], [1, 3]])
+    tracks = Tracks(t, np.column_stack([t, [0, 0, -9, 9], 0 * t]).astype(float), links)
+    nuclei = run(tracks, mode="replay", frame_rate=frame_rate).nuclei
+    assert nuclei.z.tolist() == [*range(5, 15, round(1 / frame_rate)), 15, 15]
+    assert (nuclei.t == nuclei.z * frame_rate).all()
+    assert nuclei.parent_track_id.tolist()[-3:] == [0, 1, 1]
+
+
+def test_stray_points_and_frames_are_refused(fish):
+    first = np.arange(len(fish)) == 0
+    with pytest.raises(ValueError, match="far outside the embryo"):
+        EmbryoModel(replace(fish, positions=fish.positions + 1e5 * first[:, None]))
+    with pytest.raises(ValueError, match="no points between"):
+        EmbryoModel(replace(fish, t=fish.t + 900_000 * (fish.t == fish.t.max())))
