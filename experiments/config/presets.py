@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from embryosim.models.settings import PAPER
+from embryosim.models.settings import DENSE, FAST, PAPER, SEPARATE
 from embryosim.renderers.settings import PLAIN
 
 PRESETS: dict[str, dict[str, Any]] = {
@@ -19,6 +19,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "dark": 100,
     },
     "easy": {
+        "embryo": SEPARATE,
         **PLAIN,
         "photons": 1000,
         "brightness_spread": 0.05,
@@ -71,6 +72,8 @@ PRESETS: dict[str, dict[str, Any]] = {
         "offset_pattern": 3,
         "hot_pixels": 0.0002,
     },
+    "dense": {"embryo": DENSE, "tissue_aspect": 1.3},
+    "fast": {"embryo": FAST},
     "confocal": {
         "microscope": "confocal",
         "detector": "pmt",
