@@ -149,6 +149,8 @@ def write_geff(table: pd.DataFrame, path: Path) -> None:
     import zarr
     from geff_spec import GeffMetadata
 
+    if path.is_dir() and any(path.iterdir()):
+        raise FileExistsError(f"{path} exists already; remove it or choose another name")
     links = table_links(table, table["t"].to_numpy())
     ids = np.arange(1, len(table) + 1, dtype=np.uint64)
     arrays, declared = {"nodes/ids": ids, "edges/ids": ids[links]}, {}

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from embryosim.agents.support.guards import reading, visible_files
+from embryosim.agents.support.guards import is_zarr, reading, visible_files
 from embryosim.agents.table import VERSION_COLUMN
 from embryosim.models.tracks.formats import (
     ctc,
@@ -143,7 +143,9 @@ def _read_folder(folder: Path, settings: ReadingSettings) -> RawTracks:
         raise ValueError("this GEFF store lacks its hidden files (.zattrs, .zgroup); copy it whole")
     found = [path for path in files if re.fullmatch(_TRACK_FILES, path.name, re.IGNORECASE)]
     found = [path for path in found if link_tables.partner(path, links=True)] or found
-    if not (found := found or geff.groups_in(folder)):
+    if is_zarr(folder) or folder.suffix.lower() in (".zarr", ".geff"):
+        found = geff.groups_in(folder)
+    if not (found := found or [path for path in files if geff.is_geff(path)]):
         images = any(path.suffix.lower() in (".tif", ".tiff", ".png") for path in files)
         raise ValueError(f"this folder holds images; {_MASKS}" if images else "it holds no tracks")
     if len(found) > 1:
