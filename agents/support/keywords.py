@@ -41,7 +41,7 @@ def takes_settings(*models: type[BaseModel]) -> Callable[[_Function], _Function]
         function.__annotations__ |= {keyword.name: keyword.annotation for keyword in added}
         if isinstance(target, type):
             target.__signature__ = inspect.Signature([*own[1:], *added])  # type: ignore[attr-defined]
-        target.__doc__ = _with_section(inspect.cleandoc(target.__doc__ or ""), added, fields)
+        target.__doc__ = with_fields(target.__doc__, "Other Parameters", fields)
         return target
 
     return decorate
@@ -75,15 +75,14 @@ def _accepted(annotation: Any) -> Any:
     return str | PathLike[str] if annotation is Path else annotation
 
 
-def _with_section(
-    docstring: str, keywords: list[inspect.Parameter], fields: dict[str, FieldInfo]
-) -> str:
-    lines = ["Other Parameters", "----------------"]
-    for keyword in keywords:
-        meaning = " ".join((fields[keyword.name].description or "").split())
+def with_fields(docstring: str | None, heading: str, fields: Mapping[str, FieldInfo]) -> str:
+    """Return a numpydoc docstring with a further section that describes `fields`."""
+    docstring, lines = inspect.cleandoc(docstring or ""), [heading, "-" * len(heading)]
+    for name, field in fields.items():
+        keyword, meaning = _parameter(name, field), " ".join((field.description or "").split())
         default = "optional" if keyword.default is None else f"default {keyword.default!r}"
-        lines.append(f"{keyword.name} : {type_name(keyword.annotation)}, {default}")
+        lines.append(f"{name} : {type_name(keyword.annotation)}, {default}")
         lines += textwrap.wrap(meaning, 92, initial_indent="    ", subsequent_indent="    ")
-    starts = (docstring.find(f"\n\n{heading}\n---") for heading in _LATER_SECTIONS)
+    starts = (docstring.find(f"\n\n{later}\n---") for later in _LATER_SECTIONS)
     end = min((start for start in starts if start >= 0), default=len(docstring))
     return docstring[:end] + "\n\n" + "\n".join(lines) + docstring[end:]

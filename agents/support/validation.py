@@ -4,6 +4,8 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from embryosim.agents.support.keywords import with_fields
+
 _Model = TypeVar("_Model", bound=BaseModel)
 
 
@@ -13,6 +15,12 @@ class Settings(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False
     )
+
+    @classmethod
+    def __pydantic_init_subclass__(cls) -> None:
+        """List the settings in the docstring, where `help()` shows them."""
+        if "Parameters\n" not in (cls.__doc__ or ""):
+            cls.__doc__ = with_fields(cls.__doc__, "Parameters", cls.model_fields)
 
 
 def validated(model: type[_Model], values: Any) -> _Model:

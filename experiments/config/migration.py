@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from typing import Any, Final
 
 from embryosim.experiments.config.settings import Config
+from embryosim.models.settings import SEPARATE
 from embryosim.renderers.settings import PLAIN
 
 _DEFAULTS: Final[dict[str, Any]] = {
+    **SEPARATE,
     **PLAIN,
     "coarsen": True,
     "photons": 200,
@@ -70,4 +72,9 @@ def from_format_1(settings: Mapping[str, Any]) -> Config:
     names = Config(preset=settings.get("preset")).from_presets
     presets = (_PRESETS.get(name, {"preset": name}) for name in names)
     own = {name: value for name, value in settings.items() if name != "preset"}
-    return Config(from_presets=names).updated(_DEFAULTS, *presets, own)
+    config = Config(from_presets=names).updated(_DEFAULTS, *presets, own)
+    embryo = config.embryo  # some division rules turned entries and exits off
+    return config.updated(
+        entries=embryo.entries and embryo.division_rule == "share",
+        exits=embryo.exits and embryo.division_rule != "cycle",
+    )

@@ -17,6 +17,12 @@ def test_a_preset_of_format_1_keeps_its_values(tmp_path):
     assert config.from_presets == ("hard",)
 
 
+def test_a_division_rule_of_format_1_still_turns_entries_off(tmp_path):
+    old = written(tmp_path, 'format_version = 1\ndivision_rule = "oldest"').embryo
+    assert (old.entries, old.exits) == (False, True)
+    assert Config(division_rule="oldest").embryo.entries
+
+
 def test_a_config_without_a_version_is_of_the_present_format(tmp_path):
     assert written(tmp_path, 'preset = "hard"') == Config(preset="hard")
 
