@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from embryosim.agents import find_images, read_image, read_labels
 from embryosim.agents.support.images.frames import array_frames, list_frames
-from embryosim.agents.support.images.masks import instance_labels
+from embryosim.agents.support.images.masks import instance_labels, is_label_image
 from embryosim.agents.support.images.names import frame_numbers
 from embryosim.agents.support.images.pairing import pair_frames
 
@@ -24,6 +24,7 @@ LIGHT = 200 * ndimage.gaussian_filter(1.0 * (LABELS > 0), 1.5)
         np.where(LABELS == 2, 1, LABELS),  # two nuclei merged
         np.where(LABELS == 1, 255, 0),
         np.kron(np.arange(1, 401).reshape(20, 20), np.ones((3, 3), int)),  # tiny and packed
+        np.arange(1600).reshape(40, 40) * (np.random.default_rng(0).random((40, 40)) < 0.6),
     ],
 )
 def test_instance_labels_are_kept(labels):
@@ -43,6 +44,7 @@ def test_a_binary_mask_is_split(value):
         (np.random.default_rng(0).poisson(20 + LIGHT), "grey image"),
         (np.random.default_rng(0).poisson(LIGHT) * (LABELS > 0), "grey image"),
         (LIGHT.astype(np.uint8), "grey image"),
+        (np.random.default_rng(0).integers(1, 60_000, (32, 32)), "grey image"),
         (LIGHT, "whole numbers"),
         (-LABELS.astype(int), "whole numbers"),
         (np.where(LABELS > 0, 1, 2), "classes"),
@@ -67,6 +69,7 @@ def test_real_labels_pass_and_real_images_do_not(shared):
             *(find_images(folder / part)[:3] for part in ("labels", "images")), strict=True
         ):
             assert np.array_equal(read_labels(labels).frames, read_image(labels).frames)
+            assert [is_label_image(read_image(one).frames[0]) for one in (labels, image)] == [1, 0]
             with pytest.raises(ValueError, match=r"grey image|whole numbers"):
                 read_labels(image)
 

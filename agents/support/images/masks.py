@@ -24,10 +24,10 @@ def instance_labels(frame: Any, name: str) -> tuple[np.ndarray, tuple[str, ...]]
     """
     check_limit(math.prod(np.shape(frame)), MAX_VOXELS_AT_ONCE, "voxels in a frame of labels")
     labels = _whole_numbers(np.asarray(frame), name)
-    plane = _fullest_part(labels)
-    if is_grey(plane):
+    part = _fullest_part(labels)
+    if is_grey(part):
         raise ValueError(f"{name} is a grey image, not labels with one value for each nucleus")
-    if np.count_nonzero(np.unique(plane)) > _MOST_CLASSES or not (values := _few_values(labels)):
+    if len(np.unique(part[part > 0])) > _MOST_CLASSES or not (values := _few_values(labels)):
         return labels, ()
     objects = sum(_count_objects(labels == value) for value in values)
     if len(values) == 1 and objects > (1 if values <= _BINARY_VALUES else 2):
@@ -53,27 +53,36 @@ def _whole_numbers(array: np.ndarray, name: str) -> np.ndarray:
     return array
 
 
-def _fullest_part(labels: np.ndarray) -> np.ndarray:
-    planes = labels.reshape(-1, *labels.shape[-2:])
-    step = -(-len(planes) // _PLANES)
-    plane = max(planes[step // 2 :: step], key=np.count_nonzero)
+def _fullest_part(frame: Any) -> np.ndarray:
+    """Return a small frame whole, and of a large one the fullest tile of a few planes."""
+    if frame.size <= _SIDE**2:
+        return frame[...]
+    step = -(-len(frame) // _PLANES)
+    planes = frame[step // 2 :: step] if frame.ndim == 3 else [frame[...]]
+    plane = max(planes, key=np.count_nonzero)
     corners = [range(0, max(side - _SIDE // 2, 1), _SIDE) for side in plane.shape]
     tiles = (plane[y : y + _SIDE, x : x + _SIDE] for y in corners[0] for x in corners[1])
     return max(tiles, key=np.count_nonzero)
 
 
-def is_grey(plane: np.ndarray) -> bool:
-    """Labels are flat within objects. Grey values change from pixel to pixel, and recur."""
-    inside = (plane[:, 1:] > 0) & (plane[:, :-1] > 0)
-    if np.count_nonzero(inside) < _FEWEST_PAIRS:
+def _neighbours(part: np.ndarray) -> tuple[int, int]:
+    """Count the neighbours along x that are both above 0, and those of them that differ."""
+    left, right = part[..., :-1], part[..., 1:]
+    inside = (left > 0) & (right > 0)
+    return int(np.count_nonzero(inside)), int(np.count_nonzero(inside & (left != right)))
+
+
+def is_grey(part: np.ndarray) -> bool:
+    """Tell grey values, which change from pixel to pixel and recur, from flat labels."""
+    pairs, changes = _neighbours(part)
+    if pairs < _FEWEST_PAIRS or changes < 0.05 * pairs:
         return False
-    changes = np.mean((plane[:, 1:] != plane[:, :-1])[inside])
-    if changes < 0.05 or changes > 0.75:
-        return bool(changes > 0.75)
+    if changes > 0.75 * pairs and pairs > 0.8 * np.count_nonzero(part):
+        return True  # solid areas in which each pixel differs
     from skimage.measure import label
 
-    values = np.count_nonzero(np.unique(plane))
-    return values > _MOST_CLASSES and label(plane, connectivity=1).max() > 3 * values
+    values = np.count_nonzero(np.unique(part))
+    return bool(values > _MOST_CLASSES and label(part).max() > 3 * values)
 
 
 def _few_values(labels: np.ndarray) -> set[int]:
@@ -92,3 +101,12 @@ def _count_objects(mask: np.ndarray) -> int:
     mask = mask[ndimage.find_objects(mask.view(np.uint8))[0]]
     sizes = np.bincount(ndimage.label(mask, np.ones((3,) * mask.ndim))[0][mask])
     return int(np.count_nonzero(sizes >= _FRAGMENT * sizes.max()))
+
+
+def is_label_image(frame: Any) -> bool:
+    """Tell whether a frame that was given as an image is flat objects on a background of 0."""
+    if frame.dtype.kind not in "biu":
+        return False
+    part = _fullest_part(frame)
+    pairs, changes = _neighbours(part)
+    return changes < 0.2 * pairs and not part.all() and not is_grey(part)

@@ -69,6 +69,8 @@ def described(path: Path, xml: Path, file: Any, opened: Callable[[], Any]) -> li
                 name=name,
                 files=files,
                 times=tuple(times),
+                notes=(f"Its {len(times)} time points are numbered {times[0]} to {times[-1]}.",)
+                * (times[-1] != len(times) - 1),
             )
         )
     return arrays

@@ -35,7 +35,7 @@ def _series(path: Path, index: int, image: Any) -> StoredArray:
 
 def _load(path: Path, index: int) -> np.ndarray:
     with LifFile(path) as lif:
-        image = lif.images[index]
+        image: Any = lif.images[index]
         if image.memory_block.size < image.nbytes:
             raise ValueError(f"the pixels of {image.name} are missing or cut short")
         return image.asarray(out="memmap", mode="c")  # liffile reorders colours in place

@@ -46,7 +46,7 @@ def open_arrays(path: Path) -> list[StoredArray]:
             for level in pyramid["datasets"]:
                 if level["path"] == path.name:
                     return [_level(path.parent, group, pyramid, level)]
-        names = getattr(node.metadata, "dimension_names", None)
+        names: Any = getattr(node.metadata, "dimension_names", None)
         names = names or node.attrs.get("_ARRAY_DIMENSIONS") or ()
         axes = "".join(_letter({"name": name}) for name in names)
         if not {"Y", "X"} <= set(axes):
