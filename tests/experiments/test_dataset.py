@@ -17,6 +17,7 @@ import tifffile
 import zarr
 from ctc_metrics.scripts.validate import validate_sequence
 from ome_zarr_models.v05 import Image, ImageLabel
+from scipy.spatial.transform import Rotation
 from skimage.measure import block_reduce
 from traccuracy import run_metrics
 from traccuracy.loaders import load_ctc_data
@@ -24,6 +25,7 @@ from traccuracy.matchers import CTCMatcher
 from traccuracy.metrics import CTCMetrics
 
 from embryosim.experiments import Benchmark, Config, Dataset, generate, read_config
+from embryosim.experiments.generation import sizes
 from embryosim.models import read_tracks
 from embryosim.renderers.exposure import Exposure
 
@@ -218,6 +220,12 @@ def test_bigstitcher_brings_both_views_of_a_nucleus_together(made):
             points = points @ matrix[:, :3].T + matrix[:, 3]
         places.append(points)
     np.testing.assert_allclose(*places, atol=1e-6)
+    assert root.find("SequenceDescription/MissingViews") is not None
+    angle = root.findall(".//Attributes/Angle")[1]
+    turn = np.array(angle.findtext("axis").split(), float) * float(angle.findtext("degrees"))
+    np.testing.assert_allclose(
+        Rotation.from_rotvec(turn, degrees=True).as_matrix(), matrix[:, :3], atol=1e-9
+    )
 
 
 @pytest.mark.parametrize("name", ["02_tracks.csv", "02_tracks.geff", "02_tracks.xml"])
@@ -247,11 +255,11 @@ def test_the_config_and_the_table_each_regenerate_the_dataset(small_tracks, tmp_
     generate(read_config(moved.folder / "config.toml"), tmp_path / "again")
     first, again = contents(moved.folder), contents(tmp_path / "again")
     assert [name for name in first if first[name] != again[name]] == [] and len(first) == len(again)
-    refilmed = Benchmark(moved.config.updated(tracks=moved.folder / "nuclei.parquet"))
-    np.testing.assert_array_equal(refilmed.images[:, 0], np.stack(moved.images()))
+    rendered_again = Benchmark(moved.config.updated(tracks=moved.folder / "nuclei.parquet"))
+    np.testing.assert_array_equal(rendered_again.images[:, 0], np.stack(moved.images()))
 
 
-def test_a_table_is_filmed_as_it_is():
+def test_a_table_is_rendered_as_it_is():
     table = pd.DataFrame(
         {
             "track_id": [7, 42] * 2,
@@ -309,11 +317,11 @@ def test_names_stay_text_in_the_report(small_tracks, tmp_path):
 
 @pytest.mark.parametrize("name", ["ascidian-pm04", "worm", "zebrafish-sparse", "pescoid"])
 def test_defaults_resolve_real_embryos_within_10_gb(shared, name):
-    from embryosim.experiments.generation.sizes import dataset_bytes
-
-    benchmark = Benchmark(Config(tracks=shared / "data" / "tracks" / f"{name}.csv.gz"))
-    assert dataset_bytes(benchmark.config, benchmark.renderer, benchmark.frames) < 1e10
-    assert benchmark.renderer.specimen.small_radius > 1.5 * benchmark.voxel_size[2]
+    whole = Benchmark(Config(tracks=shared / "data" / "tracks" / f"{name}.csv.gz"))
+    benchmark, shortened = whole.within_size()
+    assert bool(shortened) == (benchmark.frames != whole.frames) == (name == "zebrafish-sparse")
+    assert sizes.dataset_bytes(benchmark.config, benchmark.renderer, benchmark.frames) < 1e10
+    assert benchmark.renderer.specimen.small_radius > 4.5 * benchmark.voxel_size[2]
     assert benchmark.renderer.row_labels[0].all()
 
 
@@ -321,3 +329,45 @@ def test_help_imports_nothing_heavy():
     code = "import sys, embryosim.experiments.commands.cli;"
     code += "print({'numpy', 'pydantic'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_importing_a_benchmark_leaves_multiprocessing_as_it_was():
+    code = "import multiprocessing; from embryosim.experiments import Benchmark;"
+    code += "print(multiprocessing.get_start_method(allow_none=True))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "None"
+
+
+def test_a_large_run_keeps_its_resolution_and_renders_fewer_frames(
+    run, small_tracks, tmp_path, monkeypatch
+):
+    whole = Benchmark(Config(tracks=small_tracks, shape=(20, 100, 100)))
+    three = sizes.dataset_bytes(whole.config, whole.renderer, whole.frames[-3:])
+    monkeypatch.setattr(sizes, "USUAL_BYTES", three * 1.01)
+    code, said = run("generate", small_tracks, "--shape", "20,100,100", "-o", tmp_path / "few")
+    dataset = Dataset(tmp_path / "few")
+    assert code == 0 and "`--frames :`" in said and dataset.config.frames == "7:10"
+    np.testing.assert_array_equal(dataset.images(), whole.images[-3:, 0])
+    assert not Benchmark(whole.config.updated(frames=":")).within_size()[1]
+
+
+def test_a_finished_table_needs_no_model_and_a_faulty_one_is_checked(made):
+    benchmark, dataset = made
+    table = benchmark.model.nuclei
+    direct = Benchmark(benchmark.config, nuclei=table.sample(frac=1, random_state=0))
+    assert direct.model is None
+    np.testing.assert_array_equal(direct.images[1, 1, 30], dataset.images(1)[1][30])
+    assert Benchmark(Config(tracks=dataset.folder / "nuclei.parquet")).model is None
+    with_gap = Benchmark(nuclei=table.drop(table.index[table["track_id"] == 30][1]))
+    assert with_gap.model and with_gap.nuclei["track_id"].nunique() > table["track_id"].nunique()
+    with pytest.raises(ValueError, match="video_id"):
+        Benchmark(nuclei=table.assign(video_id=0))
+
+
+def test_the_report_describes_what_was_rendered(run, small_tracks, tmp_path):
+    options = ["--preset", "hard", "--frames", "4:6", "--voxel-size", "0.5,0.5", "-o", tmp_path]
+    assert "needs Z,Y,X" in run("generate", small_tracks, *options)[0]
+    assert run("generate", small_tracks, *options, "--shape", "40,50")[0] == 0
+    labels, page = Dataset(tmp_path).labels(), (tmp_path / "report.html").read_text("utf-8")
+    counts = " to ".join(dict.fromkeys(str(len(np.unique(frame)) - 1) for frame in labels))
+    assert labels[0].shape == (40, 50)
+    assert f">{counts} in the field (" in page and ">hard<" in page and ">2 of 8 (t = 4" in page

@@ -23,6 +23,7 @@ from embryosim.experiments import (
     Dataset,
     Workers,
     generate,
+    read_config,
 )
 from embryosim.experiments.config.files import config_text
 from embryosim.experiments.generation import cluster as cluster_module
@@ -234,3 +235,69 @@ def test_a_small_disk_is_refused_before_writing(benchmark, tmp_path, monkeypatch
     with pytest.raises(ValueError, match=r"needs about \d+.* MB, and the disk has 1 MB free"):
         generate(benchmark, tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_the_record_and_not_the_edited_config_says_what_was_written(
+    small_tracks, tmp_path, contents
+):
+    tifffile.imwrite(tmp_path / "psf.tif", np.ones((3, 3, 3), np.float32))
+    config, out = Config(tracks=small_tracks, frames=":3", **SMALL), tmp_path / "out"
+    generate(config.updated(psf=tmp_path / "psf.tif"), out)
+    edited = config.updated(formats="ome-zarr", voxel_size=(3, 1, 1))
+    (out / "config.toml").write_text(config_text(edited, Dataset(out).derived), "utf-8")
+    assert Dataset(out).voxel_size == SMALL["voxel_size"]
+    generate(edited, out, overwrite=True)
+    assert differences(contents(out), contents(generate(edited, tmp_path / "fresh").folder)) == []
+
+
+def test_what_is_missing_or_cut_short_is_written_anew(small_tracks, tmp_path, contents):
+    config = Config(tracks=small_tracks, frames=":4", formats=("ctc", "ome-zarr"), **SMALL)
+    benchmark, frame = Benchmark(config), tmp_path / "01" / "t001.tif"
+    whole = contents(generate(benchmark, tmp_path).folder)
+    os.truncate(frame, frame.stat().st_size // 2)
+    with pytest.raises(ValueError, match=r"t001\.tif was edited or damaged"):
+        generate(benchmark, tmp_path)
+    assert contents(generate(benchmark, tmp_path, overwrite=True).folder) == whole
+
+    def stop(done, total):
+        raise KeyboardInterrupt
+
+    shutil.rmtree(tmp_path / "01_RAW.ome.zarr")
+    with pytest.raises(KeyboardInterrupt):
+        generate(benchmark, tmp_path, progress=stop)
+    for path in (frame, tmp_path / "01_GT/TRA/man_track000.tif"):
+        os.truncate(path, path.stat().st_size - 300)
+    assert differences(contents(generate(benchmark, tmp_path).folder), whole) == []
+
+
+def test_an_interrupted_overwrite_carries_on_from_its_own_config(
+    small_tracks, tmp_path, contents, monkeypatch
+):
+    config = Config(tracks=small_tracks, frames=":3", formats="ome-zarr", **SMALL)
+    generate(config, tmp_path / "out")
+    move = shutil.move
+
+    def move_and_stop(*paths):
+        move(*paths)
+        raise KeyboardInterrupt
+
+    for _ in range(3):
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(shutil, "move", move_and_stop)
+            stored = read_config(tmp_path / "out/config.toml")
+            generate(stored.updated(gain=3), tmp_path / "out", overwrite=True)
+    for name in ("out", "fresh"):
+        generate(config.updated(gain=3), tmp_path / name, overwrite=True)
+    assert differences(contents(tmp_path / "out"), contents(tmp_path / "fresh")) == []
+
+
+@pytest.mark.parametrize("gone", ["workers", "scheduler"])
+def test_a_cluster_that_is_gone_ends_the_run(benchmark, tmp_path, gone):
+    options = {"threads_per_worker": 1, "dashboard_address": None, "protocol": "tcp"}
+    with LocalCluster(n_workers=1, processes=False, host="127.0.0.1", **options) as cluster:
+        ending = [lambda: cluster.scale(0) if gone == "workers" else cluster.close()]
+        workers = Workers(scheduler=cluster.scheduler_address, patience=0.2)
+        with pytest.raises(OSError, match=f"{gone} .* gone"):
+            generate(
+                benchmark, tmp_path, workers=workers, progress=lambda *_: ending and ending.pop()()
+            )

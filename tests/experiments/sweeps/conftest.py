@@ -4,7 +4,7 @@ import pytest
 import tifffile
 
 METHODS = """
-import os, time
+import os
 import numpy as np
 from scipy import ndimage
 
@@ -14,8 +14,6 @@ def threshold(image, spacing, level=0.4, fault=""):
         raise RuntimeError("<b>on purpose</b>")
     if fault == "crash":
         os._exit(1)
-    if fault == "hang":
-        time.sleep(600)
     assert len(spacing) == image.ndim
     smooth = ndimage.gaussian_filter(image + np.random.normal(size=image.shape) * 5, 1)
     return ndimage.label(smooth > smooth.min() + level * np.ptp(smooth))[0]

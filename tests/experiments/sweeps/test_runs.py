@@ -1,6 +1,7 @@
 """A sweep's plan, and single runs in this process."""
 
 import sys
+from functools import partial
 
 import pytest
 
@@ -50,6 +51,9 @@ def test_the_grid_is_a_product_with_the_same_seeds_at_each_point():
         ({"command": "run {images}"}, "no shell"),
         ({"command": ["run"], "grid": {"command.level": [1]}}, "needs {level}"),
         ({"grid": {"tracker.reach": [1]}}, "there is none"),
+        ({"segmenter": "truth", "grid": {"segmenter": ["default"]}}, "both at the top"),
+        ({"grid": {"segmenter": [lambda a: a, lambda a: -a]}}, "called <lambda>"),
+        ({"grid": {"segmenter": ["default", "truth"]}}, "needs a `tracker`"),
         ({"segmenter": "mine"}, "FILE.py:NAME"),
         ({"score": "embryo", "grid": {"photons": [1]}}, "embryo alone"),
         ({**OWN_IMAGES, "grid": {"photons": [1]}}, "its own images"),
@@ -115,3 +119,42 @@ def test_own_images_are_scored_against_their_labels(scores):
         segmenter="mine.py:threshold", grid={"segmenter.level": [0.5, 2]}, **OWN_IMAGES
     )
     assert (right["f1"], wrong["f1"], right["frames"]) == (1, 0, 2)
+
+
+def test_a_run_depends_on_the_links_beside_its_tracks(project, monkeypatch):
+    monkeypatch.chdir(project)
+    (project / "points.csv").write_text("track_id,t,z,y,x\n1,0,0,0,0\n2,1,0,0,1\n3,1,0,0,9\n")
+    ids = set()
+    for graph in ("{2: [1]}", "{2: [1], 3: [1]}"):
+        (project / "points_graph.txt").write_text(graph)
+        ids.add(read_plan({"settings": {"tracks": "points.csv"}}).runs[0].id)
+    assert len(ids) == 2
+
+
+def test_a_run_depends_on_the_values_that_its_function_holds():
+    def above(level):
+        return lambda image: image > level
+
+    functions = [
+        above(1),
+        above(1),
+        above(2),
+        partial(segment, rounds=1),
+        partial(segment, rounds=2),
+    ]
+    assert len({read_plan({"segmenter": function}).runs[0].id for function in functions}) == 4
+
+
+def test_segmenters_and_trackers_are_axes(scores, renderer):
+    grid = {
+        "segmenter": [
+            "truth",
+            "default",
+            {"use": "mine.py:threshold", "level": 2, "name": "blind"},
+        ],
+        "tracker": ["mine.py:nearest", {"use": "mine.py:nearest", "reach": 0.01}],
+    }
+    content = {"grid": grid, "settings": renderer | {"method": "otsu", "preset": "easy"}}
+    points = [tuple(run.point.values()) for run in read_plan(content).runs]
+    assert points[::5] == [("truth", "mine.py:nearest"), ("blind", "mine.py:nearest reach=0.01")]
+    assert [round(found["link_recall"]) for found in scores(**content)] == [1, 0, 1, 0, 0, 0]

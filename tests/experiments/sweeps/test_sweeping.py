@@ -1,10 +1,16 @@
 """Whole sweeps, in their own processes."""
 
+import subprocess
+import sys
+from contextlib import suppress
+
 import numba
 import pandas as pd
+import psutil
 import pytest
+from distributed import LocalCluster
 
-from embryosim.experiments import sweep
+from embryosim.experiments import Workers, sweep
 from embryosim.experiments.generation.cluster import cores_of_each
 
 FILE = """
@@ -66,6 +72,25 @@ def test_processes_share_the_cores_that_the_job_was_given(monkeypatch):
     assert cores_of_each(4) == 2
 
 
-def test_a_run_is_stopped_at_its_timeout(project):
-    file = sweep_file(project, 'segmenter.fault = ["hang"]', "timeout = 0.3")
-    assert "timeout of 0.3 s" in sweep(file, project / "out")["error"][0]
+def test_a_script_stops_a_run_and_its_program_at_the_timeout(project):
+    """The script has no main guard, as those in the docs have none."""
+    program = "import os, time; open('pid', 'w').write(str(os.getpid())); time.sleep(600)"
+    content = {"images": "images", "labels": "labels", "command": [sys.executable, "-c", program]}
+    (project / "script.py").write_text(
+        "from embryosim.experiments import sweep\n"
+        f"print(sweep({content | {'timeout': 1.5}}, 'out')['error'][0])"
+    )
+    said = subprocess.check_output([sys.executable, "script.py"], cwd=project, text=True)
+    assert said.strip() == "it took more than the timeout of 1.5 s"
+    with suppress(psutil.NoSuchProcess, FileNotFoundError):
+        assert psutil.Process(int((project / "pid").read_text())).status() == psutil.STATUS_ZOMBIE
+
+
+def test_a_cluster_that_outlives_a_sweep_runs_the_edited_code(project):
+    file = sweep_file(project, "segmenter.level = [0.5]")
+    options = {"processes": False, "dashboard_address": None, "protocol": "tcp"}
+    with LocalCluster(n_workers=1, host="127.0.0.1", **options) as cluster:
+        workers = Workers(scheduler=cluster.scheduler_address)
+        assert sweep(file, project / "out", workers=workers)["f1"][0] == 1
+        (project / "mine.py").write_text("def threshold(image, level): return 0 * image")
+        assert sweep(file, project / "out", workers=workers, overwrite=True)["f1"][0] == 0
