@@ -23,13 +23,23 @@ if TYPE_CHECKING:
 _SLICE_RADII, _SLICE_SIDES = 32, (64, 400)
 _FIDELITY = {
     "count_error": ("0", "mean relative miss of the wanted count"),
-    "overlap": ("0", "share of nuclei that overlap another"),
-    "radius": ("about 0.35", "median radius over the real spacing"),
+    "radius": ("0.15 early, 0.57 packed", "median radius over the real spacing"),
+    "overlap": ("any", "fraction of nuclei that press on another"),
     "shape": ("below 1", "distance to the real cloud, over that of a random sample of it"),
     "speed": ("1", "median step over the real one"),
     "flow": ("1 or more", "agreement of steps with their real neighbours', over the real one"),
     "cycle": ("1", "median completed cycle over the real one"),
-    "exits": ("as in the real embryo", "share of tracks that end early without dividing"),
+    "exits": ("as in the real embryo", "fraction of tracks that end early without dividing"),
+}
+_LINKING = {
+    "wrong_link": "% of nuclei whose nearest one in the frame before is another",
+    "wrong_link_4": "the same, four frames before",
+    "wrong_mother": "% of newborns whose nearest nucleus in the frame before is not their mother",
+    "sisters_5": "distance between newborn sisters, 5th percentile",
+    "sisters_50": "the same, median",
+    "sisters_95": "the same, 95th percentile",
+    "tilt": "median |cos| between a division's axis and the direction from the embryo's centre",
+    "closest_5": "distance to the nearest neighbour, 5th percentile",
 }
 
 
@@ -142,25 +152,39 @@ def _embryo(benchmark: Benchmark) -> list[Section]:
         chart.axes[0].plot(frames, seen, ".-", c="C1", label="In the field of view 01")
         chart.axes[0].legend(frameon=False)
     dots, maps = density_figures(model, frames=shown)
+    density = [Picture(dots, meaning), Picture(maps, "Nuclei per area")]
     sections = [
         Section("Nuclei over time", pictures=[Picture(chart)], across=2),
-        Section("Density", pictures=[Picture(dots, meaning), Picture(maps, "Nuclei per area")]),
+        Section("Density", pictures=density, across=1 if len(shown) > 2 else 2),
     ]
-    return sections + ([_fidelity(model)] if model.mode == "simulate" else [])
+    return sections + (_fidelity(model) if model.mode == "simulate" else [])
 
 
-def _fidelity(model: "EmbryoModel") -> Section:
+def _fidelity(model: "EmbryoModel") -> list[Section]:
     from embryosim.models import fidelity
 
     fraction, frame_rate = model.derived["fraction"], model.settings.frame_rate
     figures = fidelity(model.tracks, model.nuclei, fraction=fraction, frame_rate=frame_rate)
-    rows = [(name, value, *_FIDELITY[name]) for name, value in figures.items() if name in _FIDELITY]
-    text = (
+    whole = (
         "These figures are of the whole embryo that the frames were taken from, "
         f"from t = {model.frames[0]} to {model.frames[-1]}."
     )
-    header = ("Figure", "This run", "Ideal", "Meaning")
-    return Section("Fidelity to the real embryo", text, header=header, table=rows)
+    motion = [(name, figures[name], *_FIDELITY[name]) for name in _FIDELITY if name in figures]
+    linking = [
+        (name, figures.get(name, "none"), figures.get(f"real_{name}", "none"), meaning)
+        for name, meaning in _LINKING.items()
+        if name in figures or f"real_{name}" in figures
+    ]
+    units = "Lengths are in spacings, the median distance to the nearest neighbour."
+    units += " The two are comparable only at a fraction of 1." * (fraction != 1)
+    return [
+        Section(
+            "Fidelity to the real embryo", whole, ("Figure", "This run", "Ideal", "Meaning"), motion
+        ),
+        Section(
+            "How hard it is to track", units, ("Figure", "This run", "Real", "Meaning"), linking
+        ),
+    ]
 
 
 def _derived(benchmark: Benchmark) -> Section:

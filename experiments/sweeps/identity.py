@@ -6,6 +6,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+from embryosim.agents.support.images.listing import find_images, find_labels
 from embryosim.agents.support.output.fingerprints import fingerprint
 from embryosim.experiments.config.files import input_files
 from embryosim.experiments.config.settings import Config
@@ -16,12 +17,19 @@ _SCRIPTS = (".py", ".sh", ".r", ".jl", ".m", ".ijm", ".groovy")
 _PLAIN = int | float | str | tuple | None
 
 
+def _labelled_images(images: Path, labels: Path) -> str:
+    """Take in the files that hold the pixels, which may lie beside the one that is named."""
+    stored = [*find_images(images), *find_labels(labels)]
+    return fingerprint([(each.name, each.series, each.parts or each.path) for each in stored])
+
+
 class Describer:
     """Puts fingerprints in place of files, and reads each file once. Paths count from `folder`."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.content: Callable[[Path], str] = cache(fingerprint)
+        self._labelled_images = cache(_labelled_images)
         self._tracks: dict[tuple[str, str], str] = {}
 
     def config(self, config: Config) -> dict[str, Any]:
@@ -50,9 +58,10 @@ class Describer:
         named = [program, *scripts, *map(str, options["segmentation"].values())]
         files = [path for name in named if (path := self.folder / name).is_file()]
         return [
-            sweep.model_dump(include={"score", "channel", "coordinates", "command"}),
+            sweep.model_dump(include={"score", "channel", "axes", "coordinates", "command"}),
             [self._code(function) for function in (sweep.segmenter, sweep.tracker)],
-            [self.content(path) for path in (*files, sweep.images, sweep.labels) if path],
+            list(map(self.content, files)),
+            sweep.images and self._labelled_images(sweep.images, sweep.labels),
             options,
         ]
 

@@ -32,6 +32,8 @@ class SweepSettings(Settings):
     """Their true labels."""
     channel: NonNegativeInt | None = None
     """Of `images`, counted from 0."""
+    axes: str | None = None
+    """Of `images` and `labels`, such as "TYX", where the files do not state them."""
 
     segmenter: str | Callable[..., Any] | None = None
     """"FILE.py:NAME" or "MODULE:NAME" of a function from an image to labels, or "truth" for the

@@ -240,7 +240,7 @@ def test_a_small_disk_is_refused_before_writing(benchmark, tmp_path, monkeypatch
 def test_the_record_and_not_the_edited_config_says_what_was_written(
     small_tracks, tmp_path, contents
 ):
-    tifffile.imwrite(tmp_path / "psf.tif", np.ones((3, 3, 3), np.float32))
+    tifffile.imwrite(tmp_path / "psf.tif", np.ones((5, 5, 5), np.float32))
     config, out = Config(tracks=small_tracks, frames=":3", **SMALL), tmp_path / "out"
     generate(config.updated(psf=tmp_path / "psf.tif"), out)
     edited = config.updated(formats="ome-zarr", voxel_size=(3, 1, 1))

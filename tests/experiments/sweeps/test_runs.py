@@ -157,4 +157,4 @@ def test_segmenters_and_trackers_are_axes(scores, renderer):
     content = {"grid": grid, "settings": renderer | {"method": "otsu", "preset": "easy"}}
     points = [tuple(run.point.values()) for run in read_plan(content).runs]
     assert points[::5] == [("truth", "mine.py:nearest"), ("blind", "mine.py:nearest reach=0.01")]
-    assert [round(found["link_recall"]) for found in scores(**content)] == [1, 0, 1, 0, 0, 0]
+    assert [found["link_recall"] > 0.5 for found in scores(**content)] == [1, 0, 1, 0, 0, 0]
