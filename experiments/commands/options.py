@@ -11,6 +11,15 @@ import typer
 if TYPE_CHECKING:
     from embryosim.experiments.config.settings import Config
 
+
+def _checked_axes(text: str | None) -> str | None:
+    if text is None:
+        return None
+    from embryosim.agents.support.images.axes import checked_axes
+
+    return checked_axes(text)
+
+
 TracksArgument = Annotated[
     str | None,
     typer.Argument(
@@ -54,6 +63,7 @@ AxesOption = Annotated[
     typer.Option(
         "--axes",
         metavar="TZCYX",
+        callback=_checked_axes,
         help="The files' axes in their stored order, such as TYX. [default: what the files state]",
     ),
 ]

@@ -63,7 +63,8 @@ def list_frames(
         with reading(image):
             array, names, _ = layout(image, **options)
         count = array.shape[names.index("T")] if "T" in names else 1
-        name = image.path.name if image.name == image.path.stem else image.name
+        is_file = image.inner or image.name == image.path.stem
+        name = Path(image.path.name, image.inner).as_posix() if is_file else image.name
         key = plain_name(image.name)
         if count == 1:
             frames.append(ImageFrame(name, partial(read, image), None, key, image))
