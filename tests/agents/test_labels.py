@@ -128,5 +128,8 @@ def test_a_movie_pairs_by_its_frames_numbers(tmp_path):
     movie = list_frames(tmp_path / "movie.tif", labels=True, axes="TCYX")
     pairs = pair_frames(folder_of(tmp_path / "a", "man_seg002 man_seg004"), movie)
     assert [frame.read_labels().frames[0].max() for _, frame in pairs] == [8, 10]
+    assert len(pair_frames(movie, folder_of(tmp_path / "b", "t5 t15 t25 t35 t45"))) == 5
+    with pytest.raises(ValueError, match="nothing goes with frame 1 of movie"):
+        pair_frames(movie, folder_of(tmp_path / "c", "mask0 mask2 mask3 mask4 mask5"))
     with pytest.raises(ValueError, match=r"movie\.tif has 5 frames but the result has 4"):
         pair_frames(movie, array_frames([LABELS] * 4, "the result"))

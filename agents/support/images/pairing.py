@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Hashable, Iterator, Sequence
+from itertools import pairwise
 
 from embryosim.agents.support.images.frames import ImageFrame
 
@@ -17,7 +18,8 @@ def pair_frames(
     between equally many frames of which one side has no names, as in a movie or an array.
     """
     unnamed = [not side[0].key for side in (first, second)]
-    if len(first) == len(second) and (any(unnamed) or _are_alone_together(first, second)):
+    in_order = _can_stack(first, second) or _can_stack(second, first)
+    if len(first) == len(second) and (in_order or _are_alone_together(first, second)):
         return list(zip(first, second, strict=True))
     if all(unnamed):
         raise ValueError(
@@ -39,6 +41,17 @@ def pair_frames(
         f"the names do not pair up: nothing goes with {lone[0].name} on one side, nor with "
         f"{lone[1].name} on the other. Give partners the same name or the same frame number"
     )
+
+
+def _can_stack(stack: Sequence[ImageFrame], files: Sequence[ImageFrame]) -> bool:
+    """Tell whether an array or a movie can stand for files in their order. A movie cannot if the
+    files' numbers skip some of its frames, as 0, 2, 3 do."""
+    numbers = [frame.number for frame in files if frame.key and frame.number is not None]
+    is_uneven = len({after - before for before, after in pairwise(numbers)}) > 1
+    is_doubtful = (
+        is_uneven and stack[0].image and any(frame.number in numbers for frame in stack[:2])
+    )
+    return not stack[0].key and not is_doubtful
 
 
 def _are_alone_together(first: Sequence[ImageFrame], second: Sequence[ImageFrame]) -> bool:
