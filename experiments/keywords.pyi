@@ -123,6 +123,18 @@ class ConfigKeywords(TypedDict, total=False):
     hot_pixel_photons: float
     bit_depth: int
 
+class EvaluationKeywords(TypedDict, total=False):
+    view: int | None
+    coordinates: Literal["voxels", "image", "table"] | None
+    voxel_size: Sequence[float] | None
+    axes: str | None
+    channel: int | None
+    margin: float
+    max_distance: float | None
+    label_column: str | None
+    linked: bool
+    reading: Mapping[str, Any]
+
 class StudyKeywords(TypedDict, total=False):
     mode: Literal["auto", "simulate", "replay"]
     fraction: float

@@ -1,13 +1,16 @@
-"""`embryosim evaluate`: score a segmentation or a tracking."""
+"""`embryosim evaluate`: score a segmentation or a tracking, or compare several."""
 
 import re
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from embryosim.experiments.commands import options
+
+if TYPE_CHECKING:
+    from embryosim.agents.support.progress import Progress
 
 
 def evaluate(
@@ -15,8 +18,12 @@ def evaluate(
         Path,
         typer.Argument(help="A generated dataset, Challenge ground truth, label images or tracks."),
     ],
-    result: Annotated[
-        Path, typer.Argument(help="Label images, a folder with res_track.txt, or point tracks.")
+    results: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="RESULT...",
+            help="Label images, a folder with res_track.txt, or points. Several are compared.",
+        ),
     ],
     output: Annotated[
         Path | None,
@@ -27,7 +34,12 @@ def evaluate(
         str | None, typer.Option(metavar="02", help="The dataset's view. [default: 01]")
     ] = None,
     tracks: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A tracker's table for RESULT's labels.")
+        list[Path] | None,
+        typer.Option(
+            metavar="FILE",
+            help="A tracker's table for RESULT's labels. Repeat it to compare trackers, or to give "
+            "each RESULT its own.",
+        ),
     ] = None,
     coordinates: Annotated[
         str | None,
@@ -43,54 +55,68 @@ def evaluate(
     linked: Annotated[
         bool, typer.Option("--linked", help="Labels follow nuclei, without a list of tracks.")
     ] = False,
+    margin: Annotated[
+        float | None,
+        typer.Option(
+            metavar="µm",
+            help="Nuclei whose centre lies less far inside the field count neither as missed nor "
+            "as false. [default: 0]",
+        ),
+    ] = None,
     max_distance: Annotated[
         float | None,
         typer.Option(metavar="µm", help="From a nucleus to its point. [default: its radius]"),
     ] = None,
-    voxel_size: Annotated[str | None, typer.Option(metavar="Z,Y,X", help="In µm.")] = None,
+    voxel_size: options.StatedVoxelSizeOption = None,
+    axes: options.AxesOption = None,
     images: Annotated[
         Path | None, typer.Option(metavar="DIR", help="The images, for the page's pictures.")
     ] = None,
+    channel: options.ChannelOption = None,
     assignments: Annotated[
         list[str] | None,
         typer.Option("--set", metavar="KEY=VALUE", help="How to read tracks: columns.x=east."),
     ] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the output.")] = False,
 ) -> None:
-    """Score a segmentation or a tracking, and show where it fails."""
-    from embryosim.experiments.evaluation.summary import check_output, score_rows
+    """Score a segmentation or a tracking and show where it fails, or compare several."""
+    from embryosim.experiments.commands.terminal import console, progress_bar
+    from embryosim.experiments.evaluation.saving import check_output
 
     if view is not None and not re.fullmatch(r"(?!00)[0-9]{2}", view):
         raise ValueError(f"--view takes the name of a view's folder, as 01 or 02, not {view!r}")
     if output:
         check_output(output, overwrite=overwrite)
     reading = options.parse_assignments(assignments)
-    from embryosim.experiments.commands.terminal import console, progress_bar
-    from embryosim.experiments.evaluation import evaluating
-
-    with progress_bar("Comparing") if console.is_terminal else nullcontext() as progress:
-        evaluation = evaluating.evaluate(
-            truth,
-            result,
-            tracks=tracks,
-            images=images,
-            progress=progress,
-            view=view and int(view) - 1,
-            coordinates=coordinates,
-            label_column=label_column,
-            linked=linked,
-            max_distance=max_distance,
-            voxel_size=options.numbers(voxel_size),
-            reading={key.removeprefix("reading."): value for key, value in reading.items()},
-        )
-    if as_json:
-        print(evaluation.to_json())
-    else:
-        for name, value, meaning in score_rows(evaluation.scores):
-            print(f"{name:<20}{value:>7}  {meaning}")
-        if findings := evaluation.findings:
-            print("", *findings, sep="\n")
-        for note in evaluation.notes:
-            console.print(f"Note: {note}")
+    settings = {
+        "view": view and int(view) - 1,
+        "tracks": tracks,
+        "coordinates": coordinates,
+        "label_column": label_column,
+        "linked": linked or None,
+        "margin": margin,
+        "max_distance": max_distance,
+        "voxel_size": options.parse_voxel_size(voxel_size),
+        "axes": axes,
+        "images": images,
+        "channel": channel,
+        "reading": {key.removeprefix("reading."): value for key, value in reading.items()} or None,
+    }
+    given = {name: value for name, value in settings.items() if value is not None}
+    with progress_bar("Scoring") if console.is_terminal else nullcontext() as progress:
+        found = _nuclei(truth, results, progress, **given)
+    print(found.to_json() if as_json else found)
+    for note in () if as_json else found.notes:
+        console.print(f"Note: {note}")
     if output:
-        console.print(f"See {evaluation.save(output, overwrite=overwrite)}")
+        console.print(f"See {found.save(output, overwrite=overwrite)}")
+
+
+def _nuclei(truth: Path, results: list[Path], progress: "Progress | None", **given: Any) -> Any:
+    from embryosim.experiments.evaluation import comparing, evaluating
+
+    tracks = given.pop("tracks", [])
+    if len(results) > 1 or len(tracks) > 1:
+        return comparing.compare(truth, results, tracks=tracks, progress=progress, **given)
+    table = tracks[0] if tracks else None
+    return evaluating.evaluate(truth, results[0], tracks=table, progress=progress, **given)

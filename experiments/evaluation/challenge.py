@@ -1,163 +1,114 @@
-"""The Cell Tracking Challenge's scores, from py-ctcmetrics.
+"""The Cell Tracking Challenge's technical scores (Matula et al. 2015) and its F1 of divisions.
 
-The library gets our matching instead of images, which spares its pass over the voxels and its
-overflow of 16-bit labels. Its work grows with the square of its input, so it gets small pieces
-whose counts add up. `cover` is the found row that holds each true object, or -1.
+They keep the Challenge's rules: a found object covers each true one of which it holds more than
+half, and nuclei at the border count like any others.
 """
-
-from collections import Counter, defaultdict
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from ctc_metrics import metrics
-from ctc_metrics.metrics.biological.bc import is_matching
-from ctc_metrics.utils.representations import count_acyclic_graph_correction_operations
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
-from embryosim.experiments.evaluation.lineages import mothers
+from embryosim.experiments.evaluation.lineages import mothers, track_table
+from embryosim.experiments.evaluation.masks import MaskOverlaps
+from embryosim.experiments.evaluation.matching import Matching
+from embryosim.experiments.evaluation.tally import Scores, Tally, ratio
 
+OBJECT_COSTS = {"NS": 5, "FN": 10, "FP": 1}
+"""Of splitting, adding and deleting an object."""
+LINK_COSTS = {"ED": 1, "EA": 1.5, "EC": 1}
+"""Of deleting a link, adding one, and changing whether it continues a track."""
 TOLERANCES = range(4)
 """Frames by which a division may be early or late: the i of BC(i)."""
-_OF_OBJECTS, _OF_LINKS = ("NS", "FN", "FP", "num_vertices"), ("ED", "EA", "EC", "num_edges")
-_PIECE = 500
 
 
-def seg(true_count: int, ious: np.ndarray) -> float:
-    """Return SEG from the IoUs of the true objects that are held by a found one."""
-    return metrics.seg([range(true_count)], [ious]) if true_count else np.nan
+def seg(outlines: MaskOverlaps, tally: Tally) -> np.ndarray:
+    """Return the mean IoU of the true objects with those that cover them, 0 for the uncovered."""
+    true, pairs = outlines.true, outlines.pairs
+    ious = np.bincount(pairs["true"], pairs["iou"] * outlines.held("true"), len(true))
+    return ratio(tally(true, ious.astype(float)), tally(true))
 
 
-def graph_scores(
-    true: pd.DataFrame, found: pd.DataFrame, cover: np.ndarray, *, tracked: bool
-) -> dict[str, float]:
-    """Return DET and, of a tracking, TRA and LNK, with the operations that they weigh."""
-    counts = _operations(true, found, cover, tracked)
-    scores = {"DET": metrics.det(**counts) if len(true) else np.nan}
-    if tracked:
-        scores["TRA"] = metrics.tra(**counts)[0] if len(true) else np.nan
-        scores["LNK"] = metrics.lnk(**counts) if counts["num_edges"] else np.nan
-    names = _OF_OBJECTS[:3] + (_OF_LINKS[:3] if tracked else ())
-    return scores | {f"AOGM_{name}": counts[name] for name in names}
+def graph_scores(matching: Matching, tally: Tally) -> Scores:
+    """Return DET and, of a tracking, TRA and LNK, with the operations that they weigh.
 
-
-def _operations(
-    true: pd.DataFrame, found: pd.DataFrame, cover: np.ndarray, tracked: bool
-) -> dict[str, int]:
-    """Fold the film into two frames: each object is in both, and each link leads from the first to
-    the second. That keeps the operations on links, doubles those on objects, and falls apart into
-    small groups. Groups of one object for each side and frame are counted once for each kind."""
-    offset, count = len(true), len(true) + len(found)
-    partner = np.concatenate([np.where(cover >= 0, cover + offset, -1), np.full(len(found), -1)])
-    before, continues = np.full(count, -1), np.zeros(count, bool)
-    for start, objects in ((0, true), (offset, found)) if tracked else ():
-        earlier, track = objects["before"].to_numpy(), objects["track"].to_numpy()
-        before[start : start + len(objects)] = np.where(earlier >= 0, earlier + start, -1)
-        continues[start : start + len(objects)] = (earlier >= 0) & (track[earlier] == track)
-    nodes = np.arange(2 * count)
-    part = 2 * (nodes % max(count, 1) >= offset) + (nodes >= count)
-    partner = np.concatenate([partner, np.where(partner >= 0, partner + count, -1)])
-    before, continues = np.r_[np.full(count, -1), before], np.r_[np.zeros(count, bool), continues]
-    ends = np.concatenate([partner, before])
-    edges = np.tile(nodes, 2)[ends >= 0], ends[ends >= 0]
-    graph = coo_array((np.ones(len(edges[0]), bool), edges), shape=(len(nodes),) * 2)
-    groups, group = connected_components(graph, directed=False)
-
-    state = 1 + (partner >= 0) + 2 * (before >= 0) + 4 * continues
-    kind = np.bincount(group, state * 16**part, groups).astype(int)
-    simple = np.bincount(4 * group + part, minlength=4 * groups).reshape(-1, 4).max(axis=1) <= 1
-    _, examples, weights = np.unique(kind[simple], return_index=True, return_counts=True)
-    piece = np.full(groups, -1)
-    piece[np.flatnonzero(simple)[examples]] = np.arange(len(examples))
-    piece[~simple] = len(examples) + np.cumsum(np.bincount(group)[~simple]) // _PIECE
-    kept = np.flatnonzero(piece[group] >= 0)
-    totals: Counter[str] = Counter()
-    for number, rows in pd.Series(kept).groupby(piece[group[kept]]).indices.items():
-        counts = _count_piece(kept[rows], part, partner, before, continues)
-        weight = weights[number] if number < len(weights) else 1
-        totals.update({name: int(weight * counts[name]) for name in _OF_OBJECTS + _OF_LINKS})
-    return {name: totals[name] // (1 + (name in _OF_OBJECTS)) for name in _OF_OBJECTS + _OF_LINKS}
-
-
-def _count_piece(
-    nodes: np.ndarray,
-    part: np.ndarray,
-    partner: np.ndarray,
-    before: np.ndarray,
-    continues: np.ndarray,
-) -> dict[str, int]:
-    """Hand sorted `nodes` to the library, with a flawless track 1, as it fails on empty frames."""
-    part, partner, before, continues = (a[nodes] for a in (part, partner, before, continues))
-    parent = np.where(before >= 0, nodes.searchsorted(before) + 2, 0)
-    label = np.where(continues, parent, np.arange(len(nodes)) + 2)
-    frame = part % 2
-    last = frame | np.isin(label, label[continues])
-    rows = np.column_stack([label, frame, last, parent])
-    tracks = [np.vstack([[1, 0, 1, 0], rows[~continues & (part // 2 == side)]]) for side in (0, 1)]
-    labels = [np.sort(np.r_[1, label[part == i]]) for i in range(4)]
-    matched = [(part == i) & (partner >= 0) for i in (0, 1)]
-    counts = count_acyclic_graph_correction_operations(
-        *tracks,
-        labels[:2],
-        labels[2:],
-        [np.r_[1, label[rows]] for rows in matched],
-        [np.r_[1, label[nodes.searchsorted(partner[rows])]] for rows in matched],
-    )
-    counts["num_vertices"] -= 2
-    counts["num_edges"] -= 1
-    return counts
-
-
-def division_scores(
-    true: pd.DataFrame, found: pd.DataFrame, cover: np.ndarray
-) -> tuple[dict[str, float], np.ndarray]:
-    """Return BC(i), and the true rows whose division was found within one frame."""
-    ours, theirs = _divisions(true), _divisions(found)
-    held = np.flatnonzero(cover >= 0)
-    t, track = true["t"].to_numpy()[held], true["track"].to_numpy()[held]
-    other = found["track"].to_numpy()[cover[held]]
-    family = [i for mother, d in theirs.items() for i in (mother, *d["children"])]
-    wanted = np.isin(other, family)
-    holds, candidates = defaultdict(list), []
-    for frame, a, b in np.column_stack([t, track, other])[wanted].tolist():
-        holds[frame, b].append(a)
-        if a in ours and b in theirs and frame == min(ours[a]["end"], theirs[b]["end"]):
-            candidates.append((a, b))
-    hits: dict[int, list[int]] = {i: [] for i in TOLERANCES}
-    for a, b in candidates:
-        ref, comp = ours[a], theirs[b]
-        frames = {min(ref["end"], comp["end"]), *ref["starts"], *comp["starts"]}
-        pairs = {
-            frame: [(i, j) for j in (b, *comp["children"]) for i in holds.get((frame, j), ())]
-            for frame in frames
-        }
-        mapped = [{f: [pair[side] for pair in pairs[f]] for f in frames} for side in (0, 1)]
-        facts = [d[name] for name in ("children", "end", "starts") for d in (ref, comp)]
-        for i in TOLERANCES:
-            if is_matching(np.int64(b), np.int64(a), *mapped, *facts, i):
-                hits[i].append(ref["row"])
-    scores: dict[str, float] = {}
-    for i, rows in hits.items():
-        score = metrics.bc(len(rows), len(theirs) - len(rows), len(ours) - len(rows))
-        scores[f"BC({i})"] = np.nan if score is None else score
-    scores |= {
-        "division_recall": len(hits[1]) / len(ours) if ours else np.nan,
-        "division_precision": len(hits[1]) / len(theirs) if theirs else np.nan,
-        "true_divisions": len(ours),
-        "found_divisions": len(theirs),
+    Each is 1 − cost / cost from scratch, and no less than 0.
+    """
+    true, found, cover = matching.true, matching.found, matching.cover
+    covered = np.bincount(cover[cover >= 0], minlength=len(found))
+    counts = {
+        "NS": tally(found, np.maximum(covered - 1, 0)),
+        "FN": tally(true, cover < 0),
+        "FP": tally(found, covered == 0),
     }
-    return scores, np.array(hits[1], int)
+    cost = sum(counts[name] * weight for name, weight in OBJECT_COSTS.items())
+    scratch = OBJECT_COSTS["FN"] * tally(true)
+    costs = {"DET": (cost, scratch)}
+    if matching.tracked:
+        counts |= _link_operations(matching, tally)
+        link_cost = sum(counts[name] * weight for name, weight in LINK_COSTS.items())
+        link_scratch = LINK_COSTS["EA"] * tally(true, true["before"] >= 0)
+        costs["TRA"] = cost + link_cost, scratch + link_scratch
+        costs["LNK"] = link_cost, link_scratch
+    scores = {name: np.maximum(1 - ratio(*pair), 0) for name, pair in costs.items()}
+    return scores | {f"AOGM_{name}": count for name, count in counts.items()}
 
 
-def _divisions(objects: pd.DataFrame) -> dict[int, dict[str, Any]]:
-    """Return, for each track that divides, its last `row` and frame and its children's tracks."""
-    t, track, before = (objects[name].to_numpy() for name in ("t", "track", "before"))
-    divisions: dict[int, dict[str, Any]] = {}
-    for child in np.flatnonzero((before >= 0) & mothers(objects)[before]).tolist():
-        row = before[child]
-        new = {"row": row, "end": int(t[row]), "children": [], "starts": []}
-        division = divisions.setdefault(int(track[row]), new)
-        division["children"].append(int(track[child]))
-        division["starts"].append(int(t[child]))
-    return divisions
+def _link_operations(matching: Matching, tally: Tally) -> Scores:
+    """Links of false or merging objects go with those objects, at no further cost."""
+    true, found, partner = matching.true, matching.found, matching.partner
+    right, earlier = matching.links == "right", found["before"].to_numpy()
+    alone, kept = np.zeros((2, len(found)), bool)
+    alone[partner[partner >= 0]], kept[partner[right]] = True, True
+    changed = right & (_continues(true) != np.append(_continues(found), False)[partner])
+    return {
+        "ED": tally(found, (earlier >= 0) & alone & alone[earlier] & ~kept),
+        "EA": tally(true, (true["before"] >= 0) & ~right),
+        "EC": tally(true, changed),
+    }
+
+
+def _continues(objects: pd.DataFrame) -> np.ndarray:
+    before, track = objects["before"].to_numpy(), objects["track"].to_numpy()
+    return (before >= 0) & (track[before] == track)
+
+
+def division_scores(matching: Matching, tally: Tally) -> Scores:
+    """Return BC(i), and the recall and precision that BC(1) is made of."""
+    true, found, hits = matching.true, matching.found, found_divisions(matching)
+    real, claimed = tally(true, mothers(true)), tally(found, mothers(found))
+    counts = [tally(true, hit) for hit in hits]
+    both = np.where(real > 0, real + claimed, 0)
+    return {f"BC({i})": ratio(2 * counts[i], both) for i in TOLERANCES} | {
+        "division_recall": ratio(counts[1], real),
+        "division_precision": ratio(counts[1], claimed),
+        "true_divisions": real,
+        "found_divisions": claimed,
+    }
+
+
+def found_divisions(matching: Matching) -> np.ndarray:
+    """Tell, for each tolerance and true object, whether it divides and the result agrees.
+
+    The mothers must be partners in the last frame that they share, and each daughter with another
+    in the first that they share. Their ends and starts may differ by the tolerance.
+    """
+    ours, theirs = track_table(matching.true), track_table(matching.found)
+    rows = np.flatnonzero(matching.partner >= 0)
+    t = matching.true["t"].to_numpy()[rows]
+    a = ours.loc[matching.true["track"].to_numpy()[rows]].reset_index()
+    b = theirs.loc[matching.found["track"].to_numpy()[matching.partner[rows]]].reset_index()
+    pairs = a.join(b.add_suffix("_found"))
+    pairs["end_lag"], pairs["start_lag"] = abs(a["end"] - b["end"]), abs(a["start"] - b["start"])
+    alike = (a["children"] > 1) & (a["children"] == b["children"])
+    families = pairs[alike & (t == np.minimum(a["end"], b["end"]))].merge(
+        pairs[t == np.maximum(a["start"], b["start"])],
+        left_on=["track", "track_found"],
+        right_on=["parent", "parent_found"],
+        suffixes=("", "_child"),
+    )
+    hits = np.zeros((len(TOLERANCES), len(matching.true)), bool)
+    for i in TOLERANCES:
+        near = families[(families["end_lag"] <= i) & (families["start_lag_child"] <= i)]
+        near = near.drop_duplicates(["track_found", "track_child"])
+        paired = near.groupby(["track", "track_found"])["track_found_child"].transform("nunique")
+        hits[i, near["last_row"][paired == near["children"]]] = True
+    return hits

@@ -1,177 +1,209 @@
 """Score a result against the truth."""
 
 import itertools
-import json
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
+from embryosim.agents.support.images.frames import ImageFrame
+from embryosim.agents.support.keywords import takes_settings
 from embryosim.agents.support.progress import Progress
 from embryosim.agents.support.validation import validated
-from embryosim.agents.table import POSITION
-from embryosim.experiments.evaluation import breakdown, challenge
-from embryosim.experiments.evaluation.lineages import link_outcomes, mothers
-from embryosim.experiments.evaluation.matching import Matcher, Matching
+from embryosim.experiments.evaluation.assessment import Assessment
+from embryosim.experiments.evaluation.masks import MaskOverlaps, measure_masks
+from embryosim.experiments.evaluation.matcher import Matcher
+from embryosim.experiments.evaluation.matching import Matching
+from embryosim.experiments.evaluation.opening import named_view, open_side
+from embryosim.experiments.evaluation.pairing import with_images
+from embryosim.experiments.evaluation.saving import save_page
 from embryosim.experiments.evaluation.settings import EvaluationSettings
-from embryosim.experiments.evaluation.sources import (
-    Source,
-    add_images,
-    named_view,
-    open_source,
-    outlines_all,
-)
-from embryosim.segmentation.metrics.label_overlaps import TOUCHING_IOU
-from embryosim.segmentation.metrics.scores import object_measures
+from embryosim.experiments.evaluation.sides import Side, open_frames
 
+if TYPE_CHECKING:
+    from typing import Unpack
+
+    from embryosim.experiments.generation.benchmark import Benchmark
+    from embryosim.experiments.generation.dataset import Dataset
+    from embryosim.experiments.keywords import EvaluationKeywords
+    from embryosim.models.tracks.tracks import Tracks
+
+Images: TypeAlias = "str | PathLike[str] | ArrayLike | Sequence[ArrayLike]"
+Points: TypeAlias = "str | PathLike[str] | pd.DataFrame | Tracks"
+Scorable: TypeAlias = "Images | Points | Dataset | Benchmark | Side"
 _FAR_OFF = 0.25
 
 
-@dataclass(frozen=True, eq=False)
-class Evaluation:
-    """What `evaluate` found. docs/evaluation.md explains each score and column."""
+class Evaluation(Assessment):
+    """What `evaluate` found. docs/evaluation.md explains each score and column.
 
-    scores: dict[str, float]
-    """NaN stands for what the truth leaves undefined, such as BC without any division."""
-    frames: pd.DataFrame = field(repr=False)
-    """The measures of each frame."""
-    nuclei: pd.DataFrame = field(repr=False)
-    """Each true nucleus in each frame: what makes it hard, and what became of it."""
-    false_objects: pd.DataFrame = field(repr=False)
-    """The result's objects that stand for no nucleus."""
-    notes: list[str]
-    truth: Source = field(repr=False)
-    result: Source = field(repr=False)
-    matching: Matching = field(repr=False)
+    Attributes
+    ----------
+    scores : dict
+        Each score by name. NaN stands for what the truth leaves undefined.
+    findings, notes : list of str
+        Where the result is worst, and what had to be assumed.
+    frames, nuclei, false_objects, breakdown, lineages : pandas.DataFrame
+        A row for each frame, true nucleus in a frame, false object, bin of a factor, and number of
+        frames that a lineage is followed. Lengths are in µm.
+    matching, truth, result
+        Which object is which, and the two sides as they were opened.
 
-    @cached_property
-    def breakdown(self) -> pd.DataFrame:
-        """The errors in bins of depth, signal-to-noise ratio, crowding, speed, phase and more."""
-        return breakdown.breakdown(self.nuclei)
-
-    @property
-    def findings(self) -> list[str]:
-        """Where the result is worst, in a few sentences."""
-        return breakdown.findings(self.breakdown)
-
-    def to_json(self) -> str:
-        """Return the scores, the breakdown and the notes; NaN becomes null."""
-        scores = {name: None if np.isnan(value) else value for name, value in self.scores.items()}
-        bins = json.loads(self.breakdown.to_json(orient="records"))
-        return json.dumps(scores | {"breakdown": bins, "notes": self.notes}, indent=2)
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from embryosim.experiments import evaluate
+    >>> evaluation = evaluate(np.array([[1, 1, 0, 2, 2, 0, 3]]), np.array([[7, 7, 0, 0, 0, 0, 9]]))
+    >>> evaluation.nuclei[["label", "result_label", "outcome"]]
+       label  result_label  outcome
+    0      1             7  matched
+    1      2             0   missed
+    2      3             9  matched
+    """
 
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> Path:
-        """Write the page to a path that ends in .html, or else the page and the tables into that
-        folder. Return the page's path."""
-        from embryosim.experiments.evaluation.report import save
+        """Write the page to a path that ends in .html, or else the page, scores.json and the tables
+        into that folder. Return the page's path."""
+        from embryosim.experiments.evaluation.pages.report import sections
 
-        return save(self, Path(path), overwrite=overwrite)
+        names = ("frames", "nuclei", "false_objects", "breakdown", "lineages")
+        return save_page(
+            path,
+            f"{self.result.name} against {self.truth.name}",
+            lambda: sections(self),
+            scores=self.to_json(),
+            tables={name: getattr(self, name) for name in names},
+            overwrite=overwrite,
+        )
 
 
+@takes_settings(EvaluationSettings)
 def evaluate(
-    truth: Any,
-    result: Any,
+    truth: Scorable,
+    result: Scorable,
     *,
-    tracks: Any = None,
-    images: Any = None,
+    tracks: "Points | None" = None,
+    images: "Images | None" = None,
     progress: Progress | None = None,
-    **settings: Any,
+    **settings: "Unpack[EvaluationKeywords]",
 ) -> Evaluation:
-    """Score label images or tracks against the truth.
+    """Score a segmentation or a tracking against the truth, and find out where it fails.
 
-    Each side is a path, a `Dataset`, a `Benchmark`, a table of tracks, one 2D or 3D array of labels
-    or a sequence of them. `tracks` is a tracker's table that links the result's labels, `images`
-    are for the page's pictures, and `settings` are those of `EvaluationSettings`.
+    Parameters
+    ----------
+    truth, result : path, Dataset, Benchmark, DataFrame, Tracks, array or sequence of arrays
+        Label images or point tracks. One array is a (y, x) or (z, y, x) frame or a (t, z, y, x)
+        movie, and a sequence holds a frame in each item.
+    tracks : path, DataFrame or Tracks, optional
+        A tracker's table, which links the objects of the result's label images.
+    images : path, array or sequence of arrays, optional
+        The images for the page's pictures, if the truth has none.
+    progress : callable, optional
+        Called with the number of frames that are done, and their total.
+
+    Returns
+    -------
+    Evaluation
+        Its `scores` are a dict, its tables say what became of each nucleus, and its `save` writes
+        a page.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from embryosim.experiments import evaluate
+    >>> truth = np.zeros((8, 32), np.uint16)
+    >>> truth[2:6, 2:6], truth[2:6, 12:16] = 1, 2
+    >>> scores = evaluate(truth, np.where(truth == 2, 0, truth)).scores
+    >>> scores["recall"], scores["precision"], scores["SEG"]
+    (0.5, 1.0, 0.5)
     """
     chosen = validated(EvaluationSettings, settings)
-    view = named_view(result) if chosen.view is None else chosen.view
-    ours = open_source(truth, "the truth", view=view)
-    theirs = open_source(result, "the result", view=ours.view, whole=False)
-    table = None if tracks is None else open_source(tracks, "the tracks", whole=False)
-    if images is not None:
-        add_images(ours, images)
-    done, total = itertools.count(1), len(ours.labels or theirs.labels) + len(ours.outlines)
-    report = progress or (lambda done, total: None)
-    matcher = Matcher(ours, theirs, table, chosen, lambda: report(next(done), total))
-    return _scored(matcher.match(), ours, theirs, matcher.notes)
+    return evaluate_each(truth, [(result, tracks)], images, chosen, progress)[0]
 
 
-def _scored(matching: Matching, truth: Source, result: Source, notes: list[str]) -> Evaluation:
-    true, found, cover = matching.true, matching.found, matching.cover
-    tracked = "before" in true and "before" in found
-    nuclei = true.filter(["t", "label", "track_id", *POSITION]).join(breakdown.factors(true))
-    nuclei["result_label"] = np.append(found["label"].to_numpy(), 0)[cover]
-    if masks := matching.masks:
-        nuclei = nuclei.assign(iou=masks.best_iou("true"), outcome=masks.outcomes())
-        false = found[masks.best_iou("found") < TOUCHING_IOU].drop(index=cover, errors="ignore")
-    else:
-        shared = np.bincount(cover + 1, minlength=1)[cover + 1] > 1
-        nuclei = nuclei.join(true.filter(["distance"]))
-        nuclei["outcome"] = np.select([cover < 0, shared], ["missed", "merged"], "matched")
-        false = found.drop(index=cover, errors="ignore")
-    nuclei["false_beside"] = breakdown.false_beside(true, false)
-
-    scores: dict[str, float] = {}
-    if outlines := matching.outlines:
-        ious = outlines.pairs["iou"].to_numpy()[outlines.held("true")]
-        scores["SEG"] = challenge.seg(len(outlines.true), ious)
-    scores |= challenge.graph_scores(true, found, cover, tracked=tracked)
-    if tracked:
-        divisions, rows = challenge.division_scores(true, found, cover)
-        scores |= divisions
-        nuclei["link"] = link_outcomes(true, found, cover)
-        outcomes = [nuclei.index.isin(rows), mothers(true)]
-        nuclei["division"] = np.select(outcomes, ["found", "missed"], "none")
-        judged = nuclei["link"][nuclei["link"].isin(["right", "wrong", "missing"])]
-        scores["link_recall"] = float((judged == "right").mean())
-    elif "before" in found and (found["before"] >= 0).any():
-        notes.append("The truth has no links, so the result's are not scored.")
-    frames = _frame_measures(matching, nuclei, truth, notes)
-    scores |= frames.drop(columns=["t", "name", "true", "found"]).mean().to_dict()
-    if "distance" in nuclei:
-        scores["distance"] = float(nuclei["distance"].mean())
-    scores |= {"frames": len(frames), "true_objects": len(true), "found_objects": len(found)}
-    if true.empty:
-        notes.append("The truth holds no nucleus.")
-    elif result.table is not None and truth.table is None:
-        notes.append("The result is a simulation and the truth is not: the truth comes first.")
-    elif result.labels and found["label"].nunique() == 1 and true["t"].duplicated().any():
-        notes.append("The result has one label; in a binary mask, label each object first.")
-    elif len(found) and (nuclei["outcome"] != "missed").mean() < _FAR_OFF:
-        notes.append("Few nuclei are found: check the view, the frames and the coordinates.")
-    nuclei = nuclei.astype(
-        dict.fromkeys(nuclei.filter(["outcome", "link", "division"]), "category")
-    )
-    false = false.filter(["t", "label", *POSITION, "radius"])
-    return Evaluation(scores, frames, nuclei, false, notes, truth, result, matching)
-
-
-def _frame_measures(
-    matching: Matching, nuclei: pd.DataFrame, truth: Source, notes: list[str]
-) -> pd.DataFrame:
-    times, outlines = matching.frames, matching.outlines
-    sides = {
-        "true": nuclei,
-        "found": matching.found,
-        "hits": nuclei[nuclei["outcome"] == "matched"],
+def evaluate_each(
+    truth: Scorable,
+    results: Sequence[tuple[Scorable, "Points | None"]],
+    images: "Images | None",
+    settings: EvaluationSettings,
+    progress: Progress | None,
+) -> list[Evaluation]:
+    """Score each pair of a result and its tracks. What several of them share is measured once."""
+    named = [view for result, _ in results if (view := named_view(result)) is not None]
+    view = named[0] if settings.view is None and named else settings.view
+    axes, channel = settings.axes, settings.channel
+    ours = open_side(truth, "the truth", view=view, axes=axes, channel=channel)
+    if len(set(named)) > 1 and ours.view is not None:
+        raise ValueError("the results are of different views: compare those of one view at a time")
+    distinct = {id(result): result for result, _ in results}
+    opened = {
+        key: open_side(
+            result, "the result", view=ours.view, whole=False, axes=axes, channel=channel
+        )
+        for key, result in distinct.items()
     }
-    counts = {
-        side: np.bincount(objects["t"] - times.start, minlength=len(times))
-        for side, objects in sides.items()
+    tables = [None if t is None else open_side(t, "the tracks", whole=False) for _, t in results]
+    _check_use(settings, [ours, *opened.values()], tables)
+    shown = () if images is None else open_frames(images, "the images", axes=axes, channel=channel)
+
+    passes = [side for side in opened.values() if side.labels] or [ours]
+    total = sum(len(ours.labels or side.labels) + len(ours.outlines) for side in passes)
+    done, measured = itertools.count(1), dict[tuple, MaskOverlaps]()
+
+    def measure(first: Sequence[ImageFrame], second: Sequence[ImageFrame]) -> MaskOverlaps:
+        if (key := (tuple(first), tuple(second))) not in measured:
+            measured[key] = measure_masks(
+                first,
+                second,
+                voxel_size=settings.voxel_size or ours.voxel_size,
+                tick=lambda: progress(min(next(done), total), total) if progress else None,
+            )
+        return measured[key]
+
+    evaluations = []
+    for (result, _), table in zip(results, tables, strict=True):
+        matcher = Matcher(ours, opened[id(result)], table, settings, measure)
+        matching, theirs = matcher.match(), matcher.result
+        illustrated = with_images(matcher.truth, theirs, shown)
+        notes = dict.fromkeys([*matcher.notes, *_remarks(matching, illustrated, theirs)])
+        evaluations.append(Evaluation(matching, illustrated, theirs, list(notes)))
+    return evaluations
+
+
+def _check_use(settings: EvaluationSettings, sides: list[Side], tables: list[Side | None]) -> None:
+    """Refuse settings that would be dropped unseen."""
+    if settings.label_column and not any(tables):
+        raise ValueError("--label-column names a column of --tracks, which is not given")
+    if not any(tables) and all(side.points is None for side in sides):
+        if settings.reading.model_fields_set:
+            raise ValueError("--set says how tracks are read, but both sides are label images")
+        if settings.max_distance:
+            raise ValueError("--max-distance is for points, but both sides are label images")
+
+
+def _remarks(matching: Matching, truth: Side, result: Side) -> list[str]:
+    """Point out what the scores leave out, and what looks like a slip."""
+    true, found, outlines = matching.true, matching.found, matching.outlines
+    inside = true["outcome"][true["outcome"] != "border"]
+    remarks = {
+        "No voxel size in µm is stated, so lengths count as voxels; --voxel-size gives it.": any(
+            not field.calibrated for field in matching.fields
+        ),
+        "The truth has no links, so the result's are not scored.": not matching.tracked
+        and np.any(found.get("before", -1) >= 0),
+        "Where a truth outlines only some nuclei, the others count as false.": truth.outlines
+        and "iou" in true,
+        "Only some frames have outlines, so F1 counts the markers that are covered.": outlines
+        and not matching.outlined,
+        "The truth holds no nucleus.": true.empty,
+        "The result is a simulation and the truth is not: the truth comes first.": truth.table
+        is None
+        and result.table is not None,
+        "Few nuclei are found: check the view, the frames and the coordinates.": len(found)
+        and (inside != "missed").sum() < _FAR_OFF * len(true),
     }
-    names = [frame.name for frame in truth.labels] or [f"frame {t}" for t in times]
-    frames = pd.DataFrame({"t": times, "name": names, **counts})
-    hits = frames.pop("hits")
-    if outlines and (matching.masks or outlines_all(truth.outlines, len(times))):
-        if truth.outlines and matching.masks:
-            notes.append("Where a truth outlines only some nuclei, the others count as false.")
-        return frames.join(outlines.frames)
-    if outlines:
-        notes.append("Only some frames have outlines, so F1 counts the markers that are covered.")
-    rows = zip(frames["true"], frames["found"], map(np.ones, hits), strict=True)
-    measures = pd.DataFrame([object_measures(*row) for row in rows])
-    return frames.join(measures.drop(columns="average_precision"))
+    return [text for text, applies in remarks.items() if applies]

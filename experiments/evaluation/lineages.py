@@ -3,35 +3,23 @@
 As in the Challenge, a track ends at a division and at a gap, and what follows is its child.
 """
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 
-from embryosim.agents.support.guards import reading
-from embryosim.models.tracks.reading.records import numbers
-from embryosim.models.tracks.reading.sheet import Sheet
-from embryosim.models.tracks.tracks import Tracks
-
-_LIST_COLUMNS = {"label": 0, "first": 1, "last": 2, "parent": 3}
-
-
-def read_track_list(path: Path) -> pd.DataFrame:
-    """Read the `first` and `last` frame and the `parent` of each label from a res_track.txt."""
-    with reading(path):
-        table = pd.DataFrame({name: np.empty(0, int) for name in _LIST_COLUMNS})
-        if path.read_bytes().strip():
-            cells = Sheet(path).read(0, _LIST_COLUMNS, width=4)
-            table = pd.DataFrame({name: numbers(cells[name]).astype(np.int64) for name in cells})
-        if (twice := table["label"].duplicated()).any():
-            raise ValueError(f"track {table['label'][twice].iloc[0]} is listed twice")
-    return table.set_index("label")
+from embryosim.models.tracks.tracks import Tracks, roots
 
 
 def link_by_label(
-    objects: pd.DataFrame, track_list: pd.DataFrame | None, name: str, notes: list[str]
+    objects: pd.DataFrame,
+    track_list: pd.DataFrame | None,
+    numbers: np.ndarray | None,
+    name: str,
+    notes: list[str],
 ) -> pd.DataFrame:
-    """Link equal labels over time, and each label's first object to its parent's last."""
+    """Link equal labels over time, and each label's first object to its parent's last.
+
+    With the `numbers` of all the frames, the list is checked against the objects.
+    """
     t, label = objects["t"].to_numpy(), objects["label"].to_numpy()
     order = np.lexsort((t, label))
     same = np.diff(label[order], prepend=-1) == 0
@@ -51,11 +39,13 @@ def link_by_label(
             )
         before[children] = mothers
         wrong = len(track_list.index.symmetric_difference(listed.index))
-        if "first" in listed:
-            spans = (listed["first"] != t[firsts]) | (listed["last"] != t[lasts])
+        if "first" in listed and numbers is not None:
+            spans = (listed["first"] != numbers[t[firsts]]) | (listed["last"] != numbers[t[lasts]])
             wrong += (spans & listed["first"].notna()).sum()
-        if wrong:
-            notes.append(f"{name}: the list and the masks differ on {wrong:,} tracks; masks count.")
+        if wrong and numbers is not None:
+            notes.append(
+                f"{name}: the list and the masks differ on {wrong:,} tracks, and the masks count."
+            )
     return objects.assign(before=before, track=track)
 
 
@@ -85,25 +75,39 @@ def tracked_by_links(objects: pd.DataFrame) -> pd.DataFrame:
     return objects.assign(track=linked.lineage()[0])
 
 
-def mothers(objects: pd.DataFrame) -> np.ndarray:
-    """Tell the rows from which two or more links leave."""
+def child_counts(objects: pd.DataFrame) -> np.ndarray:
+    """Count the links that leave each object."""
     before = objects["before"].to_numpy()
-    return np.bincount(before[before >= 0], minlength=len(before)) > 1
+    return np.bincount(before[before >= 0], minlength=len(before))
 
 
-def link_outcomes(true: pd.DataFrame, found: pd.DataFrame, cover: np.ndarray) -> np.ndarray:
-    """Say what became of the link that leads to each true object.
+def mothers(objects: pd.DataFrame) -> np.ndarray:
+    """Tell the objects from which two or more links leave."""
+    return child_counts(objects) > 1
 
-    It is `right`; `wrong` (it comes from another object); `missing`; `undetected` (one of its ends
-    was not found, or not alone); or there is `none`.
-    """
-    before = true["before"].to_numpy()
-    alone = np.where(np.bincount(cover + 1, minlength=1)[cover + 1] == 1, cover, -1)
-    chosen = np.append(found["before"].to_numpy(), -1)[alone]
-    outcomes = {
-        "none": before < 0,
-        "undetected": (alone < 0) | (alone[before] < 0),
-        "missing": chosen < 0,
-        "right": chosen == alone[before],
-    }
-    return np.select(list(outcomes.values()), list(outcomes), "wrong")
+
+def track_table(objects: pd.DataFrame) -> pd.DataFrame:
+    """Return each track's `first_row` and `last_row`, its `start`, `end` and `length` in frames,
+    its `parent` or -1, and its number of `children`."""
+    t, track, before = (objects[name].to_numpy() for name in ("t", "track", "before"))
+    order = np.lexsort((t, track))
+    opens = np.diff(track[order], prepend=-1) != 0
+    first, last = order[opens], order[np.roll(opens, -1)]
+    columns = {"first_row": first, "last_row": last, "start": t[first], "end": t[last]}
+    return pd.DataFrame(columns, pd.Index(track[first], name="track")).assign(
+        length=t[last] - t[first] + 1,
+        parent=np.append(track, -1)[before[first]],
+        children=child_counts(objects)[last],
+    )
+
+
+def identities(objects: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """Return each object's identity, which lasts from division to division, and each identity's
+    parent or -1. They are numbered from 0 as they appear, so parents come before their children."""
+    before = objects["before"].to_numpy()
+    start = roots(before, (before >= 0) & ~mothers(objects)[before])
+    starts = np.unique(start)
+    starts = starts[np.argsort(objects["t"].to_numpy()[starts], kind="stable")]
+    number = np.empty(len(objects), np.int64)
+    number[starts] = np.arange(len(starts))
+    return number[start], np.append(number[start], -1)[before[starts]]

@@ -33,6 +33,10 @@ class Section:
     pictures: Sequence[Picture] = ()
     across: int = 1
     """Pictures in a row."""
+    items: Sequence[str] = ()
+    """A list, which follows the text."""
+    folded: bool = False
+    """Whether the table stays hidden until it is asked for."""
 
 
 def write_page(path: Path, title: str, sections: Sequence[Section]) -> None:

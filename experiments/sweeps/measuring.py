@@ -12,12 +12,16 @@ import numpy as np
 import pandas as pd
 import tifffile
 
+from embryosim.agents.support.images.frames import ImageFrame, list_frames
+from embryosim.agents.support.images.masks import instance_labels
+from embryosim.agents.support.images.reading import Image
 from embryosim.agents.table import POSITION
 from embryosim.experiments.config.settings import Config
 from embryosim.experiments.evaluation.evaluating import Evaluation, evaluate
-from embryosim.experiments.evaluation.frames import Frame, frames_at, paired
-from embryosim.experiments.evaluation.masks import compare
-from embryosim.experiments.evaluation.sources import Source, open_benchmark, open_source
+from embryosim.experiments.evaluation.masks import measure_masks
+from embryosim.experiments.evaluation.opening import open_side
+from embryosim.experiments.evaluation.pairing import with_images
+from embryosim.experiments.evaluation.sides import Side
 from embryosim.experiments.sweeps.methods import call, load, run_command
 from embryosim.experiments.sweeps.plan import Run
 
@@ -60,14 +64,14 @@ class Measurement:
         fraction, rate = model.learned.fraction, model.settings.frame_rate
         return fidelity(model.tracks, nuclei, fraction=fraction, frame_rate=rate)
 
-    def _truth(self) -> Source:
+    def _truth(self) -> Side:
         if self.sweep.images is None:
             if self._benchmark.lineage(0).empty:
                 raise ValueError("no nucleus is in the field of view; see shape and voxel_size")
-            return open_benchmark(self._benchmark, 0)
-        truth = open_source(self.sweep.labels, "the labels")
-        images = frames_at(self.sweep.images, channel=self.sweep.channel)
-        truth.images = paired(truth.labels, images, "the images")
+            return open_side(self._benchmark, "the truth", view=0)
+        truth = open_side(self.sweep.labels, "the labels")
+        images = list_frames(self.sweep.images, channel=self.sweep.channel)
+        truth = with_images(truth, truth, images)
         truth.voxel_size = self.config.field.voxel_size or truth.voxel_size
         return truth
 
@@ -75,7 +79,7 @@ class Measurement:
     def _benchmark(self) -> "Benchmark":
         return _benchmark(self.config.model_dump_json())
 
-    def _functions(self, truth: Source) -> Evaluation:
+    def _functions(self, truth: Side) -> Evaluation:
         if self.sweep.segmenter == "truth" and truth.table is not None:  # nothing is rendered
             centres = truth.table[[f"voxel_{axis}" for axis in POSITION]] * np.array(
                 truth.voxel_size
@@ -86,20 +90,20 @@ class Measurement:
         labels = truth.labels
         if self.sweep.segmenter != "truth":
             labels = [self._segment(truth, t) for t in range(len(truth.images))]
-        result = Source(name="the result", labels=labels)
+        result = Side(name="the result", labels=labels)
         if not self.sweep.tracker:
             return evaluate(truth, result)
-        objects = compare(labels, None, voxel_size=truth.voxel_size)
+        objects = measure_masks(labels, voxel_size=truth.voxel_size)
         if objects.true.empty:
             return evaluate(truth, result, linked=True)
-        tracks = self._track(objects.true, planar=objects.planar)
-        size = tuple(objects.spacings[0])
+        tracks = self._track(objects.true, planar=objects.fields[0].planar)
+        size = tuple(objects.fields[0].spacing)
         return evaluate(truth, result, tracks=tracks, coordinates="image", voxel_size=size)
 
-    def _segment(self, truth: Source, t: int) -> Frame:
+    def _segment(self, truth: Side, t: int) -> ImageFrame:
         """Segment one frame, and keep its labels on disk."""
-        image, stated = truth.images[t].open()
-        image, seed = np.asarray(image), self.config.seed
+        read = truth.images[t].read()
+        image, stated, seed = np.asarray(read.frames[0]), read.spacing, self.config.seed
         spacing = truth.voxel_size[-image.ndim :] if truth.voxel_size else stated
         if self.sweep.segmenter:
             offered = {"spacing": spacing or (1.0,) * image.ndim, "seed": seed}
@@ -114,9 +118,9 @@ class Measurement:
         name, path = f"what the segmenter made of {truth.images[t].name}", self.scratch / f"{t}.tif"
         if not hasattr(labels, "shape"):
             raise ValueError(f"the segmenter returned a {type(labels).__name__}, not an array")
-        labels = Frame(name, lambda: (labels, None)).labels()[0]
+        labels = instance_labels(labels, name)[0]
         tifffile.imwrite(path, labels, photometric="minisblack", compression="zstd")
-        return Frame(name, lambda: (tifffile.imread(path), spacing))
+        return ImageFrame(name, lambda: Image([tifffile.imread(path)], spacing, (), bool(spacing)))
 
     def _track(self, objects: pd.DataFrame, *, planar: bool) -> pd.DataFrame:
         """Hand the tracker the detections, in an order that tells nothing of their identity."""
@@ -129,22 +133,22 @@ class Measurement:
             raise ValueError(f"the tracker returned a {type(tracks).__name__}, not a DataFrame")
         return tracks
 
-    def _command(self, truth: Source) -> Evaluation:
+    def _command(self, truth: Side) -> Evaluation:
         images, folder = self.sweep.images, self.scratch / "result"
         if images is None:
             from embryosim.experiments.generation.generating import generate
 
-            truth = open_source(generate(self._benchmark, self.scratch / "data"), "data", view=0)
+            truth = open_side(generate(self._benchmark, self.scratch / "data"), "data", view=0)
             zarr = "ctc" not in self.config.formats and "ome-zarr" in self.config.formats
             images = self.scratch / "data" / ("01.ome.zarr" if zarr else "01")
         folder.mkdir()
-        size = truth.voxel_size or truth.images[0].open()[1] or (1, 1, 1)
+        size = truth.voxel_size or truth.images[0].read().spacing or (1, 1, 1)
         values = {"images": images, "result": folder, "seed": self.config.seed, "voxel_size": size}
         with self._timed():
             run_command(self.sweep.command or (), values | self.run.options["command"])
         if not any(folder.iterdir()):
             raise ValueError("the command wrote nothing into {result}")
-        result = open_source(folder, "the result")
+        result = open_side(folder, "the result")
         tables = [path for path in folder.glob("tracks.*") if path.suffix in _TABLES]
         tracks = tables[0] if tables and result.labels else None
         return evaluate(truth, result, tracks=tracks, coordinates=self.sweep.coordinates)

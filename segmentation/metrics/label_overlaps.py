@@ -8,10 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from embryosim.agents.table import POSITION
-from embryosim.segmentation.metrics.label_passes import overlap_sums
+from embryosim.agents.support.centroids import label_sums
 
 MATCHING_IOU = 0.5
 TOUCHING_IOU = 0.1
@@ -68,40 +66,13 @@ class Overlaps:
 
 
 def find_overlaps(truth: np.ndarray, result: np.ndarray) -> Overlaps:
-    """Compare two arrays of one shape from `as_labels`. Centroids are in voxels."""
-    sums = overlap_sums(truth, result)
-    true, found = _objects(sums, 0), _objects(sums, 1)
-    both = sums[(sums[:, 0] > 0) & (sums[:, 1] > 0)]
-    a, b = true["label"].searchsorted(both[:, 0]), found["label"].searchsorted(both[:, 1])
-    shared = both[:, 2]
+    """Compare two label images of one shape. Centroids are in voxels."""
+    sums = label_sums(truth, result)
+    true, found = sums.centroids(0), sums.centroids(1)
+    both = sums.labels.all(axis=1)
+    a, b = (
+        side["label"].searchsorted(sums.labels[both, i]) for i, side in enumerate((true, found))
+    )
+    shared = sums.voxels[both]
     iou = shared / (true["voxels"][a] + found["voxels"][b] - shared)
     return Overlaps(true, found, {"true": a, "found": b, "voxels": shared, "iou": iou})
-
-
-def _objects(sums: np.ndarray, side: int) -> dict[str, np.ndarray]:
-    sums = sums[sums[:, side] > 0]
-    labels, rows = np.unique(sums[:, side], return_inverse=True)
-    voxels, *moments = (np.bincount(rows, column) for column in sums[:, 2:].T)
-    centroids = {axis: moment / voxels for axis, moment in zip(POSITION, moments, strict=True)}
-    return {"label": labels, "voxels": voxels.astype(np.int64), **centroids}
-
-
-def as_labels(labels: ArrayLike, name: str) -> np.ndarray:
-    """Return 2D or 3D labels as (z, y, x), of one of the few types that the kernels take."""
-    array = np.asarray(labels)
-    if array.ndim not in (2, 3) or not array.size:
-        raise ValueError(f"{name} has the shape {array.shape}, not 2D or 3D labels")
-    array, kind = array.reshape(-1, *array.shape[-2:]), array.dtype.kind
-    if kind not in "buif" or (kind == "f" and not all(map(_is_whole, array))):
-        raise ValueError(f"{name} holds labels that are not whole numbers")
-    if kind in "if" and array.min() < 0:
-        raise ValueError(f"{name} holds negative labels")
-    size = 8 if kind == "f" else array.dtype.itemsize
-    if size == 8 and int(array.max()) >= 2**63:
-        raise ValueError(f"{name} holds labels of 2^63 or more")
-    dtype = {4: np.uint32, 8: np.int64}.get(size, np.uint16)
-    return np.require(array.view(dtype) if array.dtype == np.int32 else array, dtype, ["C", "W"])
-
-
-def _is_whole(plane: np.ndarray) -> bool:
-    return bool((np.isfinite(plane) & (plane == np.trunc(plane))).all())

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import tifffile
+from skimage.measure import regionprops_table
 
 from embryosim.experiments import Config, generate
 
@@ -44,6 +45,15 @@ def labels(dataset):
 def parents(dataset):
     rows = np.loadtxt(dataset.folder / "01_GT/TRA/man_track.txt", int)
     return dict(zip(rows[:, 0].tolist(), rows[:, 3].tolist(), strict=True))
+
+
+@pytest.fixture
+def centroids(labels, parents):
+    """The truth as a tracker would write it, in voxels."""
+    frames = [pd.DataFrame(regionprops_table(f, properties=["label", "centroid"])) for f in labels]
+    table = pd.concat(frames, keys=range(len(frames)), names=["t"]).reset_index("t")
+    table.columns = ["t", "track_id", "z", "y", "x"]
+    return table.assign(parent_track_id=table["track_id"].map(parents)).reset_index(drop=True)
 
 
 @pytest.fixture

@@ -8,7 +8,6 @@ import pandas as pd
 import pytest
 import tifffile
 from PIL import Image
-from skimage.measure import regionprops_table
 
 from embryosim.experiments import Benchmark, evaluate
 
@@ -18,15 +17,6 @@ PERFECT = {"DET": 1, "TRA": 1, "BC(0)": 1, "f1": 1}
 def main_scores(*sides, **settings):
     scores = evaluate(*sides, **settings).scores
     return {name: scores.get(name) for name in PERFECT}
-
-
-@pytest.fixture
-def centroids(labels, parents):
-    """The truth as a tracker would write it, in voxels."""
-    frames = [pd.DataFrame(regionprops_table(f, properties=["label", "centroid"])) for f in labels]
-    table = pd.concat(frames, keys=range(len(frames)), names=["t"]).reset_index("t")
-    table.columns = ["t", "track_id", "z", "y", "x"]
-    return table.assign(parent_track_id=table["track_id"].map(parents)).reset_index(drop=True)
 
 
 @pytest.mark.parametrize("part", ["02_GT", "02_GT/TRA", "02_GT/SEG", "02.ome.zarr"])
@@ -50,11 +40,11 @@ def test_zarr_and_a_benchmark_score_as_the_tiffs(
     dataset, labels, parents, damage, write_masks, tmp_path
 ):
     result = write_masks("result", *damage(labels, parents, 1))
-    wanted = evaluate(dataset, result).scores
+    wanted = evaluate(dataset, result, margin=-100).scores  # masks alone show no centres
     shutil.copytree(dataset.folder, tmp_path / "zarr", ignore=shutil.ignore_patterns("0?", "*_GT"))
     shutil.copytree(dataset.folder / "01_GT", tmp_path / "01_GT")
     for truth in (tmp_path / "zarr", tmp_path / "01_GT", Benchmark(dataset.config)):
-        assert evaluate(truth, result).scores == pytest.approx(wanted)
+        assert evaluate(truth, result, margin=-100).scores == pytest.approx(wanted, nan_ok=True)
 
 
 @pytest.mark.parametrize("name", ["01_tracks.csv", "02_tracks.geff", "nuclei.parquet"])
@@ -168,8 +158,8 @@ def test_what_does_not_fit_is_refused_with_both_sides(dataset, labels, write_mas
         evaluate(dataset, write_masks("short", labels[:5], prefix="t"))
     with pytest.raises(ValueError, match=r"\(24, 64, 60\) in man_track000.*\(24, 64, 59\)"):
         evaluate(dataset, labels[..., 1:])
-    for wrong, cause in ((labels / 2, "not whole numbers"), (-labels.astype(int), "negative")):
-        with pytest.raises(ValueError, match=cause):
+    for wrong in (labels / 2, -labels.astype(int)):
+        with pytest.raises(ValueError, match="whole numbers from 0"):
             evaluate(dataset, wrong)
     first, second = np.unique(labels[0])[1:3].tolist()
     with pytest.raises(ValueError, match=f"starts in frame 0, but its parent {second} lasts"):

@@ -13,7 +13,6 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from embryosim.experiments import evaluate
-from embryosim.experiments.evaluation import challenge
 from embryosim.segmentation import match_objects, score
 
 SHARED = ["SEG", "DET", "TRA", "LNK", *(f"BC({i})" for i in range(4))]
@@ -29,9 +28,8 @@ def assert_as_ctc_evaluate(scores, truth, result):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_damaged_copy_scores_as_in_ctc_evaluate(
-    dataset, labels, parents, damage, write_masks, seed, monkeypatch
+    dataset, labels, parents, damage, write_masks, seed
 ):
-    monkeypatch.setattr(challenge, "_PIECE", 10**seed * 5)
     result = write_masks("01_RES", *damage(labels, parents, seed))
     scores = evaluate(dataset, result).scores
     assert all(scores[name] > 0 for name in SHARED) and scores["BC(3)"] < 1
@@ -140,7 +138,7 @@ def test_planted_errors_fall_into_their_bins(dataset, labels):
     for row in seen[seen["depth"] > limit].itertuples():
         frame = labels[row.t - dataset.frames.start]
         frame[frame == row.label] = 0
-    evaluation = evaluate(dataset, labels)
+    evaluation = evaluate(dataset, labels, margin=-100)
     table = evaluation.breakdown
     assert set(table["factor"]) >= {"depth", "snr", "crowding", "speed", "phase"}
     assert (
@@ -149,7 +147,8 @@ def test_planted_errors_fall_into_their_bins(dataset, labels):
     depth = table[table["factor"] == "depth"]
     assert set(depth["recall"][depth["high"] <= limit]) == {1}
     assert set(depth["recall"][depth["low"] > limit]) == {0}
-    assert "0.0% at" in next(line for line in evaluation.findings if "depth" in line)
+    (finding,) = evaluation.findings
+    assert finding.startswith("Nuclei matched: 0.0% where the depth")
     assert not evaluate(dataset, dataset).findings
 
 

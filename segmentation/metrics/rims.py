@@ -1,45 +1,9 @@
-"""The two passes over a pair of (z, y, x) label images. Neither makes a copy of them."""
+"""Distances between the outlines of two (z, y, x) label images, without a copy of either."""
 
 import numpy as np
 
+from embryosim.agents.support.centroids import is_empty
 from embryosim.agents.support.kernels import inlined, kernel
-
-
-@kernel
-def overlap_sums(truth: np.ndarray, result: np.ndarray) -> np.ndarray:
-    """Return a row for each pair of labels that share voxels, but for that of the backgrounds:
-    the two labels, the number of voxels, and the sums of their z, y and x."""
-    depth, height, width = truth.shape
-    places = {(0, 0): 0}
-    sums = np.zeros((width + 1, 6), np.int64)
-    for z in range(depth):
-        for y in range(height):
-            true, found = truth[z, y], result[z, y]
-            if _is_empty(true) and _is_empty(found):
-                continue
-            if len(places) + width > len(sums):
-                sums = np.concatenate((sums, np.zeros_like(sums)))
-            _add_runs(true, found, z, y, places, sums)
-    return sums[1 : len(places)].copy()
-
-
-@kernel
-def _add_runs(
-    true: np.ndarray, found: np.ndarray, z: int, y: int, places: dict, sums: np.ndarray
-) -> None:
-    x = 0
-    while x < len(true):
-        start, first, second = x, true[x], found[x]
-        while x < len(true) and true[x] == first and found[x] == second:
-            x += 1
-        if first or second:
-            pair, length = (np.int64(first), np.int64(second)), x - start
-            row = places.setdefault(pair, len(places))
-            sums[row, 0], sums[row, 1] = pair
-            sums[row, 2] += length
-            sums[row, 3] += length * z
-            sums[row, 4] += length * y
-            sums[row, 5] += length * (start + x - 1) // 2
 
 
 @kernel
@@ -53,7 +17,7 @@ def rim_distances(
     for z in range(own.shape[0]):
         for y in range(own.shape[1]):
             line = own[z, y]
-            if _is_empty(line):
+            if is_empty(line):
                 continue
             for x in range(len(line)):
                 if not line[x]:
@@ -103,11 +67,3 @@ def _on_rim(image: np.ndarray, z: int, y: int, x: int) -> bool:
         or image[z, y + 1, x] != label
         or (depth > 1 and (image[z - 1, y, x] != label or image[z + 1, y, x] != label))
     )
-
-
-@kernel
-def _is_empty(line: np.ndarray) -> bool:
-    some = False
-    for x in range(len(line)):  # without an early exit, the loop is vectorised
-        some |= line[x] != 0
-    return not some

@@ -1,0 +1,123 @@
+"""What an evaluation found, as scores and tables."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from embryosim.agents.table import POSITION
+from embryosim.experiments.evaluation import breakdown, findings
+from embryosim.experiments.evaluation.challenge import found_divisions
+from embryosim.experiments.evaluation.lineage_scores import error_free_curve
+from embryosim.experiments.evaluation.lineages import mothers
+from embryosim.experiments.evaluation.matching import Matching
+from embryosim.experiments.evaluation.scoring import all_scores, frame_measures
+from embryosim.experiments.evaluation.sides import Side
+from embryosim.experiments.evaluation.summary import score_groups, size_line
+from embryosim.experiments.evaluation.tally import Tally
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Assessment:
+    """All of an `Evaluation` but its page, which is drawn from this."""
+
+    matching: Matching
+    truth: Side
+    result: Side
+    notes: list[str] = field(default_factory=list)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(scores={self.scores}, notes={self.notes})"
+
+    def __str__(self) -> str:
+        """The main scores and the findings, as the command prints them."""
+        lines = [size_line(self.scores)]
+        for rule, rows in score_groups(self.scores).items():
+            lines += [
+                "",
+                f"{rule}.",
+                *(f"{name:<20}{value:>7}  {text}" for name, value, text in rows),
+            ]
+        return "\n".join(lines + [""] * bool(self.findings) + self.findings)
+
+    @cached_property
+    def scores(self) -> dict[str, float]:
+        """NaN stands for what the truth leaves undefined, such as BC without any division."""
+        scores = all_scores(self.matching, Tally())
+        return {name: np.nan if np.isnan(v[0]) else v[0].item() for name, v in scores.items()}
+
+    @cached_property
+    def frames(self) -> pd.DataFrame:
+        """The measures of each frame."""
+        matching, (true, found) = self.matching, self.matching.detections
+        names = [frame.name for frame in self.truth.labels or self.result.labels]
+        table = pd.DataFrame({"t": matching.frames})
+        table["name"] = names or [f"frame {t}" for t in matching.frames]
+        border = true[true["outcome"] == "border"]
+        for name, objects in (("true", true), ("found", found), ("border", border)):
+            table[name] = np.bincount(objects["t"], minlength=len(table))
+        table = table.assign(**{k: v[0] for k, v in frame_measures(matching, Tally())[0].items()})
+        outlines = matching.outlines
+        return table.join(outlines.frames) if outlines and matching.outlined else table
+
+    @cached_property
+    def nuclei(self) -> pd.DataFrame:
+        """Each true nucleus in each frame: what makes it hard, and what became of it."""
+        matching, true, found = self.matching, self.matching.true, self.matching.found
+        table = self._numbered(true.filter(["t", "label", "track_id", *POSITION]))
+        table = table.join(breakdown.factors(true, matching.frames))
+        table["result_label"] = np.append(found["label"].to_numpy(), 0)[matching.cover]
+        table = table.join(true.filter(["iou", "distance", "outcome"]))
+        table["false_beside"] = breakdown.false_beside(true, found[found["outcome"] == "false"])
+        if matching.tracked:
+            divisions = [found_divisions(matching)[1], mothers(true)]
+            table["link"] = pd.Categorical(matching.links)
+            table["division"] = pd.Categorical(np.select(divisions, ["found", "missed"], "none"))
+        return table
+
+    @cached_property
+    def false_objects(self) -> pd.DataFrame:
+        """The result's objects that stand for no nucleus."""
+        false = self.matching.found.query("outcome == 'false'")
+        return self._numbered(false.filter(["t", "label", *POSITION, "radius"]))
+
+    @cached_property
+    def breakdown(self) -> pd.DataFrame:
+        """The errors in bins of depth, signal-to-noise ratio, crowding, speed, phase and more."""
+        return breakdown.breakdown(self.nuclei)
+
+    @cached_property
+    def lineages(self) -> pd.DataFrame:
+        """For each number of `frames`, the `lineages` that last so long from some nucleus on, and
+        the fraction of them that stay `error_free`. Without tracks, it is empty."""
+        curve = error_free_curve(self.matching, Tally()) if self.matching.tracked else [[[]]] * 2
+        table = pd.DataFrame({"lineages": curve[0][0], "error_free": curve[1][0]})
+        return table[table["lineages"] > 0].reset_index(names="frames")
+
+    @cached_property
+    def findings(self) -> list[str]:
+        """Where the result is worst, in a few sentences."""
+        return findings.findings(self.nuclei, self.individuals)
+
+    @property
+    def individuals(self) -> np.ndarray:
+        """A number for each row of `nuclei` that is the same for one nucleus in all its frames."""
+        return np.asarray(self.matching.true.get("track", self.matching.true.index))
+
+    def to_json(self) -> str:
+        """Return the scores, the breakdown, the findings and the notes; NaN becomes null."""
+        parts = {"breakdown": self.breakdown, "lineages": self.lineages}
+        return as_json(self.scores | parts | {"findings": self.findings, "notes": self.notes})
+
+    def _numbered(self, objects: pd.DataFrame) -> pd.DataFrame:
+        return objects.assign(t=self.matching.frames[objects["t"]])
+
+
+def as_json(content: Mapping[str, Any]) -> str:
+    """Return strict JSON, in which a table is a list of its rows and NaN is null."""
+    text = json.dumps(content, default=lambda table: table.to_dict("records"))
+    return json.dumps(json.loads(text, parse_constant=lambda _: None), indent=2)

@@ -1,0 +1,185 @@
+"""Name the conditions under which a result is worst, and tell them from those that go with them.
+
+Bright nuclei may fare badly only because nuclei in mitosis are bright. So a factor is named only if
+most of its gap remains among nuclei that are alike in the factors that matter more.
+"""
+
+from dataclasses import dataclass
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from embryosim.experiments.evaluation.breakdown import FACTORS, quantile_edges
+from embryosim.experiments.evaluation.matching import JUDGED_LINKS
+
+MEASURES = {
+    "recall": "Nuclei matched",
+    "noticed": "Nuclei found in any shape",
+    "iou": "Mean IoU",
+    "clean": "Nuclei with no false object beside them",
+    "link_recall": "Links right",
+    "division_recall": "Divisions found",
+}
+_THRESHOLDS, _STRATA, _MOST = 100, 12, 3
+_PHASE_ENDS = np.array([0, 0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5])
+_LEAST_GAP, _STANDARD_ERRORS, _FEWEST_NUCLEI, _LEAST_REMAINING = 0.01, 4, 5, 0.5
+
+
+def judged_values(nuclei: pd.DataFrame) -> pd.DataFrame:
+    """Return each nucleus's part in the `MEASURES`: 1 is best, and NaN where it has no say."""
+    outcome = nuclei["outcome"]
+    values = pd.DataFrame({"recall": outcome == "matched"}, dtype=float)
+    if "iou" in nuclei:
+        if (outcome == "misshapen").sum() > (outcome == "missed").sum() > 0:
+            values["noticed"] = 1.0 * (outcome != "missed")
+        values["iou"] = nuclei["iou"].where(outcome != "missed")
+    values["clean"] = 1.0 * (nuclei["false_beside"] == 0)
+    if "link" in nuclei:
+        link, division = nuclei["link"], nuclei["division"]
+        values["link_recall"] = (1.0 * (link == "right")).where(link.isin(JUDGED_LINKS))
+        values["division_recall"] = (1.0 * (division == "found")).where(division != "none")
+    return values.where(outcome != "border", axis=0)
+
+
+@dataclass(frozen=True)
+class Condition:
+    """A factor's values below `low` and from `high` up or, if not `outside`, those between."""
+
+    factor: str
+    low: float
+    high: float
+    outside: bool
+
+    def holds(self, nuclei: pd.DataFrame) -> np.ndarray:
+        values = nuclei[self.factor].to_numpy(float)
+        return ((values < self.low) | (values >= self.high)) == self.outside
+
+    def __str__(self) -> str:
+        below, above = f"below {self.low:g}", f"{self.high:g} or more"
+        if self.outside:
+            limits = ((below, self.low), (above, self.high))
+            return " or ".join(text for text, limit in limits if np.isfinite(limit))
+        return f"{self.low:g} to {self.high:g}"
+
+
+class _Gap(NamedTuple):
+    size: float
+    """How much lower the values are where a condition holds."""
+    strength: float
+    """The sum of squares that this explains, or 0 if chance could."""
+
+
+def findings(nuclei: pd.DataFrame, individuals: np.ndarray) -> list[str]:
+    """Say for each measure where it falls, in a sentence for each factor that matters."""
+    lines = []
+    for measure, values in judged_values(nuclei).items():
+        causes, companions = hard_conditions(values, nuclei, individuals)
+        for condition in causes:
+            known = values.where(nuclei[condition.factor].notna())
+            hard = condition.holds(nuclei)
+            inside, outside = (as_text(measure, known[rows].mean()) for rows in (hard, ~hard))
+            lines.append(
+                f"{MEASURES[measure]}: {inside} where the {FACTORS[condition.factor]} is "
+                f"{condition}, against {outside} elsewhere."
+            )
+        if companions:
+            names = ", ".join(FACTORS[factor].partition(" (")[0] for factor in companions)
+            given = "these" if len(causes) > 1 else "that"
+            lines[-1] += f" Given {given}, little is left of the gap by {names}."
+    return lines
+
+
+def as_text(measure: str, mean: float) -> str:
+    return f"{mean:.2f}" if measure == "iou" else f"{mean:.1%}"
+
+
+def hard_conditions(
+    values: pd.Series, nuclei: pd.DataFrame, individuals: np.ndarray, below: float = np.inf
+) -> tuple[list[Condition], list[str]]:
+    """Return the conditions under which `values` are clearly lower, the strongest first, and the
+    factors that only seem to matter, as they go with these. The values must be clearly `below`
+    that there, too."""
+    rows = values.notna().to_numpy()
+    table, y = nuclei.filter(FACTORS)[rows], values.to_numpy(float)[rows]
+    individuals = pd.factorize(individuals[rows])[0]
+    conditions = {}
+    for factor, x in table.items():
+        if condition := _worst_part(factor, x.to_numpy(float), y):
+            there = y[condition.holds(table) & x.notna().to_numpy()]
+            if there.mean() + _STANDARD_ERRORS * there.std() / np.sqrt(len(there)) < below:
+                conditions[factor] = condition
+    levels = {factor: _levels(condition, table) for factor, condition in conditions.items()}
+
+    def gap(factor: str, given: list[str]) -> _Gap:
+        known, strata = table[factor].notna().to_numpy(), np.zeros(len(y), np.int64)
+        for other in given:
+            strata = strata * (levels[other].max() + 1) + levels[other]
+        hard = conditions[factor].holds(table)
+        return _gap(y[known], hard[known], strata[known], individuals[known])
+
+    alone = {factor: found for factor in conditions if (found := gap(factor, [])).strength}
+    chosen, left = list[str](), list(alone)
+    while left and len(chosen) < _MOST:
+        # The next is the one of which most remains, whichever rival is held fixed as well.
+        remains = {
+            factor: min(gap(factor, [*chosen, *{rival} - {factor}]).strength for rival in left)
+            for factor in left
+        }
+        chosen.append(max(left, key=lambda factor: (remains[factor], alone[factor].strength)))
+        given = {factor: gap(factor, chosen) for factor in left if factor not in chosen}
+        left = [
+            factor
+            for factor, (size, strength) in given.items()
+            if strength and size >= _LEAST_REMAINING * alone[factor].size
+        ]
+    chosen.sort(key=lambda factor: -alone[factor].strength)
+    return [conditions[factor] for factor in chosen], [f for f in alone if f not in chosen + left]
+
+
+def _worst_part(factor: str, x: np.ndarray, y: np.ndarray) -> Condition | None:
+    """Split at the threshold that explains most. The phase is a circle, so it may have two."""
+    order = np.argsort(x)[: np.count_nonzero(~np.isnan(x))]
+    if len(order) < 2 * _FEWEST_NUCLEI:
+        return None
+    x, sums = x[order], np.r_[0, np.cumsum(y[order] - y[order].mean())]
+    cuts = [(edge, np.inf) for edge in quantile_edges(x, _THRESHOLDS)[1:-1]]
+    if factor == "phase":
+        cuts += product([-np.inf, *_PHASE_ENDS[1:]], [np.inf, *(1 - _PHASE_ENDS[1:-1]).round(2)])
+    starts, stops = x.searchsorted(np.reshape(cuts, (-1, 2))).T
+    counts, excess = stops - starts, sums[stops] - sums[starts]
+    usable = np.minimum(counts, len(x) - counts) >= _FEWEST_NUCLEI
+    if not usable.any():
+        return None
+    best = np.argmax(np.where(usable, excess**2 / np.maximum(counts * (len(x) - counts), 1), -1))
+    (low, high), outside = cuts[best], bool(excess[best] > 0)
+    if not outside and np.isinf([low, high]).any():  # the rest of one end is the other end
+        return (
+            Condition(factor, -np.inf, low, True)
+            if np.isinf(high)
+            else Condition(factor, high, np.inf, True)
+        )
+    return Condition(factor, low, high, outside)
+
+
+def _levels(condition: Condition, table: pd.DataFrame) -> np.ndarray:
+    """Number the nuclei that are alike in a factor. The hard part has bins of its own."""
+    hard, values = condition.holds(table), table[condition.factor]
+    ranks = values.groupby(hard).rank(method="min", pct=True).fillna(-1).to_numpy()
+    return pd.factorize(2 * np.ceil(ranks * _STRATA / 2) + hard)[0]
+
+
+def _gap(y: np.ndarray, hard: np.ndarray, strata: np.ndarray, individuals: np.ndarray) -> _Gap:
+    """Regress `y` on `hard` within strata. As a nucleus's errors repeat from frame to frame, the
+    standard error is the larger of the plain one and that over individuals, both without a gap."""
+    strata = pd.factorize(strata)[0]
+    counts = np.bincount(strata)
+    y, x = (v - (np.bincount(strata, v) / counts)[strata] for v in (y, hard.astype(float)))
+    if (spread := x @ x) < 1:
+        return _Gap(0, 0)
+    slope = x @ y / spread
+    clustered = np.square(np.bincount(individuals, x * y)).sum() / spread**2
+    error = np.sqrt(max(clustered, y @ y / max(len(y) - len(counts), 1) / spread))
+    clear = -slope > max(_STANDARD_ERRORS * error, _LEAST_GAP)
+    return _Gap(-slope, slope**2 * spread * clear)

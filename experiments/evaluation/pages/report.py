@@ -1,0 +1,94 @@
+"""The page of one result."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from embryosim.experiments.evaluation.assessment import Assessment
+from embryosim.experiments.evaluation.findings import MEASURES, judged_values
+from embryosim.experiments.evaluation.pages import plots
+from embryosim.experiments.evaluation.pages.cases import worst_cases
+from embryosim.experiments.evaluation.summary import score_groups, size_line
+from embryosim.experiments.reports.page import Picture, Section
+
+_CASES = {
+    "missed": "The nuclei that are furthest from being found, large and bright ones first.",
+    "merged": "One object of the result holds several nuclei.",
+    "split": "Several objects of the result lie in one nucleus.",
+    "misshapen": "An object overlaps the nucleus, but by no more than half of their union.",
+    "poor outline": "The matched nuclei with the lowest IoU.",
+    "false": "The largest objects where there is no nucleus.",
+    "wrong link": "The result takes the nucleus for another one.",
+    "missing link": "The result starts a new track.",
+    "missed division": "The result does not give the mother her daughters.",
+}
+_LINK_KEY = (
+    " Yellow rings follow the true nucleus through the frames around the error, and yellow crosses "
+    "the result's track. Each view projects the slices between them."
+)
+
+
+def sections(assessment: Assessment) -> list[Section]:
+    bins, scores = assessment.breakdown, assessment.scores
+    found = assessment.findings or ["No factor makes a clear difference."]
+    page = [Section(text=size_line(scores))]
+    page += [Section(text=f"Note: {note}") for note in assessment.notes]
+    page += [Section("Where it fails", items=found), Section("Scores")]
+    page += [Section(text=f"{rule}.", table=rows) for rule, rows in score_groups(scores).items()]
+    if len(bins) and bins[list(plots.ERROR_COLOURS)].any(axis=None):
+        page.append(Section("Errors by factor", pictures=[Picture(plots.errors_by_factor(bins))]))
+    page += trend_sections({"the result": assessment}, ["iou", "link_recall"])
+    page += _case_sections(assessment)
+    rows = [list(map(_cell, row)) for row in bins.itertuples(index=False)]
+    header = [name.replace("_", " ") for name in bins]
+    return [*page, Section("All bins", header=header, table=rows, folded=True)] if rows else page
+
+
+def trend_sections(results: Mapping[str, Assessment], measures: list[str]) -> list[Section]:
+    """Plot the `measures` by factor, then the results frame by frame and along their lineages."""
+    page, tables = [], {name: result.breakdown for name, result in results.items()}
+    for measure in measures:
+        if all(measure in bins and bins[measure].notna().any() for bins in tables.values()):
+            plot = plots.measure_by_factor(tables, measure, MEASURES[measure])
+            page.append(Section(f"{MEASURES[measure]}, by factor", pictures=[Picture(plot)]))
+    courses = {name: _course(result) for name, result in results.items()}
+    shared = [
+        name for name in next(iter(courses.values())) if all(name in c for c in courses.values())
+    ]
+    if len(next(iter(courses.values()))) > 1:
+        panels = {measure: {name: c[measure] for name, c in courses.items()} for measure in shared}
+        page.append(Section("Frame by frame", pictures=[Picture(plots.curves(panels, "frame"))]))
+    if all(len(result.lineages) > 1 for result in results.values()):
+        shares = {name: r.lineages.set_index("frames")["error_free"] for name, r in results.items()}
+        plot = plots.curves({"Lineages without an error": shares}, "frames followed")
+        text = "From any nucleus on, with all its descendants."
+        page.append(Section("Along a lineage", text, pictures=[Picture(plot)]))
+    return page
+
+
+def _course(assessment: Assessment) -> pd.DataFrame:
+    frames = assessment.frames.drop_duplicates("t").set_index("t")
+    means = judged_values(assessment.nuclei).groupby(assessment.nuclei["t"]).mean()
+    table = frames[["recall", "precision"]].join(means.filter(["iou", "link_recall"]))
+    names = MEASURES | {"precision": "Objects that match a nucleus"}
+    return table.dropna(axis=1, how="all").rename(columns=names)
+
+
+def _case_sections(assessment: Assessment) -> list[Section]:
+    key = "The truth is green and the result magenta."
+    if assessment.truth.labels and assessment.result.labels:
+        key += " Outlines are blue where they agree."
+    cases = worst_cases(assessment)
+    page = [Section("Worst cases", key)] if cases else []
+    for kind, pictures in cases.items():
+        text = _CASES[kind] + _LINK_KEY * kind.endswith(("link", "division"))
+        single = np.shape(pictures[0].content)[0] == np.shape(pictures[0].content)[1]
+        page.append(Section(kind.capitalize(), text, pictures=pictures, across=4 if single else 2))
+    return page
+
+
+def _cell(value: object) -> str:
+    if not isinstance(value, float):
+        return str(value)
+    return "" if np.isnan(value) else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"

@@ -1,0 +1,110 @@
+"""Small views of one place, from above and from the side, with both sides' outlines and points."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from PIL import Image, ImageDraw
+from skimage.segmentation import find_boundaries
+
+from embryosim.agents.table import POSITION
+from embryosim.experiments.evaluation.assessment import Assessment
+from embryosim.renderers.plots.overlays import grey
+
+TRUE, FOUND, BOTH, MARK = (40, 220, 120), (255, 70, 220), (90, 150, 255), (255, 210, 40)
+_PIXELS, _GAP, _DARK = 180, 3, 24
+_AXES = {"xy": (0, 1, 2), "xz": (1, 0, 2), "yz": (2, 0, 1)}
+"""The axes that run into, down and across each view."""
+
+
+class View(NamedTuple):
+    """A square around `centre`, which reaches `half` µm to each side."""
+
+    t: int
+    plane: str
+    centre: np.ndarray
+    half: float
+    depth: float = 0
+    """The µm in front of and behind the centre that are projected."""
+    true: np.ndarray = np.empty((0, 3))
+    """Positions to mark."""
+    found: np.ndarray = np.empty((0, 3))
+    title: str = ""
+
+
+Grid = Sequence[Sequence[View]]
+
+
+def draw(assessment: Assessment, grids: Sequence[Grid]) -> list[np.ndarray]:
+    """Return a picture of each grid of views. Each frame is read once."""
+    views = [view for grid in grids for row in grid for view in row]
+    fields, crops = assessment.matching.fields, {}
+    layers = assessment.truth.images, assessment.truth.labels, assessment.result.labels
+    for t in sorted({view.t for view in views}) if fields else ():
+        for layer, frames in enumerate(layers):
+            array = frames[t].read().frames[0] if frames else None
+            for view in (view for view in views if view.t == t and array is not None):
+                crops[id(view), layer] = _crop(array, view, fields[t].spacing)
+    pictures = []
+    for grid in grids:
+        own = [view for row in grid for view in row]
+        shades = np.full((len(own), _PIXELS, _PIXELS), _DARK, np.uint8)
+        if (id(own[0]), 0) in crops:  # one contrast for all views, from what lies in the field
+            values = np.ma.stack([crops[id(view), 0] for view in own])
+            shades[~values.mask] = grey(values.compressed()) if values.count() else 0
+        drawn = iter(
+            _marked(assessment, view, _outlined(shade, [crops.get((id(view), i)) for i in (1, 2)]))
+            for view, shade in zip(own, shades, strict=True)
+        )
+        pictures.append(np.vstack([np.hstack([next(drawn) for _ in row]) for row in grid]))
+    return pictures
+
+
+def _crop(array: Any, view: View, spacing: np.ndarray) -> np.ma.MaskedArray:
+    """Return a view's part of a frame, enlarged. What lies beyond the frame is masked."""
+    shape, (into, down, across) = (1, *np.shape(array))[-3:], _AXES[view.plane]
+    offsets = ((np.arange(_PIXELS) + 0.5) / _PIXELS * 2 - 1) * view.half
+    reaches = {into: np.array([-view.depth, view.depth]), down: offsets, across: offsets}
+    wanted = [np.rint((view.centre[i] + reaches[i]) / spacing[i]).astype(int) for i in range(3)]
+    held = [voxels.clip(0, side - 1) for voxels, side in zip(wanted, shape, strict=True)]
+    box = tuple(slice(voxels[0], voxels[-1] + 1) for voxels in held)
+    block = np.asarray(array[box[-np.ndim(array) :]])
+    plane = block.reshape(-1, *block.shape[-2:]).max(axis=into)
+    rows, columns = (held[i] - held[i][0] for i in (down, across))
+    beyond = (wanted[down] != held[down])[:, None] | (wanted[across] != held[across])
+    return np.ma.masked_array(plane[np.ix_(rows, columns)], beyond, shrink=False)
+
+
+def _outlined(shade: np.ndarray, labels: list[np.ma.MaskedArray | None]) -> np.ndarray:
+    picture = np.dstack([shade] * 3)
+    true, found = (
+        np.zeros(shade.shape, bool) if crop is None else find_boundaries(crop.filled(0))
+        for crop in labels
+    )
+    picture[true], picture[found], picture[true & found] = TRUE, FOUND, BOTH
+    return picture
+
+
+def _marked(assessment: Assessment, view: View, pixels: np.ndarray) -> np.ndarray:
+    """Add the points of a side that has no labels, the view's marks, its title and a margin."""
+    picture, (into, *plane) = Image.fromarray(pixels), _AXES[view.plane]
+    pen, matching = ImageDraw.Draw(picture), assessment.matching
+
+    def places(positions: np.ndarray) -> np.ndarray:
+        return ((positions - view.centre)[:, plane[::-1]] / view.half + 1) * _PIXELS / 2
+
+    for side, objects, colour, radius in (
+        (assessment.truth, matching.true, TRUE, 5),
+        (assessment.result, matching.found, FOUND, 3),
+    ):
+        positions = objects.loc[objects["t"] == view.t, POSITION].to_numpy()
+        near = abs(positions - view.centre)[:, into] < max(view.depth, view.half / 3)
+        for x, y in () if side.labels else places(positions[near]):
+            pen.ellipse((x - radius, y - radius, x + radius, y + radius), outline=colour, width=2)
+    for x, y in places(view.true):
+        pen.ellipse((x - 8, y - 8, x + 8, y + 8), outline=MARK, width=2)
+    for x, y in places(view.found):
+        pen.line((x - 5, y - 5, x + 5, y + 5), MARK, 2)
+        pen.line((x - 5, y + 5, x + 5, y - 5), MARK, 2)
+    pen.text((4, 2), view.title, "white", font_size=13, stroke_width=2, stroke_fill="black")
+    return np.pad(picture, ((0, _GAP), (0, _GAP), (0, 0)), constant_values=255)

@@ -1,0 +1,112 @@
+"""Lay the frames of the other side, be they images or points, on those that are scored."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext, suppress
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from embryosim.agents.support.images.frames import ImageFrame, array_frames
+from embryosim.agents.support.images.pairing import pair_frames
+from embryosim.agents.support.images.reading import Image
+from embryosim.experiments.evaluation.sides import Outlines, Side
+from embryosim.models.tracks.tracks import Tracks
+
+
+def numbers_of(frames: Sequence[ImageFrame]) -> np.ndarray:
+    """Return the frames' own numbers, or else their places."""
+    numbers = [frame.number for frame in frames if frame.number is not None]
+    usable = len(numbers) == len(frames) and sorted(numbers) == numbers and numbers[-1] < 2**63
+    return np.array(numbers if usable else range(len(frames)))
+
+
+def partners(scored: Sequence[ImageFrame], other: Sequence[ImageFrame], what: str) -> list[int]:
+    """Return the place in `other`, which is called `what`, of each scored frame's partner."""
+    pairs, places = pair_frames(scored, other), {id(frame): i for i, frame in enumerate(other)}
+    if len(pairs) < len(scored):
+        paired = {id(frame) for frame, _ in pairs}
+        lone = next(frame for frame in scored if id(frame) not in paired)
+        raise ValueError(
+            f"the truth has {len(scored)} frames but {what} {len(other)}; "
+            f"nothing goes with {lone.name}"
+        )
+    return [places[id(frame)] for _, frame in pairs]
+
+
+def unstacked(frames: Sequence[ImageFrame], other: Sequence[ImageFrame]) -> Sequence[ImageFrame]:
+    """Take a lone stack for a movie if the `other` side has a 2D frame for each of its slices."""
+    if len(frames) != 1 or len(other) < 2:
+        return frames
+    stack = frames[0].read()
+    if np.shape(stack.frames[0]) != (len(other), *np.shape(other[0].read().frames[0])):
+        return frames
+    spacing = stack.spacing[1:] if stack.spacing and stack.calibrated else None
+    return array_frames(stack.frames[0], frames[0].name, spacing)
+
+
+def with_images(truth: Side, result: Side, given: Sequence[ImageFrame]) -> Side:
+    """Give the truth an image for each scored frame. Images that merely lie beside either side are
+    left out if they do not pair up."""
+    labels, images = truth.labels or result.labels, given or truth.images or result.images
+    if given and not labels:
+        raise ValueError("--images needs label images on one side, to lay them on the points")
+    images, paired = unstacked(images, labels), list[ImageFrame]()
+    with nullcontext() if given else suppress(ValueError):
+        if images and truth.outlines and labels[0] is truth.outlines[0].frame:
+            paired = outlined_parts(truth.outlines, images, "the images")
+        elif images and labels:
+            paired = [images[i] for i in partners(labels, images, "the images")]
+    return replace(truth, images=paired)
+
+
+def outlined_parts(
+    outlines: Sequence[Outlines], other: Sequence[ImageFrame], what: str
+) -> list[ImageFrame]:
+    """Return the frames or slices of `other` that the Challenge's SEG folder outlines."""
+    frames = {part.frame.number: part.frame for part in outlines}
+    places = dict(zip(frames, partners(list(frames.values()), other, what), strict=True))
+    whole = [other[places[part.frame.number]] for part in outlines]
+    return [
+        frame if z is None else replace(frame, read=partial(_read_slice, frame, z))
+        for frame, (_, z) in zip(whole, outlines, strict=True)
+    ]
+
+
+def _read_slice(frame: ImageFrame, z: int) -> Image:
+    image = frame.read()
+    volume = image.frames[0]
+    if np.ndim(volume) != 3 or z >= len(volume):
+        raise ValueError(f"the truth outlines slice {z}; {frame.name} is {np.shape(volume)}")
+    return replace(image, frames=[volume[z]], spacing=image.spacing and image.spacing[1:])
+
+
+def stated_times(tracks: Tracks) -> np.ndarray:
+    """Return each point's frame as its file numbers it."""
+    return tracks.t if tracks.stated_frames is None else tracks.stated_frames
+
+
+def on_frames(tracks: Tracks, numbers: np.ndarray, name: str, *, excerpt: bool) -> Tracks:
+    """Turn `t` into places among the frames with these `numbers`, and into -1 beyond them.
+
+    As with images, all the frames of one side must be on the other, and points may have more only
+    if the frames can be an `excerpt`. Failing that, points that count from 0 go by their order.
+    """
+    stated, frames = stated_times(tracks), pd.Index(numbers)
+    places = frames.get_indexer(stated)
+    if (places >= 0).all() or (excerpt and frames.isin(stated).all()):
+        return with_times(tracks, places)
+    if (tracks.t.min(), tracks.t.max()) == (0, len(numbers) - 1):
+        note = f"The frames of {name} went to frames {numbers[0]} to {numbers[-1]} by their order."
+        return replace(tracks, notes=(*tracks.notes, note))
+    raise ValueError(
+        f"{name} has frames {stated.min()} to {stated.max()}, and the other side {numbers[0]} to "
+        f"{numbers[-1]}: nothing goes with frame {stated[places < 0].min()}"
+    )
+
+
+def with_times(tracks: Tracks, t: np.ndarray) -> Tracks:
+    """Replace `t` by one that follows the file's own numbers."""
+    notes = tuple(note for note in tracks.notes if "turned into frames" not in note)
+    return replace(tracks, t=t, notes=tracks.notes if tracks.stated_frames is None else notes)

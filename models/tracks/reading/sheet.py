@@ -1,5 +1,0 @@
-"""Moved to text_table.py."""
-
-from embryosim.models.tracks.reading.text_table import TextTable
-
-Sheet = TextTable

@@ -1,0 +1,134 @@
+"""Labels are labels, and each frame and row finds its own partner."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import tifffile
+
+from embryosim.experiments import evaluate
+
+
+def write(folder, pattern, frames, numbers):
+    folder.mkdir(parents=True)
+    for t in numbers:
+        tifffile.imwrite(folder / pattern.format(t), frames[t], photometric="minisblack")
+    return folder
+
+
+def test_frames_pair_by_their_numbers(labels, tmp_path):
+    result = write(tmp_path / "result", "mask{:03d}.tif", labels, [0, 2, 3, 4, 5])
+    for folder in ("GT/SEG", "plain"):
+        truth = write(tmp_path / folder, "man_seg{:03d}.tif", labels, [2, 4])
+        evaluation = evaluate(truth, result)
+        assert evaluation.scores["SEG"] == 1 and list(evaluation.frames["t"]) == [2, 4]
+        with pytest.raises(ValueError, match="nothing goes with"):
+            evaluate(truth, write(truth.with_name("odd"), "t{}.tif", labels, [1, 2, 3]))
+
+
+def test_points_keep_their_frame_numbers(labels, parents, centroids, write_masks, tmp_path):
+    masks = write_masks("masks", labels, parents)
+    even = centroids[centroids["t"] % 2 == 0].drop(columns="parent_track_id")
+    assert list(evaluate(masks, even, coordinates="voxels").frames["recall"]) == [1, 0, 1, 0, 1, 0]
+    some = write(tmp_path / "some", "t{}.tif", labels, [0, 2, 4])
+    for sides in ((even, masks), (some, even), (centroids, some), (some, centroids)):
+        evaluation = evaluate(*sides, coordinates="voxels")
+        assert evaluation.scores["f1"] == 1 and list(evaluation.frames["t"]) == [0, 2, 4]
+    assert evaluate(even, centroids, coordinates="table").scores["f1"] == 1
+    counted = even.assign(t=even["t"] // 2)
+    assert evaluate(some, counted, coordinates="voxels").scores["f1"] == 1
+
+
+def test_a_table_links_an_excerpt_of_the_frames(labels, parents, centroids, write_masks, tmp_path):
+    masks, truth = write_masks("masks", labels), write(tmp_path / "a", "t{}.tif", labels, [1, 2, 4])
+    evaluation = evaluate(truth, masks, tracks=centroids, coordinates="voxels", linked=True)
+    assert evaluation.scores["link_recall"] == 1 and not any(
+        "no label" in n for n in evaluation.notes
+    )
+
+
+def test_grey_images_are_refused_on_either_side(labels):
+    grey = np.random.default_rng(0).poisson(20 + 100 * (labels[0] > 0))
+    for sides in ((grey, labels[0]), (labels[0], grey)):
+        with pytest.raises(ValueError, match="is a grey image"):
+            evaluate(*sides)
+
+
+def test_a_binary_mask_is_split_on_either_side(labels):
+    for sides in ((labels[0] > 0, labels[0]), (labels[0], labels[0] > 0)):
+        assert evaluate(*sides).scores["f1"] == 1
+
+
+def test_axes_make_a_movie_of_a_stack(run, labels, centroids, tmp_path):
+    movie, path = labels[:, 12], tmp_path / "movie.tif"
+    tifffile.imwrite(path, movie, photometric="minisblack")
+    command = ["evaluate", path, path, "--json", "--voxel-size", "0.5,0.5"]
+    assert "give --axes TYX" in run(*command)[0]
+    scores = json.loads(run(*command, "--axes", "TYX")[1])
+    assert scores["frames"] == 6
+    assert scores["true_objects"] == sum(len(np.unique(frame)) - 1 for frame in movie)
+    assert evaluate(movie, movie, axes="TYX").scores["frames"] == 6
+    with pytest.raises(ValueError, match="has no z, but the labels have 6 slices"):
+        evaluate(path, centroids.drop(columns="z"), coordinates="voxels")
+
+
+def test_the_page_shows_the_chosen_channel(labels, tmp_path):
+    truth = labels[0, 12]
+    tifffile.imwrite(tmp_path / "two.tif", np.stack([truth + 1, truth + 2]))
+    evaluation = evaluate(truth, truth, images=tmp_path / "two.tif", channel=1)
+    np.testing.assert_array_equal(evaluation.truth.images[0].read().frames[0], truth + 2)
+
+
+def test_no_setting_is_dropped_unseen(dataset, labels, centroids, write_masks):
+    with pytest.raises(ValueError, match="scale=4,2,2 contradicts --coordinates voxels"):
+        evaluate(dataset, centroids, coordinates="voxels", reading={"scale": (4, 2, 2)})
+    for settings in ({"label_column": "id"}, {"max_distance": 2}, {"reading": {"scale": 2}}):
+        with pytest.raises(ValueError, match=r"not given|both sides are label images"):
+            evaluate(dataset, labels, **settings)
+    east = centroids.rename(columns={"x": "east"})
+    scores = evaluate(east, labels, coordinates="voxels", reading={"columns": {"x": "east"}}).scores
+    assert scores["f1"] == 1
+
+
+@pytest.mark.parametrize("positions", [["z", "y", "x"], []])
+def test_trackmates_labels_are_its_ids_plus_one(dataset, labels, centroids, positions):
+    spots = centroids.sample(frac=1, random_state=0).sort_values("t", kind="stable")
+    spots["spot"], painted = np.arange(len(spots)), np.zeros_like(labels)
+    for spot in spots.itertuples():
+        painted[spot.t][labels[spot.t] == spot.track_id] = spot.spot + 1
+    table = spots[["t", "spot", "track_id", "parent_track_id", *positions]]
+    evaluation = evaluate(dataset, painted, tracks=table, label_column="spot")
+    assert evaluation.scores["link_recall"] == evaluation.scores["TRA"] == 1
+    if positions:
+        wrong = spots.assign(
+            spot=spots.groupby("t")["spot"].transform(lambda s: s.to_numpy()[::-1])
+        )
+        with pytest.raises(ValueError, match="lie elsewhere than their rows' positions"):
+            evaluate(dataset, painted, tracks=wrong, label_column="spot")
+
+
+def test_label_files_are_never_called_tracks(dataset, labels, write_masks, tmp_path):
+    write_masks("outer/masks", labels)
+    (tmp_path / "empty").mkdir()
+    (tmp_path / "labels.nii").write_bytes(b"0" * 400)
+    for name, cause in (("outer", "such as masks"), ("empty", "is empty"), ("labels.nii", "image")):
+        with pytest.raises(ValueError, match=cause) as refusal:
+            evaluate(dataset, tmp_path / name)
+        assert "tracks" not in str(refusal.value).replace(str(tmp_path), "")
+
+
+@pytest.mark.parametrize("result", ["01_GT", "02_tracks.geff", "01.ome.zarr"])
+def test_the_first_releases_dataset_is_scored(shared, result):
+    folder = shared / "data/released/0.1.0/dataset"
+    evaluation = evaluate(folder, folder / result)
+    assert evaluation.scores["TRA"] == evaluation.scores["f1"] == 1
+    assert (
+        len(evaluation.nuclei)
+        == (
+            pd.read_parquet(folder / "nuclei.parquet")
+            .filter(regex="^label")
+            .iloc[:, int(result[1]) - 1]
+            > 0
+        ).sum()
+    )
