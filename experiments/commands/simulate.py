@@ -42,8 +42,9 @@ def simulate(
     check_tracks_path(output)
     if output.exists() and not overwrite:
         raise ValueError(f"{output} exists: choose another name, or replace it with --overwrite")
-    if config.tracks and Path(config.tracks).resolve().is_relative_to(output.resolve()):
-        raise ValueError(f"Writing {output} would delete the tracks")
+    for source in filter(None, (config.tracks, config.reading.links_file)):
+        if Path(source).resolve().is_relative_to(output.resolve()):
+            raise ValueError(f"Writing {output} would delete the tracks")
     with progress_bar("Simulating") as progress:
         model = simulation.simulate(config, progress=progress)
     kept, table = config.kept_frames(model.frames), model.nuclei

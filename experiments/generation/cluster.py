@@ -91,11 +91,15 @@ def cluster_pool(
         address = scheduler or stack.enter_context(_local_cluster(processes or 1, threads))
         client = stack.enter_context(connected(address))
         name = f"embryosim-{uuid4().hex}"
-        client.register_plugin(JobPlugin(job, own_workers=not scheduler), name=name)
         try:
+            client.register_plugin(JobPlugin(job, own_workers=not scheduler), name=name)
             yield ClusterPool(client, name, patience if scheduler else _RESTART_SECONDS)
         except CancelledError as error:
             raise OSError(f"The scheduler at {scheduler} is gone. {_CARRY_ON}") from error
+        except ImportError as error:
+            raise OSError(
+                f"The workers need the same embryosim as this process: {error}"
+            ) from error
         except KilledWorker as error:
             raise OSError(
                 f"Workers keep dying on one task, perhaps for lack of memory. {_CARRY_ON}"
@@ -121,9 +125,12 @@ def _local_cluster(processes: int, threads: int | None) -> Iterator[LocalCluster
         "distributed.nanny.pre-spawn-environ": dict.fromkeys(_THREAD_SETTINGS, cores)
         | {"PYTHONUNBUFFERED": "1"},
     }
+    # A worker that is killed leaves a semaphore, which Python frees with a needless warning.
+    filters = f"{os.environ.get('PYTHONWARNINGS', '')},ignore:resource_tracker".lstrip(",")
     with (
         dask.config.set(settings),
-        mock.patch.dict(os.environ),  # dask sets the workers' variables in this process
+        # Dask sets the workers' variables in this process, and this puts them back.
+        mock.patch.dict(os.environ, PYTHONWARNINGS=filters),
         # A new process then does not run the user's script again, so that needs no main guard.
         mock.patch.object(sys.modules["__main__"], "__spec__", ModuleSpec("__main__", None)),
         LocalCluster(

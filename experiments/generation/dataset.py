@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from embryosim.agents.support.images.reading import image_files, read_image
+from embryosim.agents.support.images.reading import read_image
 from embryosim.agents.support.output.folder import UNFINISHED
 from embryosim.experiments.config.files import read_config, read_toml
 from embryosim.experiments.config.settings import Config
@@ -54,8 +54,8 @@ def generated_paths(config: Config, frame_count: int) -> list[Path]:
 class _Frames(Sequence[Any]):
     """One TIFF for each frame, each opened when it is asked for."""
 
-    def __init__(self, folder: Path) -> None:
-        self._files = image_files(folder)
+    def __init__(self, files: list[Path]) -> None:
+        self._files = files
 
     def __len__(self) -> int:
         return len(self._files)
@@ -66,13 +66,12 @@ class _Frames(Sequence[Any]):
         return read_image(self._files[index]).frames[0]
 
 
-def stored_images(folder: Path, view: int) -> Sequence[Any]:
+def stored_frames(folder: Path, view: int, part: str, count: int) -> Sequence[Any]:
+    """Return a view's "image" or "labels" frames. Any files added beside them are left out."""
     name = sequence_name(view)
-    return _stored(folder / name, folder / f"{name}.ome.zarr")
-
-
-def _stored(tiffs: Path, store: Path) -> Sequence[Any]:
-    return _Frames(tiffs) if tiffs.is_dir() else read_image(store).frames
+    store = folder / f"{name}.ome.zarr" / ("labels/nuclei" if part == "labels" else "")
+    files = [folder / frame_paths(name, index, count)[part] for index in range(count)]
+    return read_image(store).frames if store.exists() and not files[0].exists() else _Frames(files)
 
 
 class Dataset:
@@ -109,11 +108,14 @@ class Dataset:
             raise ValueError(f"{self.folder} is not a dataset that embryosim generated")
         if (self.folder / UNFINISHED).exists():
             raise ValueError(f"{self.folder} is unfinished: run the same `generate` again")
-        self.config = read_config(self.folder / CONFIG)
         self.frames = range(*self.derived["frames"])
         self.affines = np.array([view["affine"] for view in self.derived["views"]])
         sides = 1 / np.linalg.norm(self.affines[0, :3, :3], axis=1)  # the settings may be edited
         self.voxel_size = tuple(float(f"{side:.14g}") for side in sides)
+
+    @cached_property
+    def config(self) -> Config:
+        return read_config(self.folder / CONFIG)
 
     @cached_property
     def nuclei(self) -> pd.DataFrame:
@@ -122,11 +124,8 @@ class Dataset:
 
     def images(self, view: int = 0) -> Sequence[Any]:
         """Return the frames of the nuclear channel; a large one is read as it is sliced."""
-        return stored_images(self.folder, view)
+        return stored_frames(self.folder, view, "image", len(self.frames))
 
     def labels(self, view: int = 0) -> Sequence[Any]:
         """Return the true labels of each frame, in which 0 is the background."""
-        name = sequence_name(view)
-        return _stored(
-            self.folder / f"{name}_GT/TRA", self.folder / f"{name}.ome.zarr/labels/nuclei"
-        )
+        return stored_frames(self.folder, view, "labels", len(self.frames))

@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from embryosim.agents.support.atomic import atomic
 from embryosim.agents.table import POSITION, ROTATION
 from embryosim.experiments.config.settings import TrackFormat
-from embryosim.experiments.generation.dataset import stored_images, track_files
+from embryosim.experiments.generation.dataset import stored_frames, track_files
 from embryosim.models import ImageInfo, write_napari, write_tracks
 from embryosim.renderers.formats.hyperstack import write_hyperstack
 from embryosim.renderers.renderer import VIEW_COLUMNS, Renderer, view_suffix
@@ -44,6 +44,7 @@ def export_tracks(
     folder: Path,
     renderer: Renderer,
     view: int,
+    frame_count: int,
 ) -> None:
     """Write `01_tracks.csv` with its graph, `01_tracks.geff` or `01_tracks.xml`."""
     for kind in dict.fromkeys(formats):
@@ -53,7 +54,8 @@ def export_tracks(
                 with atomic(beside[0]) as graph:
                     write_napari(table, staged, graph)
             elif kind == "trackmate":  # it opens one file, not a folder of frames
-                write_hyperstack(beside[0], stored_images(folder, view), renderer.views[view])
+                images = stored_frames(folder, view, "image", frame_count)
+                write_hyperstack(beside[0], images, renderer.views[view])
                 (z, y, x), (dz, dy, dx) = renderer.shape, renderer.voxel_size
                 image = ImageInfo(file=beside[0].name, shape=(z, y, x), voxel_size=(dz, dy, dx))
                 write_tracks(table, staged, image=image)

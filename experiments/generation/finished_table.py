@@ -30,7 +30,8 @@ def finished(table: pd.DataFrame) -> pd.DataFrame | None:
         & table["video_id"].between(1, VIDEO_COUNT)
         & table["cycle_state"].between(1, table["cycle_length"])
     )
-    return table if is_valid.all() and _is_a_lineage(table) else None
+    has_every_frame = table["t"].diff().fillna(0).max() <= 1
+    return table if is_valid.all() and has_every_frame and _is_a_lineage(table) else None
 
 
 def _is_a_lineage(table: pd.DataFrame) -> bool:

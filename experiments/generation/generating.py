@@ -126,7 +126,8 @@ def _write_ground_truth(benchmark: Benchmark, job: RenderJob, folder: Path) -> N
     for (view, _), writer in job.tiffs.items():
         write_lineage(folder / lineage_path(writer.series.name), benchmark.lineage(view))
     for view in range(len(renderer.views)) if config.track_formats else ():
-        export_tracks(benchmark.tracks(view), config.track_formats, folder, renderer, view)
+        table, count = benchmark.tracks(view), len(benchmark.frames)
+        export_tracks(table, config.track_formats, folder, renderer, view, count)
     if "bigstitcher" in config.formats:
         views = range(len(renderer.views))
         writers = [[job.tiffs[view, channel] for channel in renderer.channels] for view in views]

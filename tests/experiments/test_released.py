@@ -63,6 +63,7 @@ def test_the_dataset_is_replaced_only_on_request_and_the_users_files_stay(
     with pytest.raises(ValueError, match=r"destroy .*01_tracks\.xml"):
         generate(new.updated(track_formats="trackmate"), folder, overwrite=True)
     generate(new, folder, overwrite=True)
+    assert len(Dataset(folder).images()) == 1
     found, fresh = contents(folder), contents(generate(new, released / "fresh").folder)
     assert found == fresh | dict.fromkeys(mine, b"mine")
 
