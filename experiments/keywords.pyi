@@ -57,6 +57,7 @@ class ConfigKeywords(TypedDict, total=False):
     coarsen: bool
     views: Sequence[float]
     library: str | PathLike[str] | None
+    appearance: str | PathLike[str] | None
     photons: float
     brightness_spread: float
     brightness_inheritance: float
@@ -122,6 +123,7 @@ class ConfigKeywords(TypedDict, total=False):
     hot_pixels: float
     hot_pixel_photons: float
     bit_depth: int
+    saturation: int | None
 
 class EvaluationKeywords(TypedDict, total=False):
     view: int | None

@@ -65,7 +65,8 @@ class Exposure:
         labels: bool = False,
     ) -> Rendering:
         """Render `region`, or the whole field. A voxel is the same in any region that holds it."""
-        region = region or Region.of(self.view.shape)
+        wanted = region or Region.of(self.view.shape)
+        region = self.camera.needed(wanted) if image else wanted
         canvas = self._painted(region, channel, raw=raw, labels=labels, light=image)
         if labels and channel == "membranes":  # a cell holds all of its nucleus
             nuclei = self.render(region, image=False, labels=True).labels
@@ -74,7 +75,10 @@ class Exposure:
         if image:
             stream = key(self.camera.seed, channel, *self.identity)
             counts = self.camera.expose(canvas.light, region, stream)
-        return Rendering(counts, canvas.raw, canvas.labels)
+        box = wanted.slices(region.start)
+        return Rendering(
+            *(np.ascontiguousarray(a[box]) for a in (counts, canvas.raw, canvas.labels))
+        )
 
     def light(self, region: Region | None = None, *, channel: Channel = "nuclei") -> np.ndarray:
         """Return the photons that are expected at the camera, as float32."""

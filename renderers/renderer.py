@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from embryosim.agents.table import POSITION
+from embryosim.renderers.appearance.imitation import Imitation
 from embryosim.renderers.camera.camera import Camera
 from embryosim.renderers.exposure import DiffuseLight, Exposure
 from embryosim.renderers.optics.cytoplasm import Granules
@@ -80,7 +81,12 @@ class Renderer:
         self.seed, self.frame_rate = seed, frame_rate
         table = table.drop(columns=table.filter(regex=VIEW_COLUMNS).columns)
         self.specimen = specimen = Specimen(table, settings.specimen, seed, frame_rate)
-        self.frames = specimen.frames
+        self.frames, self.imitation = specimen.frames, None
+        if settings.specimen.appearance:
+            self.imitation = Imitation(settings.specimen.appearance, specimen, settings, frame_rate)
+            specimen.nuclei |= self.imitation.looks(specimen)
+            settings = self.imitation.remaining_settings
+        self._unmeasured = settings
         if settings.specimen.library:
             self.library = NucleusLibrary.load(settings.specimen.library)
         self.views = fit_views(
@@ -90,6 +96,8 @@ class Renderer:
             small_radius=specimen.small_radius,
             most_voxels=most_voxels / len(self.frames),
         )
+        if self.imitation:
+            self.views = self.imitation.centred(self.views)
         self.shape, self.voxel_size = self.views[0].shape, self.views[0].voxel_size
         self.camera = Camera(settings.camera, self.shape, seed)
         sampled = np.unique(specimen.t[np.linspace(0, len(specimen.t) - 1, 4).astype(int)])
@@ -161,6 +169,8 @@ class Renderer:
             label_type=self.label_type,
             identity=(t, view_number),
         )
+        if self.imitation:
+            exposure = self.imitation.applied(exposure)
         self._light[t, view_number] = exposure.light_of_nuclei()[:, np.argsort(order)]
         return exposure
 
@@ -187,7 +197,7 @@ class Renderer:
         self, t: int, view: View, bodies: np.ndarray, nuclei: np.ndarray
     ) -> tuple[DiffuseLight, ...]:
         """Dim and blur the `bodies` by the tissue; return the frame's diffuse light."""
-        specimen, settings = self.specimen, self.settings.specimen
+        specimen, settings = self.specimen, self._unmeasured.specimen
         light = Transport(self.microscope, self._tissue(t, view), nuclei, specimen.unbleached(t))
         light.dim_and_blur(bodies)
         glow = light.glow(settings)

@@ -49,6 +49,9 @@ class SpecimenSettings(Settings):
 
     library: Path | None = None
     """A library of real nuclei from `embryosim calibrate`. Unset: the procedural videos."""
+    appearance: Path | None = None
+    """What else `embryosim calibrate` measured, over time and place. It decides the nuclei's
+    shapes, in place of the settings of rims, lobes, speckles and mitosis."""
     photons: Photons = 200.0
     """Photons detected in a voxel of an average nucleus, before any loss."""
     brightness_spread: Annotated[float, Field(ge=0, le=2)] = 0.3
@@ -206,6 +209,8 @@ class CameraSettings(Settings):
     """Further dark current of a hot pixel, in photons."""
     bit_depth: Annotated[int, Field(ge=1, le=16)] = 16
     """Counts saturate at 2^bit_depth − 1."""
+    saturation: Annotated[int, Field(ge=1, le=65_535)] | None = None
+    """A lower count at which they saturate. Unset: none."""
 
 
 class RenderSettings(Settings):

@@ -8,35 +8,53 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from embryosim.agents.support.output.fingerprints import fingerprint
 from embryosim.agents.support.output.folder import OutputFolder
 from embryosim.agents.support.progress import Progress
-from embryosim.experiments.calibration.estimation import Estimate, estimate
-from embryosim.experiments.calibration.report import write_report
-from embryosim.experiments.calibration.samples import read_samples
+from embryosim.experiments.calibration.comparing import compare, held_out_frames
+from embryosim.experiments.calibration.estimation import Estimate
+from embryosim.experiments.calibration.fitting import fit_scenes
+from embryosim.experiments.calibration.lineage import Coordinates, given_lineage
+from embryosim.experiments.calibration.recording import Recording, paired_frames
+from embryosim.experiments.calibration.report import facts_of, write_report
+from embryosim.experiments.calibration.samples import survey_of
+from embryosim.experiments.calibration.trust import Comparison, Trust, measure_trust
 from embryosim.experiments.config.files import config_text, read_config, read_toml
 from embryosim.experiments.config.settings import Config
 from embryosim.experiments.generation.dataset import CONFIG, REPORT
+from embryosim.models import Tracks, read_tracks
+from embryosim.models.guidance.reshaping import reshaped
+from embryosim.models.guidance.spacing import neighbour_distances
+from embryosim.models.settings import EmbryoSettings
+from embryosim.renderers.settings import PLAIN
 
-LIBRARY = "library.npz"
-_FEW_NUCLEI, _FEW_PIXELS = 20, 2.5
-_ROUGH_FADING = 0.06
-"""The relative error above which more frames are read."""
+LIBRARY, APPEARANCE, TRACKS = "library.npz", "appearance.npz", "tracks.parquet"
+_STEADY_RADIUS = 1.1
+"""The ratio of a video's largest radius to its smallest, up to which one value stands for all."""
+_DISTANCE_RANGE = (2.0, 8.0)
+"""Of neighbours, in radii."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Calibration:
     config: Config
     """As `read_config` reads it from the folder."""
     facts: list[tuple[str, str]]
     """What was found, and what had to be assumed, in a few named lines."""
+    comparisons: list[Comparison]
+    """A few real frames, each with its twin."""
+    trust: Trust | None
+    """The figures of a twin on real frames that it did not see. They need three frames of video."""
 
 
 def calibrate(
     images: str | PathLike[str],
     folder: str | PathLike[str],
     *,
+    tracks: str | PathLike[str] | pd.DataFrame | Tracks | None = None,
+    coordinates: Coordinates | None = None,
     labels: str | PathLike[str] | None = None,
     voxel_size: Sequence[float] | None = None,
     channel: int | None = None,
@@ -44,45 +62,126 @@ def calibrate(
     overwrite: bool = False,
     progress: Progress | None = None,
 ) -> Calibration:
-    """Write the config, the library of nuclei and the report that imitate `images` into `folder`.
+    """Measure real images, and write the config with which `generate` imitates them.
 
-    `images` and `labels` are each a file or a folder; without labels, the images are segmented.
-    `voxel_size` is z, y, x or y, x in µm, in place of what the files state. A folder with an
-    earlier calibration needs `overwrite`; one with other data is always refused.
+    A time lapse gives a twin: a new embryo on the real video's grid and clock.
+
+    Parameters
+    ----------
+    images
+        A file or a folder of 2D or 3D images. A frame's number is that in its file's name.
+    folder
+        Takes `config.toml`, the files that it names, and `report.html`.
+    tracks
+        The video's tracks, in any format of `read_tracks`. Without them, the nuclei are found and
+        linked.
+    coordinates
+        What tracks that state no unit are in: "image", the default, for µm from the first voxel's
+        centre, or "voxels".
+    labels
+        A file or a folder of label images, which decide the nuclei's outlines.
+    voxel_size
+        z, y, x or y, x in µm, in place of what the files state.
+    channel
+        The channel of the nuclei, counted from 0.
+    axes
+        The files' axes, such as "TYX", in place of what they state.
+    overwrite
+        Replace an earlier calibration in `folder`. A folder with other data is always refused.
+    progress
+        Is told the work done and the total.
+
+    Returns
+    -------
+    Calibration
+        With the `config`, the `facts` that were found, `comparisons` of real frames with their
+        twins, and the figures of `trust`.
+
+    Examples
+    --------
+    >>> import numpy as np, tifffile
+    >>> from embryosim.experiments import calibrate
+    >>> y, x = np.indices((96, 96)) % 32 - 16
+    >>> labels = (np.hypot(y, x) < 7).astype(np.uint8)
+    >>> image = 100 + 3 * np.random.default_rng(0).poisson(5 + 80 * labels)
+    >>> _ = tifffile.imwrite("a.tif", image.astype(np.uint16)), tifffile.imwrite("b.tif", labels)
+    >>> round(calibrate("a.tif", "calibration", labels="b.tif").config.embryo.radius)
+    7
     """
-    folder, progress = Path(folder), progress or (lambda done, total: None)
+    folder, report = Path(folder), progress or (lambda done, total: None)
     output = OutputFolder(folder, "calibration", overwrite=overwrite, recognise=_earlier_files)
     if output.records and not overwrite:
         raise ValueError(
             f"{folder} holds a calibration: choose another folder, or replace it with --overwrite"
         )
+    if coordinates and tracks is None:
+        raise ValueError("--coordinates describes the tracks, and no --tracks are given")
+    sources = [Path(each) for each in (images, labels, tracks) if isinstance(each, str | PathLike)]
+    output.check("", "", inputs=sources)
+    options: dict[str, Any] = {"channel": channel, "axes": axes, "voxel_size": voxel_size}
+    pairs = paired_frames(Path(images), Path(labels) if labels else None, **options)
+    recording = Recording(pairs, tracked=tracks is not None)
+    lineage = None if tracks is None else given_lineage(tracks, recording, coordinates)
+    start = 5 if lineage is not None or labels else 50
+    survey = survey_of(recording, lineage, lambda done: report(round(start * done), 100))
+    scenes = fit_scenes(survey, lambda done: report(round(start + (75 - start) * done), 100))
+    held_out = held_out_frames(len(scenes) * recording.is_video)
+    found = Estimate(
+        survey, scenes, np.delete(np.arange(len(scenes)), held_out), video=recording.is_video
+    )
+    report(85, 100)
+    with output.claimed(), output.staged("", fingerprint(found.traits)) as place:
+        settings = _write(place, found, recording)
+        with output.scratch() as scratch:
+            config = read_config(place / CONFIG)
+            comparisons = list(compare(found, recording, config, held_out, scratch))
+        trust = measure_trust(comparisons)
+        facts = facts_of(found, recording, config, trust)
+        write_report(place / REPORT, found, settings, facts, comparisons, trust)
+    report(100, 100)
+    return Calibration(read_config(folder / CONFIG), facts, comparisons, trust)
 
-    def look(start: int, *, thorough: bool) -> Estimate:
-        survey = read_samples(
-            Path(images),
-            Path(labels) if labels else None,
-            voxel_size=voxel_size,
-            channel=channel,
-            axes=axes,
-            thorough=thorough,
-            progress=lambda share: progress(start + round(35 * share), 100),
-        )
-        return estimate(survey)
 
-    found = look(0, thorough=False)
-    if found.fading.error > _ROUGH_FADING and found.survey.more:
-        found = look(45, thorough=True)
-    progress(85, 100)
+def _write(place: Path, found: Estimate, recording: Recording) -> dict[str, Any]:
+    """Write the config and the files that it names; return the settings that were measured."""
+    video, frames = recording.is_video, np.arange(len(found.scenes))
+    settings = found.settings() | {"library": LIBRARY, "appearance": APPEARANCE}
+    appearance = found.appearance(frames, recording.shape if video else None)
+    appearance.save(place / APPEARANCE)
+    found.library.save(place / LIBRARY)
+    if video:
+        table = found.survey.table
+        radii = np.interp(table["t"], appearance.times, found.radii)
+        table.assign(radius=radii).to_parquet(place / TRACKS, index=False)
+        distance = _neutral_distance(read_tracks(place / TRACKS))
+        settings |= {"tracks": TRACKS, "mode": "simulate", "neighbour_distance": distance}
+        if found.radii.max() > _STEADY_RADIUS * found.radii.min():
+            del settings["radius"]
+    else:
+        settings["neighbour_distance"] = round(settings["radius"] * _crowding(found), 4)
+    source = {"images": [scene.sample.name for scene in found.scenes], "nuclei": len(found.traits)}
+    text = config_text(Config().updated(PLAIN, settings), {"calibration": source})
+    (place / CONFIG).write_text(text, encoding="utf-8", errors="replace")
+    return settings
 
-    facts = _facts(found)
-    source = {"images": [each.name for each in found.survey.samples], "nuclei": len(found.nuclei)}
-    text = config_text(Config(**found.settings, library=LIBRARY), {"calibration": source})
-    with output.claimed(), output.staged("", fingerprint(text)) as place:
-        (place / CONFIG).write_text(text, encoding="utf-8", errors="replace")
-        found.library.save(place / LIBRARY)
-        write_report(place / REPORT, found, read_config(place / CONFIG), facts)
-    progress(100, 100)
-    return Calibration(read_config(folder / CONFIG), facts)
+
+def _neutral_distance(tracks: Tracks) -> float | None:
+    """Return the `neighbour_distance` that leaves these tracks alone and makes others like them."""
+    trial = 1e6
+    enlarged = reshaped(tracks, EmbryoSettings(neighbour_distance=trial))
+    if enlarged is tracks:
+        return None
+    return float(f"{trial * tracks.positions.max() / enlarged.positions.max():.4g}")
+
+
+def _crowding(found: Estimate) -> float:
+    """Return the usual distance between neighbours, in radii."""
+    distances = [
+        np.median(neighbour_distances(scene.sample.centres * scene.voxel_size)) / radius
+        for scene, radius in zip(found.scenes, found.radii, strict=True)
+        if len(scene.sample.centres) > 1
+    ]
+    return float(np.clip(np.median(distances) if distances else np.inf, *_DISTANCE_RANGE))
 
 
 def _earlier_files(folder: Path) -> dict[str, list[str]]:
@@ -91,54 +190,3 @@ def _earlier_files(folder: Path) -> dict[str, list[str]]:
         if read_toml(folder / CONFIG)["derived"]["calibration"]:
             return {"": [CONFIG, LIBRARY, REPORT]}
     return {}
-
-
-def _facts(found: Estimate) -> list[tuple[str, str]]:
-    s: dict[str, Any] = found.settings
-    survey, axes = found.survey, slice(s["flatten"], None)
-    source = "segmented" if survey.segmented else "labelled"
-    images = f"{len(survey.samples)} image" + "s" * (len(survey.samples) > 1)
-    notes = list(survey.notes)
-    if len(found.nuclei) < _FEW_NUCLEI:
-        notes.append("With so few nuclei, sizes, brightness and fading are rough.")
-    if survey.segmented and s["radius"] < _FEW_PIXELS * s["voxel_size"][2]:
-        notes.append("Nuclei so few pixels wide come out too large without labels.")
-    if any(found.fading.mirrored):
-        ends = " and ".join(np.array(["z", "x"])[list(found.fading.mirrored)])
-        notes.append(f"These images fade towards low {ends}, and simulated ones the other way.")
-    facts = {
-        "Sample": f"{images} with {len(found.nuclei):,} {source} nuclei, "
-        f"{len(found.library)} of them in the library",
-        "Voxel size": " × ".join(f"{size:g}" for size in s["voxel_size"][axes]) + " µm",
-        "Nuclei": f"radius {s['radius']:.3g} µm ± {s['radius_spread']:.0%}, "
-        f"{s['neighbour_distance']:.3g} µm apart",
-        "Brightness": f"{s['photons']:.3g} photons a voxel ± {s['brightness_spread']:.0%}, over "
-        f"{s['dark']:.2g} dark and {s['autofluorescence']:.2g} of the tissue's own",
-        "Camera": f"{s['detector']}, gain {s['gain']:.3g}, read noise {s['read_noise']:.3g}, "
-        f"offset {s['offset']:.4g}, {s['bit_depth']} bits",
-        "Blur": _blur_in_words(s),
-        "Fading": _fading_in_words(s, found.fading.error),
-    }
-    return [*facts.items(), *(("Note", note) for note in notes)]
-
-
-def _blur_in_words(s: dict[str, Any]) -> str:
-    if "psf_sigma" in s:
-        sizes = s["psf_sigma"][s["flatten"] :]
-        blur = "σ = " + " × ".join(f"{size:.2g}" for size in sizes) + " µm"
-    else:
-        blur = f"that of a widefield objective with an aperture of {s['numerical_aperture']:.2g}"
-    if "halo" not in s:
-        return blur
-    depth = "" if s["flatten"] else f"{s['halo_depth']:.3g} × "
-    return f"{blur}, and {s['halo']:.0%} in a halo of {depth}{s['halo_sigma']:.3g} µm"
-
-
-def _fading_in_words(s: dict[str, Any], error: float) -> str:
-    if s["attenuation"] == "none":
-        return "none found"
-    if s["attenuation"] == "ramp":
-        return "a ramp from the first slice to the last"
-    stripes = f", with stripes of {s['stripes']:.0%}" if s.get("stripes") else ""
-    length = f"{s['attenuation_length']:.3g} µm ± {error:.0%}"
-    return f"to 1/e in {length} of tissue, as in a {s['microscope']}{stripes}"

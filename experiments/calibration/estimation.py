@@ -1,174 +1,184 @@
-"""From labelled samples to settings and a library of nuclei."""
+"""From fitted scenes to settings, a library, and the appearance that no setting can hold."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from embryosim.agents.table import POSITION, VIDEO_COUNT
-from embryosim.experiments.calibration import fading as fades
-from embryosim.experiments.calibration.background import Background, Darkness
-from embryosim.experiments.calibration.blur import in_focus, restored
-from embryosim.experiments.calibration.halo import Halo, fit_halo
-from embryosim.experiments.calibration.noise import NoiseLine, fit_camera, fit_line
-from embryosim.experiments.calibration.nuclei import (
-    Crop,
-    crop_nuclei,
-    measure_nuclei,
-    trusted,
-    within_budget,
+from embryosim.agents.support.filters import bin_means
+from embryosim.experiments.calibration.attenuation import fit_attenuation, still_table
+from embryosim.experiments.calibration.noise import Blocks, fit_camera, fit_grain, fit_line
+from embryosim.experiments.calibration.samples import Survey
+from embryosim.experiments.calibration.scene import Scene
+from embryosim.experiments.calibration.textures import (
+    Spectrum,
+    choose_members,
+    cut_members,
+    nearest_members,
 )
-from embryosim.experiments.calibration.optics import fit_optics, widefield_optics
-from embryosim.experiments.calibration.samples import Sample, Survey
-from embryosim.experiments.calibration.tracking import follow
-from embryosim.experiments.calibration.widefield import fit_widefield
-from embryosim.models.guidance.spacing import neighbour_distances
-from embryosim.renderers.scene.views import View
-from embryosim.renderers.videos.library import NucleusLibrary
-from embryosim.renderers.videos.snippets import cut_library, fits_a_cube
+from embryosim.experiments.calibration.traits import Nuclei, centred, fit_curves, fit_trends, sizes
+from embryosim.renderers.appearance.appearance import Appearance
+from embryosim.renderers.appearance.diffuse import MOTTLE_SIGMA
+from embryosim.renderers.appearance.looks import BRIGHTNESS, SHAPE, RealNuclei
+from embryosim.renderers.appearance.maps import Maps
+from embryosim.renderers.appearance.stages import INTERPHASE
+from embryosim.renderers.camera.amplification import EXCESS_NOISE
 
 _MOST_PHOTONS = 1e6
-_MOST_LIBRARY_VOXELS, _MOST_NOISE_VOXELS = 10_000_000, 8_000_000
-_DISTANCE_RANGE = (2.0, 8.0)
-"""Of neighbours, in radii."""
 
 
-@dataclass(frozen=True, eq=False)
 class Estimate:
-    survey: Survey
-    settings: dict[str, Any]
-    library: NucleusLibrary
-    nuclei: pd.DataFrame
-    """Those of `measure_nuclei`, with the `brightness` in counts of all that were fitted."""
-    line: NoiseLine
-    fading: fades.Fading
-    floors: np.ndarray
-    """Each sample's counts where it is darkest."""
+    """What all images share comes from the scenes that are `known`; the others can then test it."""
 
+    def __init__(
+        self, survey: Survey, scenes: list[Scene], known: np.ndarray, *, video: bool
+    ) -> None:
+        self.survey, self.scenes, self.planar = survey, scenes, scenes[0].view.planar
+        self.video = video
+        self._measure_camera(known)
+        self.nuclei = nuclei = Nuclei.of(scenes, survey.table)
+        used = nuclei.is_whole & np.isin(nuclei.frames, known)
+        self.curves = fit_curves(nuclei, used, planar=self.planar)
+        stretch, light = nuclei.stages.effects(self.curves, nuclei.frames, planar=self.planar)
+        shapes, frames = nuclei.shapes - stretch, nuclei.frames
+        typical = pd.Series(sizes(shapes)[nuclei.is_whole]).groupby(frames[nuclei.is_whole])
+        self.radii = np.exp(typical.median().to_numpy())
+        """Of a grown nucleus in each scene, in µm."""
+        shapes -= np.log(self.radii)[frames, None, None] * np.eye(3)
+        logs = np.log(nuclei.counts * (1 + scenes[0].halo.ratio) / self.gains[frames]) - light
+        self.table = still_table(frames, nuclei.positions, self.radii[frames])
+        self.attenuation = fit_attenuation(self.table, logs, used)
+        logs += self.attenuation.losses
+        blurs = np.log(np.maximum(nuclei.sigmas, nuclei.sigmas[:, 1:] * self.planar))
+        self.photons = np.median((np.exp(logs) * self.gains[frames])[used]) / self.gain
+        self.blur = np.exp(blurs[used].mean(axis=0))
+        relative = logs - np.log(self.photons), blurs - np.log(self.blur)
+        self.traits = np.column_stack([shapes.reshape(-1, 9), *relative])
+        own = self._own(known, placed=video)[1][:, BRIGHTNESS]
+        self.spread = np.clip(np.ptp(np.quantile(own, [0.1, 0.9])) / 2.56, 0.01, 2)
+        self._measure_background(known)
+        members = choose_members(nuclei, used)
+        self.library = cut_members(scenes, nuclei, members, self.lines, self.grain)
+        self._videos = nearest_members(nuclei, members)
 
-def estimate(survey: Survey) -> Estimate:
-    samples, voxel_size = survey.samples, survey.voxel_size
-    images, labels = [sample.image for sample in samples], [sample.labels for sample in samples]
-    flat = len(samples[0].image) == 1
-    views = [View(0, voxel_size, sample.image.shape, (0, 0, 0), flat) for sample in samples]
-    nuclei = follow(measure_nuclei(labels, voxel_size), survey)
-    places = nuclei[["sample", "label", "z"]].round().to_numpy(int)
-    nuclei["depth"] = [samples[number].depths[z] for number, _, z in places]
-    nuclei["cell"] = fades.cell_sizes(nuclei)
-    sizes, usual = _sizes(nuclei, voxel_size), trusted(nuclei)
-    raw = crop_nuclei(images, labels, usual, voxel_size)
-
-    # `clear` are the images without the light that the PSF spreads far.
-    fullest = nuclei["sample"].mode()[0]
-    wide = fit_widefield(images[fullest], labels[fullest], sizes["radius"], voxel_size)
-    halo = Halo() if wide else fit_halo(images, labels, sizes["radius"] / np.array(voxel_size))
-    if wide:
-        counts, clear = zip(*map(wide.separate, images, labels), strict=True)
-        own = pd.Series([counts[number][label] for number, label, _ in places])
-        nuclei["brightness"], crops = (
-            own[usual.index],
-            crop_nuclei(clear, labels, usual, voxel_size),
+    def _measure_camera(self, known: np.ndarray) -> None:
+        """Fit the camera to the image of middling gain, and give each image a gain of its own."""
+        blocks, spectra = [], []
+        for scene in self.scenes:
+            painting = scene.paint()
+            blocks.append(Blocks.of(scene, painting))
+            spectra.append(Spectrum.of(scene, painting))
+        self.grain = fit_grain([blocks[frame] for frame in known])
+        self.lines = lines = [fit_line(each, self.grain) for each in blocks]
+        excess = [spectra[frame].excess_blur(lines[frame], self.grain) for frame in known]
+        for scene in self.scenes:
+            scene.blur[1, 0] -= np.median(excess)
+        middle = sorted(known, key=lambda frame: lines[frame].slope)[len(known) // 2]
+        self.camera = camera = fit_camera(
+            blocks[middle], lines[middle], self.grain, self.survey.ceiling
         )
-        sigmas, fading, blur = widefield_optics(nuclei, crops, views, wide.aperture)
-    else:
-        clear = tuple(map(halo.removed_from, images))
-        crops = crop_nuclei(clear, labels, usual, voxel_size) if halo.share else raw
-        sigmas, fading, blur = fit_optics(nuclei, crops, views, sizes["radius"])
-    brightness, spread = fades.fit_brightness(nuclei, fading)
+        levels = np.array([np.median(s.background) + s.counts / 2 for s in self.scenes])
+        shot = [line.at(at) - camera.read_noise**2 for line, at in zip(lines, levels, strict=True)]
+        slopes = np.array([line.slope for line in lines])
+        fitting = np.clip(shot / (levels - camera.offset).clip(1), slopes / 1.5, slopes * 1.5)
+        self.gains = fitting / EXCESS_NOISE[camera.detector]
+        self.gain = float(np.median(self.gains))
 
-    reach = 2 * np.median(sigmas, axis=0)
-    backgrounds = [Background.of(sample.image, sample.labels, reach) for sample in samples]
-    darkness, bit_depth = Darkness.of(backgrounds), _bit_depth(samples)
-    floors = np.array([background.floor for background in backgrounds])
-    raw = within_budget(raw, _MOST_NOISE_VOXELS)
-    crop_floors = floors[nuclei["sample"].to_numpy()[[crop.row for crop in raw]]]
-    line = fit_line(raw, crop_floors, darkness, ceiling=2**bit_depth - 1, blur=reach / 2)
-    camera = fit_camera(line, darkness)
-    if halo.share:
-        depth, _, width = halo.sigma * voxel_size
-        blur |= {"halo": halo.share, "halo_sigma": width, "halo_depth": depth}
-    if halo.share or wide:
-        backgrounds = [Background.of(*pair, reach) for pair in zip(clear, labels, strict=True)]
-    haze, autofluorescence, even = fades.fit_glow(nuclei, backgrounds, views, fading, brightness)
+    def _measure_background(self, known: np.ndarray) -> None:
+        """Split it into even light and the tissue's own, and measure its spots."""
+        self._glows, floors, tissues = [], [], []
+        for scene, gain in zip(self.scenes, self.gains, strict=True):
+            blank, tissue = scene.sample.blank, scene.tissue()
+            recorded = bin_means(~blank | blank.all(axis=0), scene.bins.sides)
+            self._glows.append((scene.background - self.camera.offset).clip(0) * recorded / gain)
+            floors.append(np.quantile(self._glows[-1], 0.05))
+            tissues.append(((self._glows[-1] - floors[-1]) * tissue).sum() / (tissue**2).sum())
+        scale = self.gains / self.gain
+        self.dark = float(min(floors) if self.video else np.median((floors * scale)[known]))
+        self.autofluorescence = max(np.median((tissues * scale)[known]), self.photons / 1000)
+        above = zip(self._glows, self.gains, floors, strict=True)
+        glows = (gain * (glow - min(floor, self.dark)).clip(0) for glow, gain, floor in above)
+        self._mottlings = np.array(list(map(_mottling, self.scenes, glows)))
 
-    light = {
-        "photons": brightness / camera["gain"],
-        "autofluorescence": autofluorescence / camera["gain"],
-        "dark": camera["dark"] + even / camera["gain"],
-    }
-    library = _library(nuclei, crops, sigmas, line, voxel_size)
-    settings = sizes | fading.optics | blur | camera
-    settings |= {name: min(value, _MOST_PHOTONS) for name, value in light.items()}
-    settings |= {"brightness_spread": spread, "bit_depth": bit_depth}
-    if settings["attenuation"] == "tissue":
-        settings |= {"haze": haze, "least_transmission": np.exp(-fading.loss.max()) / 2}
-    settings = {name: _rounded(value) for name, value in settings.items()}
-    settings |= {"voxel_size": voxel_size, "flatten": flat, "crop": True}
-    return Estimate(survey, settings, library, nuclei, line, fading, floors)
+    def settings(self) -> dict[str, Any]:
+        """Return the settings that were measured."""
+        halo, survey = self.scenes[0].halo, self.survey
+        bit_depth = survey.ceiling.bit_length()
+        settings = dict(self.camera.model_dump(exclude_unset=True), **self.attenuation.settings) | {
+            "gain": self.gain,
+            "bit_depth": bit_depth,
+            "saturation": None if survey.ceiling == 2**bit_depth - 1 else survey.ceiling,
+            "dark": min(self.dark, _MOST_PHOTONS),
+            "photons": min(self.photons, _MOST_PHOTONS),
+            "autofluorescence": min(self.autofluorescence, _MOST_PHOTONS),
+            "brightness_spread": self.spread,
+            "psf_sigma": self.blur[[0, 1, 1]],
+            "scatter_blur": 0,
+            "haze": 0,
+            "radius": np.median(self.radii),
+            "radius_spread": 0,
+        }
+        if halo.ratio:
+            depth, _, width = halo.sigma
+            settings |= {"halo": halo.ratio / (1 + halo.ratio), "halo_sigma": width}
+            settings |= {"halo_depth": depth * (not self.planar)}
+        settings = {name: _rounded(value) for name, value in settings.items()}
+        return settings | {"voxel_size": survey.voxel_size, "flatten": self.planar, "crop": True}
+
+    def _own(self, frames: np.ndarray, *, placed: bool) -> tuple[Maps, np.ndarray, np.ndarray]:
+        """Return the trends in `frames`, what they leave of each whole nucleus, and its rows."""
+        nuclei = self.nuclei
+        rows = np.flatnonzero(nuclei.is_whole & np.isin(nuclei.frames, frames))
+        traits, among = self.traits[rows], frames.searchsorted(nuclei.frames[rows])
+        trends = Maps(traits.mean(axis=0).reshape(1, 1, 1, 1, -1), np.zeros(3), np.ones(3))
+        if placed:
+            extent = nuclei.positions[rows].max(axis=0)
+            trends = fit_trends(traits, among, nuclei.positions[rows], extent)
+        return trends, centred(traits - trends.at(among, nuclei.positions[rows]), among), rows
+
+    def appearance(self, frames: np.ndarray, shape: tuple[int, ...] | None) -> Appearance:
+        """Return what the scenes `frames` showed, at each place if the field's `shape` is given."""
+        nuclei, scenes = self.nuclei, [self.scenes[frame] for frame in frames]
+        trends, own, rows = self._own(frames, placed=bool(shape))
+        grown = nuclei.stages.kinds[rows] == INTERPHASE
+        grown |= not grown.any()
+        places = np.column_stack([frames.searchsorted(nuclei.frames[rows]), nuclei.positions[rows]])
+        shapes, brightness = own[:, SHAPE].reshape(-1, 3, 3), own[:, BRIGHTNESS] / self.spread
+        real = places, shapes, brightness, nuclei.headings[rows], self._videos[rows]
+        bins, size = scenes[0].bins, np.array(self.survey.voxel_size)
+        points = self.survey.table[["t", "z", "y", "x"]].to_numpy(float)
+        bounds = np.array([points.min(axis=0), points.max(axis=0)])
+        glows, blank = np.zeros((0, 1, 1, 1)), np.zeros((1, 1), bool)
+        if shape == bins.view.shape:
+            glows = (np.array([self._glows[f] for f in frames]) - self.dark * self.video).clip(0)
+            blank = scenes[0].sample.blank.all(axis=0)
+        return Appearance(
+            times=np.array([scene.sample.t for scene in scenes]),
+            extent=(shape or bins.view.shape) * size,
+            voxel_size=size,
+            bounds=bounds if shape else bounds * np.nan,
+            real=RealNuclei(*(part[grown] for part in real)),
+            curves=self.curves[frames],
+            trends=trends,
+            background=Maps(glows / self.autofluorescence, bins.origin * size, bins.step),
+            mottling=self._mottlings[frames],
+            gains=self.gains[frames] / self.gain,
+            grain=self.grain,
+            blank=blank,
+        )
 
 
-def _sizes(nuclei: pd.DataFrame, voxel_size: tuple[float, ...]) -> dict[str, Any]:
-    """The spread is that of a uniform distribution with the deciles of the radii in an image."""
-    usual = trusted(nuclei)
-    radius, own = usual["radius"].median(), usual.groupby("sample")["radius"].transform("median")
-    small, large = (usual["radius"] / own).quantile([0.1, 0.9])
-    distances = [
-        np.median(neighbour_distances(group[POSITION].to_numpy() * voxel_size))
-        / trusted(group)["radius"].median()
-        for _, group in nuclei.groupby("sample")
-        if len(group) > 1
-    ]
-    distance = np.median(distances) if distances else np.inf
-    return {
-        "radius": radius,
-        "radius_spread": min((large - small) / 1.6, 0.6),
-        "neighbour_distance": radius * np.clip(distance, *_DISTANCE_RANGE),
-    }
-
-
-def _bit_depth(samples: list[Sample]) -> int:
-    """Return the depth at which the values pile up, or else that of their type."""
-    top = max(int(sample.image.max()) for sample in samples)
-    piled = sum(np.count_nonzero(sample.image == top) for sample in samples) >= 5
-    if piled and top == 2 ** top.bit_length() - 1:
-        return top.bit_length()
-    return 8 * max(sample.image.itemsize for sample in samples)
-
-
-def _library(
-    nuclei: pd.DataFrame,
-    crops: list[Crop],
-    sigmas: np.ndarray,
-    line: NoiseLine,
-    voxel_size: tuple[float, ...],
-) -> NucleusLibrary:
-    """Cut nuclei from all over the samples, without the dimmest and those out of focus."""
-    fitted = nuclei.loc[[crop.row for crop in crops]].reset_index(drop=True)
-    typical = fitted.groupby("sample")["brightness"].transform("median")
-    good = fitted["brightness"] >= 0.4 * typical
-    good = fitted[good] if good.any() else fitted
-    chosen = _fair_draw(good, 2 * VIDEO_COUNT)
-    chosen = chosen[
-        [
-            fits_a_cube(crops[i].mask, voxel_size) and in_focus(crops[i], sigmas[i])
-            for i in chosen.index
-        ]
-    ]
-    affordable = _MOST_LIBRARY_VOXELS // crops[len(crops) // 2].counts.size
-    chosen = _fair_draw(chosen if len(chosen) else good, np.clip(affordable, 3, VIDEO_COUNT))
-    snippets = (
-        restored(crops[i], sigmas[i], line.deviation(brightness))
-        for i, brightness in chosen["brightness"].items()
+def _mottling(scene: Scene, glow: np.ndarray) -> float:
+    """Return the spread of the background's spots over the tissue's `glow`. Neighbouring nodes
+    share spots and not noise, and nodes near nuclei count for little."""
+    halo = scene.halo.ratio * scene.spread(scene.halo.sigma)
+    misses, glow = (
+        (scene.between - halo - scene.background) * scene.weights**2,
+        glow * scene.weights**2,
     )
-    return cut_library(snippets, voxel_size)
-
-
-def _fair_draw(nuclei: pd.DataFrame, count: int) -> pd.DataFrame:
-    """Take a nucleus from each image in turn, so that crowded images do not speak for all."""
-    shuffled = nuclei.sample(frac=1, random_state=0)
-    turns = shuffled.groupby("sample").cumcount().to_numpy()
-    return shuffled.iloc[np.argsort(turns, kind="stable")[:count]]
+    shared, whole = ((part[..., 1:] * part[..., :-1]).sum() for part in (misses, glow))
+    correlation = np.exp(-1 / (4 * MOTTLE_SIGMA**2))
+    return float(np.sqrt(np.clip(shared / correlation / (whole + 1e-9), 0, 0.25)))
 
 
 def _rounded(value: Any) -> Any:

@@ -1,214 +1,170 @@
-"""The camera, from the noise in the nuclei and the histogram of the darkest background.
+"""The camera, from the finest detail of small blocks and the histogram of the darkest ones.
 
-Variance grows with the mean by gain × excess noise factor. That line cannot tell the offset from
-dark photons, nor read noise from their shot noise, but the histogram's shape can: read noise is
-symmetric and shot noise is not.
+The noise's variance rises with the mean by gain × excess noise factor. That line cannot tell the
+offset from dark photons, but the histogram can: shot noise is skewed and read noise is not.
 """
 
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import fft
-from scipy.optimize import least_squares
+from scipy import fft, ndimage, special
+from scipy.optimize import least_squares, minimize, nnls
 
-from embryosim.experiments.calibration.background import Darkness
-from embryosim.experiments.calibration.nuclei import Crop
+from embryosim.agents.support.region import Region
+from embryosim.experiments.calibration.scene import Painting, Scene
 from embryosim.renderers.camera.amplification import EXCESS_NOISE
+from embryosim.renderers.camera.camera import Camera
+from embryosim.renderers.camera.grain import REACH
+from embryosim.renderers.settings import CameraSettings
 
-_SHARP = 0.85
-"""Blur in voxels, below which some texture reaches the finest detail."""
-_BRIGHT = 150
-"""Photons, above which that texture stands out of the noise."""
-_ORDERS = (1, 2, 2), (2, 4, 4), (6, 8, 8)
-"""Differences of a higher order pass less texture, but leave less of the noise to fit."""
-_MOST_BINS = 400
-_SLOPE_ERROR = 0.005
-_NO_OFFSET = 8.0
-"""The log-likelihood by which an offset must do better than none."""
+_SIDE, _MOST_BLOCKS, _DARK_BLOCKS = 8, 20_000, 600
+_FINENESS = np.hypot(*np.indices((_SIDE, _SIDE))).ravel() / _SIDE
+"""Of each wave of a block's cosine transform; 1 is the finest along one axis."""
+_WHITE = 0.03
+"""Neighbours' weights below this are taken for none."""
+_EVIDENCE = 50
+"""The fall in χ² for which a term for texture is believed."""
 _MOST_PHOTONS = 1e5
 
 
-@dataclass(frozen=True)
-class NoiseLine:
-    """variance = `dark_variance` + `slope` × counts above the background."""
+class Blocks(NamedTuple):
+    """Squares of one image without blank or saturated pixels, from the darkest to the brightest."""
 
+    counts: np.ndarray
+    """(n, 8, 8)."""
+    expected: np.ndarray
+    """The same of the fitted scene."""
+    light: np.ndarray
+    """(n,) the mean square of the nuclei's light."""
+
+    @classmethod
+    def of(cls, scene: Scene, painting: Painting) -> "Blocks":
+        image = scene.sample.image
+        unfit = _blocks(scene.sample.blank | (image >= scene.ceiling)).any(axis=(1, 2))
+        light = np.square(_blocks(painting.light)).mean(axis=(1, 2))
+        rows = np.flatnonzero(~unfit)
+        if not len(rows):
+            raise ValueError(f"{scene.sample.name} is saturated or blank nearly everywhere")
+        chances = np.random.default_rng(0).random(len(rows))  # blocks with nuclei are the rarer
+        chances /= 1 + 10 * (light[rows] > scene.counts**2 / 10)
+        rows = rows[chances.argsort()[:_MOST_BLOCKS]]
+        counts = _blocks(image)[rows].astype(np.float32)
+        expected = counts - _blocks(painting.misses)[rows]
+        order = expected.max(axis=(1, 2)).argsort()
+        return cls(counts[order], expected[order], light[rows][order])
+
+    @property
+    def powers(self) -> np.ndarray:
+        """(n, 64) the square of each wave's amplitude."""
+        return np.square(fft.dctn(self.counts, axes=(1, 2), norm="ortho")).reshape(-1, _SIDE**2)
+
+
+class Line(NamedTuple):
+    """The noise's variance against the mean, in counts."""
+
+    intercept: float
     slope: float
-    dark_variance: float
-    points: np.ndarray
-    """(2, n): each nucleus's counts above the background, and its variance."""
 
-    def deviation(self, counts: float) -> float:
-        return float(np.sqrt(self.dark_variance + self.slope * max(counts, 0)))
+    def at(self, counts: Any) -> Any:
+        return np.maximum(self.intercept + self.slope * counts, 1e-3)
 
 
-def fine_noise(
-    counts: np.ndarray, orders: tuple[int, ...]
-) -> tuple[np.ndarray, np.ndarray, tuple[slice, ...]]:
-    """Return the finest detail, which blur leaves to the noise alone, the mean that goes with its
-    variance, and the part of the last three axes that they cover."""
-    detail: Any = counts.astype(np.float32)
-    mean, box = detail, []
-    for axis, order in zip((-3, -2, -1), orders, strict=True):
-        order = min(order, (counts.shape[axis] - 1) // 2 * 2)
-        taps = np.poly(np.ones(order)) if order else np.ones(1)
-        taps = (taps / np.linalg.norm(taps)).astype(np.float32)
-        length, rest = counts.shape[axis] - order, (slice(None),) * (-axis - 1)
-        parts = [(..., slice(i, i + length), *rest) for i in range(order + 1)]
-        detail = sum(tap * detail[part] for tap, part in zip(taps, parts, strict=True))
-        mean = sum(tap**2 * mean[part] for tap, part in zip(taps, parts, strict=True))
-        box.append(slice(order // 2, order // 2 + length))
-    return detail, mean, tuple(box)
+def _blocks(volume: np.ndarray) -> np.ndarray:
+    depth, height, width = volume.shape[0], *(side // _SIDE for side in volume.shape[1:])
+    cut = volume[:, : height * _SIDE, : width * _SIDE].reshape(depth, height, _SIDE, width, _SIDE)
+    return cut.swapaxes(2, 3).reshape(-1, _SIDE, _SIDE)
 
 
-def _variance(detail: np.ndarray) -> float:
-    """Leave out hot pixels."""
-    squares = detail.ravel() ** 2
-    typical = np.minimum(squares, 30 * np.median(squares) + 1).mean()
-    return float(squares[squares <= 25 * typical].mean())
+def grain_filter(grain: np.ndarray) -> np.ndarray:
+    """Return all weights of the symmetric filter."""
+    return np.pad(grain, (REACH, 0), "reflect")
 
 
-def fit_line(
-    crops: list[Crop], floors: np.ndarray, darkness: Darkness, *, ceiling: int, blur: np.ndarray
-) -> NoiseLine:
-    """`floors` is the level of the background in each crop's image; `blur` is in voxels."""
-    sharpness = 2 if blur[2] < _SHARP else 1 if blur[0] < _SHARP else 0
-    line = _line(crops, floors, darkness, ceiling, _ORDERS[max(sharpness - 1, 0)])
-    if sharpness and np.median(line.points[0]) > _BRIGHT * line.slope:
-        return _line(crops, floors, darkness, ceiling, _ORDERS[sharpness])
-    return line
+def _passed(grain: np.ndarray) -> np.ndarray:
+    """Return the power of each wave in noise of variance 1 that has passed the `grain`."""
+    waves = fft.idctn(np.eye(_SIDE**2).reshape(-1, _SIDE, _SIDE), axes=(1, 2), norm="ortho")
+    waves = np.pad(waves, ((0, 0), (REACH, REACH), (REACH, REACH)))
+    return np.square(ndimage.correlate(waves, grain_filter(grain)[None], mode="constant")).sum(
+        (1, 2)
+    )
 
 
-def _line(
-    crops: list[Crop], floors: np.ndarray, darkness: Darkness, ceiling: int, orders: tuple[int, ...]
-) -> NoiseLine:
-    detail = fine_noise(darkness.blocks[:30_000], orders)[0]
-    dark_variance = float(np.mean(np.minimum(detail**2, 100 * _variance(detail) + 1)))
-    rows = []
-    for crop, floor in zip(crops, floors, strict=True):
-        detail, mean, box = fine_noise(crop.counts, orders)
-        inside = crop.mask[box] & (mean < 0.9 * ceiling)
-        if inside.sum() >= 5:
-            saturated = crop.counts[crop.mask].max() >= ceiling
-            rows.append(
-                (mean[inside].mean() - floor, _variance(detail[inside]), inside.sum(), saturated)
-            )
-    table = np.array(rows, float).reshape(-1, 4)
-    table = table[table[:, 0] > 0]
-    if not len(table):
-        raise ValueError("The nuclei are saturated, or no brighter than their background")
-    above, variance, voxels, _ = table[table[:, 3] <= np.quantile(table[:, 3], 0.2)].T
-    slope = _slope(above, variance - dark_variance, voxels, dark_variance)
-    least = np.median(above) / _MOST_PHOTONS
-    return NoiseLine(max(slope, least), dark_variance, np.stack([above, variance]))
+def fit_grain(images: list[Blocks]) -> np.ndarray:
+    """Return the filter, of unit energy, that gives the spectrum of the dimmer blocks."""
+    dim = [Blocks(*(part[: len(part) // 4 + 1] for part in blocks)).powers for blocks in images]
+    powers, fine = np.concatenate(dim), _FINENESS > 0.3
+    spectrum = (powers / (powers[:, fine].mean(axis=1, keepdims=True) + 1e-9)).mean(axis=0)
+    white = np.eye(1, (REACH + 1) ** 2)[0]
+
+    def misses(weights: np.ndarray) -> np.ndarray:
+        amplitudes = np.sqrt(_passed(weights.reshape(-1, REACH + 1))) - np.sqrt(spectrum)
+        return np.append(amplitudes[fine], weights[1:])  # the waves that are left out stay tame
+
+    grain = least_squares(misses, white).x
+    grain = (grain if np.abs(grain[1:]).max() > _WHITE * grain[0] else white).reshape(-1, REACH + 1)
+    return (grain / np.linalg.norm(grain_filter(grain))).astype(np.float32)
 
 
-def _slope(above: np.ndarray, added: np.ndarray, voxels: np.ndarray, dark: float) -> float:
-    """Fit added = slope × above + c × above², where c is for texture that outlasts the blur."""
-    slope = max(np.median(added / above), 1e-9)
-    weights = np.sqrt(np.minimum(voxels, 2000)) / (dark + slope * above)
-    terms = np.column_stack([above, above**2]) * weights[:, None]
-    target, kept = added * weights, np.ones(len(above), bool)
-    for columns in (2, 1) if len(above) >= 20 else (1,):
-        for _ in range(3):
-            used = terms[kept, :columns]
-            inverse = np.linalg.pinv(used.T @ used)
-            fitted = inverse @ used.T @ target[kept]
-            misses = np.abs(target - terms[:, :columns] @ fitted)
-            kept = misses <= 14 * np.median(misses) + 1e-9
-        error = np.sqrt(np.mean(misses[kept] ** 2) * inverse[-1, -1])
-        if columns == 2 and fitted[1] > 4 * error and fitted[0] > 0:
-            break
-    return float(fitted[0])
+def fit_line(blocks: Blocks, grain: np.ndarray) -> Line:
+    """Fit the finest waves that the grain passes. A term in light² takes what texture reaches
+    them, and blocks with hot pixels drop out."""
+    passed = _passed(grain)
+    waves = np.argsort(_FINENESS * (passed > 0.6))[-12:]
+    variance = (blocks.powers[:, waves] / passed[waves]).mean(axis=1, dtype=float)
+    means = blocks.counts.mean(axis=(1, 2), dtype=float)
+    floor, usual = np.quantile(means, 0.02), variance.mean() + 0.01
+    terms = np.column_stack([np.ones(len(means)), means - floor, blocks.light])
+    line = np.array([usual, usual / max(terms[:, 1].mean(), 1), 0])
+    for _ in range(6):
+        expected = (terms @ line).clip(0)
+        weights = (variance < 5 * expected + usual) / (expected + usual)
+        design, target = terms * weights[:, None], variance * weights
+        (plain, misfit), (line, least) = nnls(design[:, :2], target), nnls(design, target)
+        if misfit**2 - least**2 <= _EVIDENCE * least**2 / len(means):
+            line = np.append(plain, 0)
+    slope = max(line[1], np.ptp(means) / _MOST_PHOTONS, 1e-3)
+    return Line(line[0] - slope * floor, slope)
 
 
-class _Fit(NamedTuple):
-    cost: float
-    detector: str
-    gain: float
-    offset: float
-    read_noise: float
-    dark: float
+def fit_camera(blocks: Blocks, line: Line, grain: np.ndarray, ceiling: int) -> CameraSettings:
+    """Return the camera that, given the darkest blocks' light, draws the most similar histogram."""
+    count = min(len(blocks.counts) // 5 + 1, _DARK_BLOCKS)
+    counts, expected = blocks.counts[:count], blocks.expected[:count]
+    levels = np.unique(np.quantile(counts, special.expit(np.linspace(-6, 6, 41)), method="lower"))
+    real = np.sort(counts.ravel()).searchsorted(levels, "right") / counts.size
+    level, variance = expected.mean(), np.square(counts - expected).mean() + 1e-3
+    expected = np.block([list(row) for row in np.resize(expected, (25, 24, _SIDE, _SIDE))])[None]
+    region = Region.of(expected.shape)
 
+    def camera(detector: str, x: np.ndarray) -> CameraSettings:
+        """`x`: the share of shot noise in the variance, and corrections of that and of the mean."""
+        shot = min(x[0] * x[1] * variance, line.slope * max(level, 0))
+        return CameraSettings(
+            detector=detector,  # type: ignore[arg-type]
+            gain=min(line.slope / EXCESS_NOISE[detector], 1e4),
+            offset=max(level - shot / line.slope, 0),
+            read_noise=np.sqrt(max(x[1] * variance - shot, 0)),
+            dark=0,
+            saturation=ceiling,
+        )
 
-def fit_camera(line: NoiseLine, darkness: Darkness) -> dict[str, Any]:
-    """Return the camera's settings, but for its bit depth."""
-    values = darkness.values
-    if np.ptp(values) == 0:
-        level = {"offset": float(values[0]), "read_noise": 0.0, "dark": 0.0}
-        return {"detector": "scmos", "gain": line.slope, **level}
-    histogram = _Histogram(values, darkness.unevenness)
-    plain, *amplified = (histogram.fit(detector, line.slope) for detector in EXCESS_NOISE)
-    best = min(amplified)
-    if best.cost > 0.6 * plain.cost - 15:
-        best = plain
-    settings = best._asdict()
-    del settings["cost"]
-    pattern = min(darkness.pattern, best.read_noise)
-    return settings | {
-        "read_noise": np.sqrt(best.read_noise**2 - pattern**2),
-        "offset_pattern": pattern,
+    def misfit(x: np.ndarray, detector: str) -> float:
+        settings = camera(detector, x)
+        light = (expected + x[2] * np.sqrt(variance) - settings.offset).clip(0) / settings.gain
+        drawn = Camera(settings, region.shape, 0, grain=grain).expose(
+            light.astype(np.float32), region, np.uint64(1)
+        )
+        drawn = np.bincount(drawn.ravel(), minlength=ceiling + 1).cumsum()[levels.astype(int)]
+        return float(np.mean((drawn / expected.size - real) ** 2 / (real * (1 - real) + 1e-3)))
+
+    simplex = [[0.3, 1, 0], [0.8, 1, 0], [0.5, 0.85, 0], [0.5, 1, -0.05]]
+    options, bounds = {"initial_simplex": simplex, "maxfev": 70}, [(0, 1), (0.3, 3), (-1, 1)]
+    fits = {
+        detector: minimize(
+            misfit, [0, 1, 0], detector, "Nelder-Mead", bounds=bounds, options=options
+        )
+        for detector in EXCESS_NOISE
     }
-
-
-class _Histogram:
-    """Counts of the background, and the camera's exact distribution to compare them with."""
-
-    def __init__(self, values: np.ndarray, unevenness: float) -> None:
-        low, high = np.quantile(values[:: len(values) // 200_000 + 1], [0.0005, 0.9995])
-        top = int(high + 1)
-        kept = values[values <= top]
-        self.mean, self.variance, self.unevenness = kept.mean(), kept.var(), unevenness
-        self.third = np.mean((kept[:: len(kept) // 1_000_000 + 1] - self.mean) ** 3)
-        # A bin holds whole levels. The first is open below, as the camera clips at 0.
-        step = int(np.gcd.reduce(np.unique(kept[:100_000]).astype(int) - int(kept[0]))) or 1
-        width = step * int((top - low) / step / _MOST_BINS + 1)
-        first = int(kept[0]) - (int(kept[0]) - int(low)) // step * step
-        self.edges = first + step / 2 + width * np.arange((top - first) // width + 1)
-        below = np.bincount(kept, minlength=top + step).cumsum()[self.edges.astype(int)]
-        self.counts = np.diff(below, prepend=0)
-        span = 4 * (top - low + 4 * step)
-        self.grid = np.linspace(low - span / 4, low + 3 * span / 4, 4096, endpoint=False)
-        self.waves = 2 * np.pi * fft.rfftfreq(len(self.grid), span / len(self.grid))
-
-    def shares(self, excess: float, gain: float, offset: float, read: float, dark: float) -> Any:
-        """Return each bin's probability, from the characteristic function of the counts."""
-        phase, step = -1j * self.waves, self.grid[1] - self.grid[0]
-        photon = (1 - excess * gain * phase) ** (-1 / excess) if excess else np.exp(gain * phase)
-        # Light that is uneven over the background, as a gamma distribution of this scale.
-        scale = min(max(self.unevenness / gain**2 / (dark + 1e-9), 1e-6), dark + 1e-6)
-        logs = -dark / scale * np.log1p(scale * (1 - photon)) + phase * (offset - self.grid[0])
-        density = fft.irfft(np.exp(logs - 0.5 * self.waves**2 * (read**2 + step**2)))
-        below = np.interp(self.edges, self.grid + step / 2, density.cumsum())
-        return np.diff(below, prepend=0).clip(0) / max(below[-1], 1e-9)
-
-    def fit(self, detector: str, slope: float) -> _Fit:
-        factor, deviation = EXCESS_NOISE[detector], np.sqrt(self.variance)
-
-        def settings(x: np.ndarray) -> tuple[float, float, float, float]:
-            """`x`: the slope's correction, the mean, the deviation, and shot noise's share."""
-            gain, variance = slope * np.exp(x[0]) / factor, (deviation * x[2]) ** 2
-            mean = self.mean + deviation * x[1]
-            dark = min(x[3] * variance / (factor * gain**2), max(mean, 0) / gain)
-            read = np.sqrt(max(variance - dark * factor * gain**2, 0))
-            return gain, round(mean - gain * dark, 9), read, dark
-
-        def misses(x: np.ndarray) -> np.ndarray:
-            expected = self.shares(factor - 1, *settings(x)) * self.counts.sum()
-            bins = 2 * (np.sqrt(self.counts + 0.4) - np.sqrt(expected + 0.4))
-            # Where the shape says nothing, the slope holds and the background is offset.
-            return np.append(bins, [x[0] / _SLOPE_ERROR, 2 * x[3]])
-
-        share = self.third / slope / self.variance * factor / (2 * factor - 1)
-        start = [0, 0, 1, np.clip(share, 0.02, 0.98)]
-        bounds = [-0.04, -3, 0.05, 0], [0.04, 1, 3, 1]
-        result = least_squares(misses, start, bounds=bounds, max_nfev=40)
-        best = result.x
-        # Under much dark light, a small offset cannot be told from none, which is the likelier.
-        if settings(best)[1] < self.mean / 2:
-            low, high = (bound[:3] for bound in bounds)
-            plain = least_squares(lambda x: misses(np.append(x, 1)), best[:3], bounds=(low, high))
-            if plain.cost < result.cost + _NO_OFFSET and settings(np.append(plain.x, 1))[2]:
-                best = np.append(plain.x, 1)
-        gain, offset, read, dark = settings(best)
-        return _Fit(2 * result.cost, detector, gain, max(offset, 0), read, dark)
+    plain = fits["scmos"].fun / 2 - 2 / counts.size  # an amplifier must do clearly better
+    best = min(fits, key=lambda name: plain if name == "scmos" else fits[name].fun)
+    return camera(best, fits[best].x)

@@ -1,148 +1,182 @@
-"""The page that sets real and simulated images side by side."""
+"""What calibration found, in a few lines and as a page of real and simulated images."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import pandas as pd
 from matplotlib.figure import Figure
-from PIL import Image
+from matplotlib.ticker import MaxNLocator
+from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
 from embryosim.experiments.calibration.estimation import Estimate
-from embryosim.experiments.calibration.nuclei import spread_evenly
-from embryosim.experiments.calibration.samples import Sample
-from embryosim.experiments.calibration.twin import film_twin
+from embryosim.experiments.calibration.recording import Recording
+from embryosim.experiments.calibration.trust import Comparison, Trust
 from embryosim.experiments.config.files import toml_value
 from embryosim.experiments.config.settings import Config, full_key, setting_fields
 from embryosim.experiments.reports.page import Picture, Section, write_page
-from embryosim.renderers.camera.amplification import EXCESS_NOISE
-from embryosim.renderers.plots.overlays import outline_overlay
 from embryosim.renderers.videos.library import NucleusLibrary
 
-_SHOWN_IMAGES, _SIDE, _SHOWN_VOXELS = 3, 350, 30_000_000
+_FEW_NUCLEI = 20
+_WIDEST_PICTURE = 40
+"""In radii."""
 _REAL, _SIMULATED = "#1c2127", "#d9730d"
+_FIGURES = {
+    "gap": ("F1 gap", 0, "The mean difference in F1 between real and twin"),
+    "tau": ("Tau", 1, "How alike real and twin rank the detectors, as Kendall's tau"),
+    "regret": ("Regret", 0, "The real F1 that is lost by choosing the winner on the twin"),
+    "tell_apart": (
+        "Tell apart",
+        0.5,
+        "How often a classifier tells a twin's nucleus from a real one",
+    ),
+}
 
 
-def write_report(path: Path, found: Estimate, config: Config, facts: list[tuple[str, str]]) -> None:
-    survey, sections, pairs = found.survey, [Section(table=facts)], []
-    groups = list(found.nuclei.groupby("sample"))
-    shown = min(_SHOWN_IMAGES, _SHOWN_VOXELS // survey.samples[0].image.size or 1)
-    for number, nuclei in (groups[i] for i in spread_evenly(len(groups), shown)):
-        sample = survey.samples[number]
-        exposed = _exposed_like(nuclei, found.floors[number], found, config)
-        twin = film_twin(nuclei, sample.image.shape, exposed, found.fading.mirrored).image
-        sections += [_side_by_side(sample, twin, nuclei, survey.voxel_size)]
-        pairs += [(sample.image, twin)]
+def facts_of(
+    found: Estimate, recording: Recording, config: Config, trust: Trust | None
+) -> list[tuple[str, str]]:
+    camera, specimen, optics = config.camera, config.specimen, config.optics
+    axes, notes = slice(int(found.planar), None), list(dict.fromkeys(recording.notes))
+    if len(found.traits) < _FEW_NUCLEI:
+        notes.append("With so few nuclei, sizes, brightness and attenuation are rough.")
+    kind = "frames of a video" if recording.is_video else "still images"
+    halo = f", and {optics.halo:.0%} in a halo of {optics.halo_sigma:.3g} µm" * bool(optics.halo)
+    attenuation = "none found"
+    if optics.attenuation == "tissue":
+        length = f"{optics.attenuation_length:.3g} µm ± {found.attenuation.error:.0%}"
+        attenuation = f"to 1/e in {length} of tissue, as in a {optics.microscope}"
+    facts = {
+        "Sample": f"{len(found.scenes)} of {len(recording.times)} {kind}, with "
+        f"{len(found.traits):,} nuclei, {len(found.library)} of them in the library",
+        "Voxel size": " × ".join(f"{size:g}" for size in recording.voxel_size[axes]) + " µm",
+        "Nuclei": f"radius {_span(found.radii)} µm",
+        "Brightness": f"{specimen.photons:.3g} photons a voxel ± {specimen.brightness_spread:.0%}, "
+        f"over {camera.dark:.2g} dark and {specimen.autofluorescence:.2g} of the tissue's own",
+        "Camera": f"{camera.detector}, gain {_span(found.gains)}, read noise "
+        f"{camera.read_noise:.3g}, offset {camera.offset:.4g}, {camera.bit_depth} bits",
+        "Blur": "σ = "
+        + " × ".join(f"{at:.2g}" for at in found.blur[[0, 1, 1]][axes])
+        + f" µm{halo}",
+        "Attenuation": attenuation,
+    }
+    if trust:
+        figures = (f"{name} {getattr(trust, key):.2f}" for key, (name, *_) in _FIGURES.items())
+        facts["Trust"] = ", ".join(figures).lower().replace("f1", "F1")
+    return [*facts.items(), *(("Note", note) for note in notes)]
+
+
+def _span(values: np.ndarray) -> str:
+    if values.max() < 1.1 * values.min():
+        return f"{np.median(values):.3g}"
+    return f"{values.min():.3g} to {values.max():.3g}"
+
+
+def write_report(
+    path: Path,
+    found: Estimate,
+    settings: dict[str, Any],
+    facts: list[tuple[str, str]],
+    comparisons: list[Comparison],
+    trust: Trust | None,
+) -> None:
+    sections = [Section(table=facts), _trust(trust, comparisons)]
+    text = (
+        "The twin is a new embryo, so its nuclei lie elsewhere."
+        if "tracks" in settings
+        else "Here the twin takes each image's places, exposure and background, and draws its "
+        "nuclei. `generate` makes a new embryo, with the mean of all images."
+    )
+    pictures = [Picture(_side_by_side(each)) for each in comparisons]
+    sections += [Section("Real and twin", text, pictures=pictures)]
     text = "Black is real and orange simulated. The histograms are those of the images above."
-    sections += [Section("Fits", text, pictures=[Picture(_plots(found, config, pairs))])]
+    sections += [Section("Fits", text, pictures=[Picture(_plots(found, comparisons))])]
     text = "Real nuclei without blur and noise, each stretched to a ball, in their middle slice."
     sections += [Section("Library", text, pictures=[Picture(_gallery(found.library))])]
     fields = dict(setting_fields())
     rows = [
-        (
-            key,
-            toml_value(list(value) if isinstance(value, tuple) else value),
-            fields[key].description,
-        )
-        for key, value in ((full_key(name), value) for name, value in found.settings.items())
+        (key, toml_value(list(at) if isinstance(at, tuple) else at), fields[key].description)
+        for key, at in zip(map(full_key, settings), settings.values(), strict=True)
+        if at is not None
     ]
     sections += [Section("Settings", header=("Setting", "Value", "Meaning"), table=sorted(rows))]
     write_page(path, "embryosim: calibration", sections)
 
 
-def _exposed_like(nuclei: pd.DataFrame, floor: float, found: Estimate, config: Config) -> Config:
-    """Return `config` with the brightness and the background of the image that holds `nuclei`."""
-    camera = config.camera
-    counts = (nuclei["brightness"] * np.exp(found.fading.loss[nuclei.index])).dropna()
-    photons = counts.median() / camera.gain if len(counts) else config.specimen.photons
-    offset = camera.offset + floor - np.quantile(found.floors, 0.5, method="lower")
-    return config.updated(photons=np.clip(photons, 0, 1e6), offset=np.clip(offset, 0, 65_535))
-
-
-def _side_by_side(
-    sample: Sample,
-    twin: np.ndarray,
-    nuclei: pd.DataFrame,
-    voxel_size: tuple[float, ...],
-) -> Section:
-    """Show the slices that hold most of the nuclei, on the real image's scale of grey."""
-    labels = sample.labels
-    inside, side = labels > 0, max(_SIDE, int(12 * nuclei["radius"].median() / voxel_size[2]))
-    pictures = []
-    for axis, name in enumerate("zy"[: 1 + (len(labels) > 1)]):
-        at = int(inside.sum(axis=(1 - axis, 2)).argmax())
-        spots = np.argwhere(inside.take(at, axis))
-        middle = spots[np.abs(spots - np.median(spots, axis=0)).sum(axis=1).argmin()]
-        starts = np.minimum(middle - side // 2, np.delete(labels.shape, axis) - side).clip(0)
-        box = tuple(slice(start, start + side) for start in starts)
-        real, made, mask = (part.take(at, axis)[box] for part in (sample.image, twin, labels))
-        zoom = max(_SIDE // real.shape[1], 1)
-        height = min(max(round(len(real) * zoom * voxel_size[1 - axis] / voxel_size[2]), 1), 4096)
-        size = real.shape[1] * zoom, height
-        low, high = np.percentile(real, [0.5, 99.9])
-        shades = [((part - low) / max(high - low, 1)).clip(0, 1) ** 0.7 for part in (real, made)]
-        real, made = (_resized(np.rint(255 * shade).astype(np.uint8), size) for shade in shades)
-        where = f", {name} = {at}" * (len(labels) > 1)
-        pictures += [
-            Picture(real, f"Real{where}"),
-            Picture(made, f"Simulated{where}"),
-            Picture(
-                outline_overlay(real, _resized(mask.astype(np.int32), size)), "The labels used"
-            ),
-        ]
+def _trust(trust: Trust | None, comparisons: list[Comparison]) -> Section:
+    heading = "How far the twin can be trusted"
+    if not trust:
+        return Section(heading, "This takes a time lapse of three frames or more.")
+    names = ", ".join(each.name for each in comparisons if each.held_out)
     text = (
-        "The simulation takes this image's brightness and background, and its nuclei's places and "
-        "sizes. Shapes, textures and each nucleus's own brightness are drawn at random."
+        f"{len(trust.scores)} simple detectors ran on {names}, and on a twin that was made without "
+        "them. The twin that you get has seen them too. Where the tracks are our own detections, "
+        "they stand for the real truth, and what they miss is missing from both sides."
     )
-    return Section(sample.name, text, pictures=pictures, across=3)
+    rows = [(name, f"{getattr(trust, key):.2f}", *rest) for key, (name, *rest) in _FIGURES.items()]
+    figure = Figure((9, 3.6), layout="constrained")
+    plot, scores = figure.subplots(), trust.scores.sort_values("real")
+    for side, color in (("real", _REAL), ("twin", _SIMULATED)):
+        plot.plot(scores[side], scores.index, "o", color=color, label=side)
+    plot.set(xlabel="F1")
+    plot.legend()
+    header = ("Figure", "Value", "Best", "Meaning")
+    return Section(heading, text, header=header, table=rows, pictures=[Picture(figure)])
 
 
-def _resized(plane: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    return np.asarray(Image.fromarray(plane).resize(size, Image.Resampling.NEAREST))
+def _side_by_side(pair: Comparison) -> Figure:
+    """Show the slices that hold most of the real nuclei, on the real image's scale of grey."""
+    size, (image, centres) = np.array(pair.voxel_size), pair.real
+    middle, side = np.median(centres, axis=0), np.maximum(_WIDEST_PICTURE * pair.radius / size, 400)
+    starts = np.minimum(middle - side / 2, image.shape - side).clip(0).astype(int)
+    box = [slice(start, start + int(length)) for start, length in zip(starts, side, strict=True)]
+    cuts: list[tuple[int, tuple[Any, ...]]] = []
+    for axis in range(1 + (len(image) > 1)):
+        near = np.abs(centres[:, axis, None] - np.arange(image.shape[axis])) * size[axis]
+        at = int(np.exp(-np.square(near / pair.radius)).sum(axis=0).argmax())
+        cuts.append((axis, (*box[:axis], at, *box[axis + 1 :])))
+    width = image[cuts[0][1]].shape[1] * size[2]
+    heights = [len(image[cut]) * size[1 - axis] for axis, cut in cuts]
+    inches = min(6 * sum(heights) / width, 9) + 0.4 * len(cuts)
+    figure = Figure((12, inches), layout="constrained")
+    plots = figure.subplots(len(cuts), 2, squeeze=False, height_ratios=heights)
+    low, high = np.percentile(image[cuts[0][1]], [0.5, 99.9])
+    bar = MaxNLocator(5, steps=[1, 2, 5]).tick_values(0, width)[1]
+    names = f"Real: {pair.name}", "Twin" + ", made without this frame" * pair.held_out
+    for row, (axis, cut) in zip(plots, cuts, strict=True):
+        for plot, name, (volume, _) in zip(row, names, (pair.real, pair.twin), strict=True):
+            shade = ((volume[cut] - low) / max(high - low, 1)).clip(0, 1) ** 0.7
+            plot.imshow(shade, "gray", vmin=0, vmax=1, extent=(0, width, heights[axis], 0))
+            where = f", {'zy'[axis]} = {cut[axis]}" * (len(image) > 1)
+            plot.set_title(name + where, parse_math=False)
+            plot.set_axis_off()
+            style = {"color": "white", "frameon": False, "size_vertical": width / 150}
+            plot.add_artist(
+                AnchoredSizeBar(plot.transData, bar, f"{bar:g} µm", "lower right", **style)
+            )
+    return figure
 
 
-def _plots(found: Estimate, config: Config, pairs: list[tuple[np.ndarray, np.ndarray]]) -> Figure:
-    figure = Figure((13, 3.2), layout="constrained")
-    histogram, noise, sizes, fading = figure.subplots(1, 4)
+def _plots(found: Estimate, comparisons: list[Comparison]) -> Figure:
+    figure = Figure((13, 3), layout="constrained")
+    histogram, *courses = figure.subplots(1, 4)
     real, made = (
-        np.concatenate([image.ravel()[:: image.size // 500_000 | 1] for image in images])
-        for images in zip(*pairs, strict=True)
+        np.concatenate([image.ravel()[:: image.size // 500_000 | 1] for image, _ in images])
+        for images in zip(*((each.real, each.twin) for each in comparisons), strict=True)
     )
     low, high = int(real.min()), int(np.quantile(real, 0.9999)) + 2
     edges = np.arange(low, high, (high - low) // 150 + 1) - 0.5
     for values, color in ((real, _REAL), (made, _SIMULATED)):
         histogram.stairs(np.histogram(values, edges)[0], edges, color=color)
     histogram.set(xlabel="counts", ylabel="voxels", yscale="log")
-
-    above, variance = found.line.points
-    slope = config.camera.gain * EXCESS_NOISE[config.camera.detector]
-    ends = np.array([0, np.quantile(above, 0.99)])
-    line = found.line.dark_variance + slope * ends
-    noise.plot(above, variance, ".", color=_REAL, markersize=2)
-    noise.plot(ends, line, color=_SIMULATED)
-    noise.set(xlabel="counts above the background", ylabel="variance of the noise")
-    noise.set(xlim=ends, ylim=(0, 1.6 * line[1]))
-
-    nuclei, radius = found.nuclei[found.nuclei["brightness"] > 0], config.value("radius")
-    sizes.hist(nuclei["radius"], 30, color=_REAL, histtype="step")
-    spread = radius * config.embryo.radius_spread
-    sizes.axvspan(radius - spread, radius + spread, color=_SIMULATED, alpha=0.25)
-    sizes.set(xlabel="radius (µm)", ylabel="nuclei")
-
-    loss, surface = found.fading.loss[nuclei.index], config.specimen.photons * config.camera.gain
-    if loss.any():
-        fading.plot(loss, nuclei["brightness"], ".", color=_REAL, markersize=2)
-        ends = np.array([0, loss.max()])
-        fading.plot(ends, surface * np.exp(-ends), color=_SIMULATED)
-        fading.set(xlabel="−log of the fitted transmission", ylabel="counts", yscale="log")
-    else:
-        fading.hist(nuclei["brightness"], 30, color=_REAL, histtype="step")
-        ends = surface * np.exp(np.array([-1, 1]) * config.specimen.brightness_spread)
-        fading.axvspan(*ends, color=_SIMULATED, alpha=0.25)
-        fading.set(xlabel="brightness (counts)", ylabel="nuclei")
+    times, counts = np.transpose([(scene.sample.t, scene.counts) for scene in found.scenes])
+    curves = {"radius (µm)": found.radii, "a nucleus's counts": counts, "gain": found.gains}
+    for plot, (name, values) in zip(courses, curves.items(), strict=True):
+        plot.plot(times, values, "o", color=_REAL, markersize=4)
+        plot.set(xlabel="image", ylabel=name, ylim=(0, 1.15 * values.max()))
     return figure
 
 
-def _gallery(library: NucleusLibrary, across: int = 14) -> np.ndarray:
+def _gallery(library: NucleusLibrary, across: int = 20) -> np.ndarray:
     middle = library.levels.shape[2] // 2
     tiles = library.textures[:, :, middle] * (library.levels[:, :, middle] < 1)
     tiles = np.pad(tiles, ((0, -len(tiles) % across), (0, 0), (0, 0)))

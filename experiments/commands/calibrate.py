@@ -1,7 +1,7 @@
 """`embryosim calibrate`: learn to imitate real images."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, cast
 
 import typer
 
@@ -10,14 +10,29 @@ from embryosim.experiments.commands import options
 
 def calibrate(
     images: Annotated[
-        Path, typer.Argument(metavar="IMAGES", help="A TIFF, PNG or OME-Zarr, or a folder of them.")
+        Path, typer.Argument(metavar="IMAGES", help="An image file or store, or a folder of them.")
     ],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Where to write.")],
+    tracks: Annotated[
+        Path | None,
+        typer.Option(
+            "--tracks",
+            metavar="TRACKS",
+            help="The video's tracks, in any format. [default: find and link the nuclei]",
+        ),
+    ] = None,
+    coordinates: Annotated[
+        str | None,
+        typer.Option(
+            metavar="KIND",
+            help="What TRACKS are in: image (µm from the first voxel) or voxels. [default: image]",
+        ),
+    ] = None,
     labels: Annotated[
         Path | None,
         typer.Option(
             metavar="DIR",
-            help="Label images, paired by name or frame number. [default: segment IMAGES]",
+            help="Label images, paired by name or frame number, which decide the outlines.",
         ),
     ] = None,
     voxel_size: options.StatedVoxelSizeOption = None,
@@ -27,7 +42,7 @@ def calibrate(
         bool, typer.Option("--overwrite", help="Replace another calibration in DIR.")
     ] = False,
 ) -> None:
-    """Write a config and a library of real nuclei with which `generate` imitates IMAGES."""
+    """Write a config with which `generate` imitates IMAGES; a time lapse gives its twin."""
     sizes = options.parse_voxel_size(voxel_size)
     from embryosim.experiments.calibration import calibrating
     from embryosim.experiments.commands.terminal import console, progress_bar
@@ -37,6 +52,8 @@ def calibrate(
         result = calibrating.calibrate(
             images,
             output,
+            tracks=tracks,
+            coordinates=cast(Any, coordinates),
             labels=labels,
             voxel_size=sizes,
             channel=channel,
@@ -44,5 +61,5 @@ def calibrate(
             overwrite=overwrite,
             progress=progress,
         )
-    console.print("\n".join(f"{name:<11}{value}" for name, value in result.facts))
+    console.print("\n".join(f"{name:<12}{value}" for name, value in result.facts))
     console.print(f"Done. See {output / REPORT}, and give {output / CONFIG} to generate --config")

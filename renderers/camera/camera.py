@@ -5,11 +5,12 @@ With gain 1 and offset 0 this is Eq. 8 of Stegmaier et al.
 
 import numpy as np
 
-from embryosim.agents.support.images.reading import read_image
+from embryosim.agents.support.images.reading import read_one_frame
 from embryosim.agents.support.kernels import kernel
 from embryosim.agents.support.region import Region
 from embryosim.renderers.arithmetic import f32, fma, u64
 from embryosim.renderers.camera.amplification import EXCESS_NOISE, amplify
+from embryosim.renderers.camera.grain import REACH, add_grain
 from embryosim.renderers.camera.poisson import poisson_quantiles
 from embryosim.renderers.randomness import (
     key,
@@ -27,13 +28,26 @@ _BRIGHTEST = 1e7
 
 
 class Camera:
-    """A detector for volumes of `shape`. Its noise is keyed by each voxel's place in them."""
+    """A detector for volumes of `shape`. Its noise is keyed by each voxel's place in them.
 
-    def __init__(self, settings: CameraSettings, shape: tuple[int, ...], seed: int) -> None:
+    The noise passes the filter `grain`, and the (y, x) pixels that are `blank` read zero.
+    """
+
+    def __init__(
+        self,
+        settings: CameraSettings,
+        shape: tuple[int, ...],
+        seed: int,
+        *,
+        grain: np.ndarray | None = None,
+        blank: np.ndarray | None = None,
+    ) -> None:
         self.settings, self.shape, self.seed = settings, shape, seed
+        self._grain = grain if grain is not None and grain[0, 0] < 1 and settings.noise else None
+        self._blank = blank
         self._dark_image = None
         if settings.dark_image is not None:
-            dark = np.asarray(read_image(settings.dark_image).frames[0], np.float32)
+            dark = np.asarray(read_one_frame(settings.dark_image).frames[0], np.float32)
             if dark.shape not in (shape, shape[1:]):
                 raise ValueError(
                     f"The dark image {settings.dark_image} has the shape {dark.shape}, "
@@ -43,9 +57,18 @@ class Camera:
                 raise ValueError(f"{settings.dark_image} holds negative or missing values")
             self._dark_image = dark
 
+    def needed(self, region: Region) -> Region:
+        """Return the region that must be exposed for the counts in `region` to be right."""
+        if self._grain is None:
+            return region
+        (z, y, x), (depth, height, width) = region.start, region.shape
+        wider = Region.of((depth, height + 2 * REACH, width + 2 * REACH), (z, y - REACH, x - REACH))
+        return wider.overlap(Region.of(self.shape))
+
     def expose(self, light: np.ndarray, region: Region, stream: np.uint64) -> np.ndarray:
         """Return the uint16 counts for `light`, the float32 photons that reach `region`."""
         settings = self.settings
+        ceiling = f32(min(2**settings.bit_depth - 1, settings.saturation or np.inf))
         if self._dark_image is not None:
             light = light + self._dark_image[region.slices()[-self._dark_image.ndim :]]
         counts = np.empty(light.shape, np.uint16)
@@ -59,9 +82,14 @@ class Camera:
             settings.noise,
             f32(EXCESS_NOISE[settings.detector] - 1),
             f32(settings.read_noise * settings.noise),
-            f32(2**settings.bit_depth - 1),
+            ceiling,
             counts.reshape(len(light), -1),
         )
+        if self._grain is not None:
+            floor = f32(settings.offset + settings.gain * settings.dark)
+            add_grain(counts, light, self._grain, f32(settings.gain), floor, ceiling)
+        if self._blank is not None:
+            counts *= ~self._blank[region.slices()[1:]]
         return counts
 
     def signal_to_noise(self, signal: np.ndarray, background: np.ndarray) -> np.ndarray:

@@ -40,7 +40,8 @@ class Specimen:
         self.frames = range(self.t[0], self.t[-1] + 1)
         check_limit(len(self.frames), MAX_RENDERED_FRAMES, "frames to render")
         self._tracks, self._traits = inherited_traits(self.table, settings, seed)
-        if "brightness" not in self.table:
+        self.draws_brightness = "brightness" not in self.table
+        if self.draws_brightness:
             self.table["brightness"] = self._traits["brightness"][self._tracks]
         brightness = pd.to_numeric(self.table["brightness"], errors="coerce")
         if not brightness.between(0, _BRIGHTEST).all():

@@ -32,6 +32,11 @@ class View:
         affine[:3, 3] = (np.array(self.shape) - 1) / 2 - affine[:3, :3] @ self.centre
         return affine
 
+    def to_specimen(self, voxels: np.ndarray) -> np.ndarray:
+        """Map (n, 3) voxels to z, y, x in µm."""
+        offsets = (voxels - (np.array(self.shape) - 1) / 2) * self.voxel_size
+        return offsets @ self.rotation + self.centre
+
     def to_voxels(self, positions: np.ndarray) -> np.ndarray:
         """Map (n, 3) positions. Unlike BLAS, this rounds a row alike among any other rows."""
         z, y, x = positions.T

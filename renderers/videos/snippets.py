@@ -1,12 +1,12 @@
 """Real nuclei: cut a library from annotated images."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import ndimage
 
-from embryosim.renderers.videos.cubes import EXTENT, texel_positions
+from embryosim.renderers.videos.cubes import EXTENT, texel_distances, texel_positions
 from embryosim.renderers.videos.library import NucleusLibrary
 
 _LAYERS = 11
@@ -24,53 +24,88 @@ class Snippet(NamedTuple):
 
 
 class Pose(NamedTuple):
-    """The upright ellipsoid that has a mask's volume and its spread along each own axis."""
+    """The ellipsoid that a nucleus's cubes are fitted to."""
 
     centre: np.ndarray
     """In voxels."""
     axes: np.ndarray
-    """Rows of z, y, x: the major axis within a slice, z, and the minor axis."""
-    semi_axes: np.ndarray
-    """In µm."""
+    """Columns in µm: the major semi-axis within a slice, the one along z, and the minor one."""
 
+    @classmethod
+    def of(cls, mask: np.ndarray, voxel_size: Sequence[float]) -> "Pose":
+        """Return the upright one that has a mask's volume, and its spread along each own axis."""
+        voxels, size = np.argwhere(mask), np.array(voxel_size)
+        spread = np.cov((voxels * size).T, bias=True) + np.diag(size**2 / 12)
+        (minor, major), directions = np.linalg.eigh(spread[1:, 1:])
+        y, x = directions[:, 1]
+        semi_axes = np.sqrt([major, spread[0, 0], minor])
+        if len(mask) == 1:
+            semi_axes[1] = (major * minor) ** 0.25
+            radius = np.sqrt(len(voxels) * size[1:].prod() / np.pi)
+        else:
+            radius = np.cbrt(len(voxels) * size.prod() * 3 / (4 * np.pi))
+        semi_axes *= radius / np.cbrt(semi_axes.prod())
+        return cls(voxels.mean(axis=0), np.array([[0, 1, 0], [y, 0, x], [x, 0, -y]]) * semi_axes)
 
-def pose_of(mask: np.ndarray, voxel_size: Sequence[float]) -> Pose:
-    voxels, size = np.argwhere(mask), np.array(voxel_size)
-    spread = np.cov((voxels * size).T, bias=True) + np.diag(size**2 / 12)
-    (minor, major), directions = np.linalg.eigh(spread[1:, 1:])
-    y, x = directions[:, 1]
-    semi_axes = np.sqrt([major, spread[0, 0], minor])
-    if len(mask) == 1:
-        semi_axes[1] = (major * minor) ** 0.25
-        radius = np.sqrt(len(voxels) * size[1:].prod() / np.pi)
-    else:
-        radius = np.cbrt(len(voxels) * size.prod() * 3 / (4 * np.pi))
-    semi_axes *= radius / np.cbrt(semi_axes.prod())
-    return Pose(voxels.mean(axis=0), np.array([[0, y, x], [1, 0, 0], [0, x, -y]]), semi_axes)
+    def distances(self, shape: tuple[int, ...], voxel_size: Any) -> np.ndarray:
+        """Return how far each voxel of a box lies from the centre, in semi-axes."""
+        offsets = (np.moveaxis(np.indices(shape), 0, -1) - self.centre) * voxel_size
+        return np.linalg.norm(offsets @ np.linalg.inv(self.axes).T, axis=-1)
 
 
 def fits_a_cube(mask: np.ndarray, voxel_size: Sequence[float]) -> bool:
     """Tell whether a library can hold the shape, and not for example a crescent or two pieces."""
-    pose = pose_of(mask, voxel_size)
-    own = (np.argwhere(mask) - pose.centre) * voxel_size @ pose.axes.T / pose.semi_axes
+    pose = Pose.of(mask, voxel_size)
+    own = (np.argwhere(mask) - pose.centre) * voxel_size @ np.linalg.inv(pose.axes).T
     return bool((np.abs(own).max(axis=1) > EXTENT - 0.05).mean() < 0.02)
 
 
-def cut_library(snippets: Iterable[Snippet], voxel_size: Sequence[float]) -> NucleusLibrary:
-    """Return an upright library of `snippets`, whose voxels measure z, y, x `voxel_size` µm."""
-    snippets = [Snippet(light, mask > 0) for light, mask in snippets]
-    if not snippets or not all(mask.ndim == 3 and mask.any() for _, mask in snippets):
+def cut_library(
+    snippets: Iterable[tuple[np.ndarray, np.ndarray]], voxel_size: Sequence[float]
+) -> NucleusLibrary:
+    """Make a library of real nuclei, for the setting `library`.
+
+    Parameters
+    ----------
+    snippets
+        For each nucleus, its light without the background and its mask, both (z, y, x) in one box.
+        A 2D nucleus has one slice.
+    voxel_size
+        z, y, x in µm.
+
+    Returns
+    -------
+    NucleusLibrary
+        Its nuclei turn only about z, so they keep the stretch that a microscope gives along it.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from embryosim.renderers import cut_library
+    >>> mask = np.linalg.norm(np.indices((15, 15, 15)) - 7, axis=0) < 5
+    >>> len(cut_library([(100.0 * mask, mask)], (1, 1, 1)))
+    1
+    """
+    boxes = [Snippet(light, mask > 0) for light, mask in snippets]
+    if not boxes or not all(mask.ndim == 3 and mask.any() for _, mask in boxes):
         raise ValueError("a library needs snippets with the axes z, y, x and a nucleus in each")
-    poses = [pose_of(mask, voxel_size) for _, mask in snippets]
-    pixels = 2 * EXTENT * np.median([pose.semi_axes[0] for pose in poses]) / min(voxel_size[1:])
-    if all(len(mask) == 1 for _, mask in snippets):
+    return cut_posed(boxes, [Pose.of(mask, voxel_size) for _, mask in boxes], voxel_size)
+
+
+def cut_posed(
+    snippets: Sequence[Snippet], poses: Sequence[Pose], voxel_size: Sequence[float]
+) -> NucleusLibrary:
+    """Return the library of nuclei whose poses are known. An empty mask means the ellipsoid."""
+    semi_axes = np.linalg.norm([pose.axes for pose in poses], axis=1)
+    pixels = 2 * EXTENT * np.median(semi_axes[:, 0]) / min(voxel_size[1:])
+    if all(len(light) == 1 for light, _ in snippets):
         side = 64 if pixels < 48 else 128
         shape = (side, 1, side)
     else:
         shape = (32 if pixels < 28 else 48,) * 3
     cubes = [_cubes(*pair, voxel_size, shape) for pair in zip(snippets, poses, strict=True)]
     levels, textures = map(np.stack, zip(*cubes, strict=True))
-    aspects = np.stack([pose.semi_axes / np.cbrt(pose.semi_axes.prod()) for pose in poses])
+    aspects = semi_axes / np.cbrt(semi_axes.prod(axis=1, keepdims=True))
     return NucleusLibrary(levels, textures, aspects, upright=True)
 
 
@@ -80,21 +115,22 @@ def _cubes(
     """Return the level and the texture of one nucleus."""
     light, mask = snippet
     own = np.stack(np.broadcast_arrays(*texel_positions(shape)), axis=-1)
-    voxels = np.moveaxis(own * pose.semi_axes @ pose.axes / voxel_size + pose.centre, -1, 0)
-    margin = np.array([2 * (len(mask) > 1), 2, 2])
-    soft = np.pad(mask.astype(np.float32), margin[:, None])
-    soft = ndimage.gaussian_filter(soft, _MASK_BLUR * (margin > 0))
-    cover = ndimage.map_coordinates(
-        soft, voxels + margin[:, None, None, None], order=1, mode="nearest"
-    )
-    share = np.pi / (2 * EXTENT) ** 2 * (1 if shape[1] == 1 else 4 / 3 / (2 * EXTENT))
-    level = _level(cover > np.quantile(cover, 1 - share))
-
-    nearest = ndimage.distance_transform_edt(
-        ~mask, voxel_size, return_distances=False, return_indices=True
-    )
-    continued = light[tuple(nearest)].clip(0).astype(np.float32)
-    texture = ndimage.map_coordinates(continued, voxels, order=1, mode="nearest")
+    voxels = np.moveaxis(own @ pose.axes.T / voxel_size + pose.centre, -1, 0)
+    level = texel_distances(shape)
+    if mask.any():
+        margin = np.array([2 * (len(mask) > 1), 2, 2])
+        soft = np.pad(mask.astype(np.float32), margin[:, None])
+        soft = ndimage.gaussian_filter(soft, _MASK_BLUR * (margin > 0))
+        cover = ndimage.map_coordinates(
+            soft, voxels + margin[:, None, None, None], order=1, mode="nearest"
+        )
+        filled = np.pi / (2 * EXTENT) ** 2 * (1 if shape[1] == 1 else 4 / 3 / (2 * EXTENT))
+        level = _level(cover > np.quantile(cover, 1 - filled))
+        nearest = ndimage.distance_transform_edt(
+            ~mask, voxel_size, return_distances=False, return_indices=True
+        )
+        light = light[tuple(nearest)]
+    texture = ndimage.map_coordinates(light.clip(0), voxels, np.float32, order=1, mode="nearest")
     mean = texture[level < 1].mean()
     texture = texture / mean if mean > 0 else np.ones_like(texture)
     if shape[1] == 1:

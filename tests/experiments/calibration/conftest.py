@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from embryosim.experiments import Config, generate
+from embryosim.renderers.settings import PLAIN
 
 TRUTH = {
     "gain": 3.5,
@@ -35,7 +36,7 @@ def made(tmp_path_factory, small_embryo):
     """A dataset of two volumes, made with the settings `truth`."""
     folder = tmp_path_factory.mktemp("made")
     field = {"voxel_size": (2, 1.2, 1.2), "track_formats": ()}
-    generate(Config(tracks=small_embryo, **field, **TRUTH), folder)
+    generate(Config(tracks=small_embryo, **field, **TRUTH, **PLAIN), folder)
     return folder
 
 
@@ -46,5 +47,5 @@ def flat(tmp_path_factory, small_embryo):
     embryo = {"flatten": True, "neighbour_distance": 18, "radius": 5, "fraction": 0.2}
     optics = {"psf_sigma": (1, 0.6, 0.6), "halo": 0.2, "halo_sigma": 4, "photons": 300}
     field = {"voxel_size": (1, 0.6, 0.6), "track_formats": ()}
-    generate(Config(tracks=small_embryo, **embryo, **optics, **field), folder)
+    generate(Config(tracks=small_embryo, **embryo, **optics, **field, **PLAIN), folder)
     return folder

@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist
 from embryosim.experiments import Benchmark, Config
 from embryosim.models import EmbryoModel, read_tracks
 from embryosim.renderers import Renderer
+from embryosim.renderers.settings import PLAIN
 
 
 def distance_to_three(points):
@@ -54,7 +55,7 @@ def test_least_transmission_lengthens_the_attenuation(small_embryo):
 def test_halo_follows_its_formula(nuclei_at, slices, depth):
     field = {"voxel_size": (1, 1, 1), "shape": (slices, 80, 80), "psf_sigma": (1, 1, 1)}
     camera = {"noise": False, "offset": 0, "dark": 0, "gain": 50}
-    config = Config(halo_sigma=6, halo_depth=depth, attenuation="none", **field, **camera)
+    config = Config(halo_sigma=6, halo_depth=depth, attenuation="none", **field, **camera, **PLAIN)
     plain, wide = (
         Renderer(nuclei_at([[0, 0, 0]]), config.updated(halo=halo)).frame(0, 0).render().image
         for halo in (0, 0.3)

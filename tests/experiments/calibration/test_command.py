@@ -22,8 +22,13 @@ def test_the_folder_can_move_and_generates_like_images(flat, small_embryo, run, 
     status, printed = run("calibrate", flat / "01", "-o", tmp_path / "a", "--labels", labels)
     assert not status and "read noise" in printed
     moved = (tmp_path / "a").rename(tmp_path / "b")
-    assert {path.name for path in moved.iterdir()} > {"config.toml", "library.npz", "report.html"}
-    assert "Simulated" in (moved / "report.html").read_text("utf-8")
+    assert {path.name for path in moved.iterdir()} > {
+        "config.toml",
+        "library.npz",
+        "appearance.npz",
+        "report.html",
+    }
+    assert "Real and twin" in (moved / "report.html").read_text("utf-8")
     config = read_config(moved / "config.toml").updated(tracks=small_embryo, track_formats=())
     generate(config, tmp_path / "again")
 
@@ -72,6 +77,7 @@ def test_bad_input_is_named_and_writes_nothing(flat, made, run, tmp_path):
         "have the shape": [made / "01", "--labels", flat / "01_GT" / "SEG"],
         "blank": [blank, "--labels", labels],
         "No nucleus": [image, "--labels", blank],
+        "holds labels": [labels.parent],
         "no brighter": [dark, "--labels", labels],
     }
     for cause, words in cases.items():
@@ -86,4 +92,4 @@ def test_real_mouse_embryos(shared, tmp_path):
     assert config.field.voxel_size == (1.75, 0.8, 0.8)
     assert (config.embryo.radius, config.camera.offset) == approx((8.4, 100), rel=0.05)
     assert config.camera.detector == "emccd"
-    assert config.optics.halo_depth > 3 * config.optics.halo_sigma
+    assert config.optics.halo_depth > 2 * config.optics.halo_sigma

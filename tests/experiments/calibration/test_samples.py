@@ -1,89 +1,90 @@
-"""Which images are read, and which labels go with them."""
-
-import shutil
+"""Which images are read, which labels go with them, and how their nuclei are linked."""
 
 import numpy as np
 import pytest
 import tifffile
+from pytest import approx
 
-from embryosim.experiments import Config, generate
-from embryosim.experiments.calibration import samples
-from embryosim.experiments.calibration.pairing import paired_frames
-from embryosim.experiments.calibration.samples import read_samples
-
-
-def folder_of(path, names):
-    path.mkdir()
-    for name in names.split():
-        (path / name).touch()
-    return path
+from embryosim.experiments.calibration import recording as recordings
+from embryosim.experiments.calibration.lineage import from_frame_zero, linked
+from embryosim.experiments.calibration.recording import Recording, paired_frames
+from embryosim.experiments.calibration.samples import survey_of
 
 
-def test_a_whole_dataset_stands_for_its_first_sequence(small_embryo, tmp_path):
-    config, tiffs = Config(tracks=small_embryo, shape=(4, 16, 16)), tmp_path / "tiffs"
-    generate(config, tiffs)
+def read(images, labels, **options):
+    recording = Recording(paired_frames(images, labels, **options), tracked=False)
+    return recording, survey_of(recording, None, lambda done: None)
 
+
+def test_a_whole_dataset_stands_for_its_first_sequence(flat):
     def names(*paths):
         return [(image.name, mask and mask.name) for image, mask in paired_frames(*paths)]
 
     expected = [("t000.tif", "man_seg000.tif"), ("t001.tif", "man_seg001.tif")]
-    assert names(tiffs, tiffs) == names(tiffs, tiffs / "01_GT") == expected
+    assert names(flat, flat) == names(flat, flat / "01_GT") == expected
     with pytest.raises(ValueError, match="holds no labels"):
-        names(tiffs / "01", tiffs / "01")
+        names(flat / "01", flat / "01")
 
 
 def test_a_long_time_lapse_is_sampled_from_end_to_end(tmp_path):
-    movie = np.zeros((480, 2, 16, 16), np.uint16)
-    movie[:, 1, 4:9, 4:9] = np.arange(1, 481)[:, None, None]
-    tifffile.imwrite(tmp_path / "movie.tif", movie, imagej=True, metadata={"axes": "TCYX"})
+    movie = np.zeros((191, 2, 16, 16), np.uint16)
+    movie[:, 1, 4:9, 4:9] = np.arange(1, 192)[:, None, None]
+    tifffile.imwrite(tmp_path / "movie.tif", movie + 1, imagej=True, metadata={"axes": "TCYX"})
     tifffile.imwrite(tmp_path / "masks.tif", movie[:, 1], imagej=True, metadata={"axes": "TYX"})
-    survey = read_samples(tmp_path / "movie.tif", tmp_path / "masks.tif", channel=1)
-    assert [sample.image.max() - 1 for sample in survey.samples] == list(range(10, 480, 20))
+    recording, survey = read(tmp_path / "movie.tif", tmp_path / "masks.tif", channel=1)
+    assert [sample.image.max() - 2 for sample in survey.samples] == list(range(0, 191, 10))
+    assert recording.is_video and survey.table["track_id"].tolist() == [1] * 191
 
 
-def test_a_thorough_reading_holds_more_frames(tmp_path, monkeypatch):
-    monkeypatch.setattr(samples, "ENOUGH_NUCLEI", 6)
-    movie, path = np.zeros((60, 2, 16, 16), np.uint16), tmp_path / "movie.tif"
-    movie[:, :, 4:9, 4:9] = 7
-    tifffile.imwrite(path, movie, imagej=True, metadata={"axes": "TZYX"})
-    surveys = (
-        read_samples(path, shutil.copy(path, tmp_path / "m.tif"), thorough=thorough)
-        for thorough in (False, True)
-    )
-    assert [(len(survey.samples), survey.more) for survey in surveys] == [(6, True), (18, False)]
+@pytest.mark.parametrize(("step", "is_video"), [(1, True), (20, False)])
+def test_numbered_images_are_a_video_if_they_look_alike(tmp_path, step, is_video):
+    for t in (6, 12):
+        image = np.zeros((32, 64), np.uint8)
+        image[8:20, 4 + step * (t > 6) :][:, :12] = 9
+        tifffile.imwrite(tmp_path / f"t{t:03}.tif", image + 1)
+        tifffile.imwrite(tmp_path / f"t{t:03}_masks.tif", image)
+    recording, _ = read(tmp_path, tmp_path)
+    assert (recording.is_video, *recording.times) == (is_video, *((6, 12) if is_video else (0, 1)))
 
 
 def test_a_large_volume_is_read_where_it_is_bright(tmp_path, monkeypatch):
-    monkeypatch.setattr(samples, "MOST_VOXELS_IN_ONE", 12 * 128 * 40)
+    monkeypatch.setattr(recordings, "MOST_VOXELS_IN_ONE", 12 * 128 * 40)
     volume = np.zeros((12, 900, 40), np.uint8)
     volume[2:10, 700:720, 10:30] = 9
-    tifffile.imwrite(tmp_path / "volume.tif", volume)
-    (sample,) = read_samples(
-        tmp_path / "volume.tif", shutil.copy(tmp_path / "volume.tif", tmp_path / "m.tif")
-    ).samples
+    tifffile.imwrite(tmp_path / "a.tif", volume + 1)
+    tifffile.imwrite(tmp_path / "b.tif", volume)
+    (sample,) = read(tmp_path / "a.tif", tmp_path / "b.tif")[1].samples
     assert sample.image.shape == (12, 128, 40)
-    assert sample.image.sum() == volume.sum()
+    assert (sample.image - 1).sum() == volume.sum()
 
 
 def test_unlike_images_are_refused(tmp_path):
-    images, labels = folder_of(tmp_path / "a", ""), folder_of(tmp_path / "b", "")
-    for name, size in (("1.tif", 1), ("2.tif", 2)):
-        for folder in (images, labels):
-            units = {"resolution": (size, size), "metadata": {"unit": "um"}}
-            tifffile.imwrite(folder / name, np.eye(20, dtype=np.uint8), imagej=True, **units)
+    for name, size in (("a", 1), ("b", 2), ("a_masks", 1), ("b_masks", 2)):
+        units = {"resolution": (size, size), "metadata": {"unit": "um"}}
+        tifffile.imwrite(tmp_path / f"{name}.tif", np.eye(20, dtype="u1"), imagej=True, **units)
     with pytest.raises(ValueError, match="calibrate them apart"):
-        read_samples(images, labels)
-    assert read_samples(images, labels, voxel_size=(3, 3)).voxel_size == (3, 3, 3)
+        read(tmp_path, tmp_path)
+    assert read(tmp_path, tmp_path, voxel_size=(3, 3))[0].voxel_size == (3, 3, 3)
 
 
-@pytest.mark.parametrize("total", [1, 5, 24, 25, 100])
-def test_volumes_are_read_in_runs_of_successive_frames(total, tmp_path):
-    movie = np.zeros((total, 2, 16, 16), np.uint16)
-    movie[:, :, 4:9, 4:9] = 7
-    tifffile.imwrite(tmp_path / "movie.tif", movie, imagej=True, metadata={"axes": "TZYX"})
-    survey = read_samples(
-        tmp_path / "movie.tif", shutil.copy(tmp_path / "movie.tif", tmp_path / "m.tif")
-    )
-    frames = np.array([sample.frame for sample in survey.samples])
-    assert len(set(frames)) == min(total, 24) and frames[-1] >= 0.85 * (total - 1)
-    assert (np.diff(frames) == 1).sum() >= 2 * len(frames) // 3
+GRID = np.indices((3, 3, 3)).reshape(3, -1).T * 10.0
+
+
+def test_linking_bridges_a_miss_drops_a_flicker_and_finds_a_division():
+    rng = np.random.default_rng(0)
+    found = {t: GRID + t for t in range(6)}
+    found[2] = found[2][1:]
+    found[1] = np.vstack([found[1], [16, 16, 16]])
+    for t in (4, 5):
+        found[t] = np.vstack([found[t], found[t][-1] + 3])
+    table = linked({t: rng.permutation(centres) for t, centres in found.items()}, video=True)
+    assert table.groupby("t").size().tolist() == [27, 27, 27, 27, 28, 28]
+    assert table["track_id"].nunique() == 29
+    assert table.query("t == 2")[["z", "y", "x"]].min().tolist() == approx([2, 2, 2])
+
+
+def test_frames_between_those_of_the_images_are_filled_in():
+    table = linked({3: GRID, 13: np.vstack([GRID + 2, [25, 25, 25]])}, video=True)
+    counts = from_frame_zero(table, []).groupby("t").size()
+    assert counts.index.tolist() == list(range(14)) and counts.is_monotonic_increasing
+    assert (counts[4], counts[12], table["parent_track_id"].nunique()) == (27, 28, 2)

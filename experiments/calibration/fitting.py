@@ -1,0 +1,174 @@
+"""The one fit: every nucleus, the blur, the halo and the background, against every voxel.
+
+Each round paints the scenes as the renderer does, and takes one damped Gauss–Newton step.
+"""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from scipy.optimize import minimize
+
+from embryosim.agents.support.threads import in_threads
+from embryosim.experiments.calibration.derivatives import (
+    BLUR,
+    CENTRE,
+    LIGHT,
+    STRAIN,
+    STRAINS,
+    TERMS,
+    weighted_terms,
+)
+from embryosim.experiments.calibration.samples import Survey
+from embryosim.experiments.calibration.scene import Halo, Painting, Scene
+from embryosim.experiments.calibration.starts import first_nuclei, from_masks, outlines, strays
+from embryosim.renderers.appearance.diffuse import Bins
+from embryosim.renderers.scene.views import View
+
+_ROUNDS, _HALO_ROUNDS, _STRAY_ROUND, _OUTLINE_ROUND = 10, (3, 5, 7), 2, 5
+_DAMPING, _LONGEST_STEP = 0.7, 0.3
+_CENTRE_SPREAD, _SHAPE_SPREAD, _BLUR_SPREAD = 0.3, 0.2, np.array([0.15, 0.3])
+"""Priors: of a centre about the given one, in radii; of a shape about the image's usual one; and
+of an image's blur and its rise about those of all images."""
+_VOXELS_A_DATUM = 8
+"""Neighbouring misses are alike, so they count for less than independent ones."""
+_MOSTLY, _BEYOND = 0.75, 1.5
+_NODE_STEP = 0.7
+"""In radii."""
+
+
+def fit_scenes(survey: Survey, progress: Callable[[float], None]) -> list[Scene]:
+    """Return a fitted scene for each of the survey's samples."""
+    size = np.array(survey.voxel_size)
+    firsts = [first_nuclei(sample, size) for sample in survey.samples]
+    radius = np.exp(np.median(np.concatenate(firsts)["shape"][:, 2, 2]))
+    if np.mean(np.concatenate(firsts)["counts"] > 0) < _MOSTLY:
+        raise ValueError(f"The nuclei are no brighter than their surroundings{survey.advice}")
+    blur = np.column_stack(
+        [np.log(np.maximum([0.3 * radius, 0.15 * radius], size[:2] / 2)), [0, 0]]
+    )
+    scenes = []
+    for sample, nuclei in zip(survey.samples, firsts, strict=True):
+        shape = sample.image.shape
+        view = View(0, survey.voxel_size, shape, tuple((shape - size**0) / 2 * size), shape[0] == 1)
+        labels = sample.labels if survey.labelled else None
+        nuclei["label"] *= survey.labelled
+        nuclei["counts"] = nuclei["counts"].clip(0.3 * np.median(np.abs(nuclei["counts"])) + 0.1)
+        bins = Bins.of(view, _NODE_STEP * radius)
+        scenes.append(Scene(sample, bins, nuclei, blur.copy(), labels, survey.ceiling))
+    for number in range(_ROUNDS):
+        usual = np.average([scene.blur for scene in scenes], 0, [len(s.nuclei) for s in scenes])
+        in_threads(_improve, (number, usual), [np.array(scenes)], 1)
+        if number in _HALO_ROUNDS:
+            halo = _fit_halo(sorted(scenes, key=lambda scene: len(scene.nuclei))[-3:])
+            for scene in scenes:
+                scene.halo = halo
+        progress((number + 1) / _ROUNDS)
+    _refuse_saturation(scenes)
+    return scenes
+
+
+def _refuse_saturation(scenes: list[Scene]) -> None:
+    """A nucleus's brightness can be told from its rim only while the ceiling is not far below."""
+    room = [scene.ceiling - np.median(scene.background) for scene in scenes]
+    beyond = [scene.nuclei["counts"] > _BEYOND * up for scene, up in zip(scenes, room, strict=True)]
+    if (fraction := np.concatenate(beyond).mean()) > 1 - _MOSTLY:
+        raise ValueError(
+            f"{fraction:.0%} of the nuclei are saturated all over, at {scenes[0].ceiling:g}, which "
+            "hides their brightness and the noise: calibrate on images with less exposure"
+        )
+
+
+def _improve(number: int, usual_blur: np.ndarray, scenes: Sequence[Scene]) -> None:
+    (scene,) = scenes
+    painting = scene.paint()
+    if number == _OUTLINE_ROUND and scene.view.planar and scene.labels is None:
+        scene.labels = outlines(scene, painting)
+        masks = from_masks(scene.labels, scene.voxel_size)
+        for name in ("centre", "shape", "label"):
+            scene.nuclei[name][masks["label"] - 1] = masks[name]
+        return
+    found = strays(scene, painting) if number == _STRAY_ROUND else scene.nuclei[:0]
+    _step(scene, _normal_equations(scene, painting), usual_blur)
+    scene.nuclei = np.concatenate([scene.nuclei, found])
+
+
+def _normal_equations(scene: Scene, painting: Painting) -> np.ndarray:
+    """Return each nucleus's products of its terms and its misses, over the misses' variance."""
+    products = np.empty((len(scene.nuclei), TERMS + 1, TERMS + 1))
+    centres, counts = scene.nuclei["centre"].copy(), scene.nuclei["counts"].tolist()
+    for n, ((region, patch), sigma) in enumerate(zip(painting.patches, scene.sigmas, strict=True)):
+        pose = np.array(region.start), centres[n], sigma.copy(), scene.voxel_size, counts[n]
+        rows = weighted_terms(patch, *pose, painting.light, painting.misses)
+        products[n] = rows.T @ rows
+        variance = products[n, -1, -1] / max(len(rows), 1) + (0.02 * counts[n]) ** 2
+        products[n] /= _VOXELS_A_DATUM * variance
+    return products
+
+
+def _step(scene: Scene, products: np.ndarray, usual_blur: np.ndarray) -> None:
+    """Solve for the blur that all nuclei share, with their own terms eliminated, then for those."""
+    nuclei, own, radii = scene.nuclei, slice(BLUR.start), scene.radii[:, None]
+    free, strains = nuclei["label"] == 0, nuclei["shape"][:, *STRAINS]
+    usual = np.median(strains, axis=0) * [1, 1, 1, 0, 0, 0]
+    usual[0] = usual[:3].mean()  # a long nucleus and a long blur look alike
+    pull, spread = np.zeros((len(nuclei), own.stop)), np.ones((len(nuclei), own.stop))
+    pull[:, CENTRE] = (nuclei["given"] - nuclei["centre"]) * scene.voxel_size
+    pull[:, STRAIN] = usual - strains
+    spread[:, CENTRE], spread[:, STRAIN] = _CENTRE_SPREAD * radii, _SHAPE_SPREAD
+    pull[~free], spread[~free, 1:] = 0, 1e-6  # a mask stays as it was drawn
+    hessians = products[:, own, own] + np.eye(own.stop) / spread[:, None] ** 2
+    sides = products[:, own, BLUR.start :].copy()
+    sides[..., -1] += pull / spread**2
+    solved = np.linalg.solve(hessians, sides)
+    reduced = (products[:, BLUR, BLUR.start :] - products[:, BLUR, own] @ solved)[
+        nuclei["row"] >= 0
+    ]
+    depths, prior = scene.depths[nuclei["row"] >= 0], np.tile(_BLUR_SPREAD**-2.0, 2)
+    hessian = np.einsum("nab,ni,nj->aibj", reduced[..., :2], depths, depths).reshape(4, 4)
+    gradient = (reduced[..., 2].T @ depths).ravel() + prior * (usual_blur - scene.blur).ravel()
+    change = np.linalg.solve(hessian + np.diag(prior), gradient).reshape(2, 2)
+    change = change.clip(-_LONGEST_STEP, _LONGEST_STEP)
+    steps = solved[..., 2] - np.einsum("nia,na->ni", solved[..., :2], scene.depths @ change.T)
+    steps[:, CENTRE] /= radii
+    longest = np.abs(steps).max(axis=1, keepdims=True)
+    steps *= np.minimum(_DAMPING, _LONGEST_STEP / (longest + 1e-12))
+
+    scene.blur += _DAMPING * change
+    least = np.log(0.3 * scene.voxel_size[:2])
+    scene.blur[:, 0] = scene.blur[:, 0].clip(least, np.maximum(least, np.log(2 * scene.radius)))
+    nuclei["counts"] = np.maximum(nuclei["counts"] * np.exp(steps[:, LIGHT]), scene.counts / 30)
+    moved = nuclei["centre"] + steps[:, CENTRE] * radii / scene.voxel_size
+    nuclei["centre"] = moved.clip(0, np.subtract(scene.view.shape, 1))
+    strains += steps[:, STRAIN]
+    if scene.view.planar:
+        strains[:, 0] = strains[:, 1:3].mean(axis=1)
+    nuclei["shape"][:, *STRAINS] = nuclei["shape"][:, *STRAINS[::-1]] = strains
+
+
+def _fit_halo(scenes: list[Scene]) -> Halo:
+    """Find the wide Gaussian that best explains the rough part of the light between nuclei."""
+    radius = np.mean([scene.radius for scene in scenes])
+
+    def rough(scene: Scene, values: np.ndarray) -> np.ndarray:
+        return ((values - scene.smoothed(values)) * np.sqrt(scene.weights) / scene.counts).ravel()
+
+    glow = np.concatenate([rough(scene, scene.tissue()) for scene in scenes])
+
+    def apart_from_glow(maps: list[np.ndarray]) -> np.ndarray:
+        values = np.concatenate(list(map(rough, scenes, maps)))
+        return values - glow * (glow @ values) / (glow @ glow + 1e-12)
+
+    seen = apart_from_glow([scene.between for scene in scenes])
+
+    def fitted(logs: np.ndarray) -> tuple[float, Halo]:
+        sigma = radius * np.exp(logs)[[0, 1, 1]]
+        spread = apart_from_glow([scene.spread(sigma) for scene in scenes])
+        ratio = np.clip(spread @ seen / (spread @ spread + 1e-12), 0, 1)
+        return np.square(seen - ratio * spread).sum() / (seen @ seen + 1e-12), Halo(ratio, sigma)
+
+    options = {"initial_simplex": [[0.5, 0], [1, -0.3], [0.5, -0.6]], "maxfev": 16}
+    bounds = np.log([[0.8, 4], [0.3, 2]])
+    best = minimize(
+        lambda x: fitted(x)[0], [0, 0], (), "Nelder-Mead", bounds=bounds, options=options
+    )
+    return fitted(best.x)[1] if best.fun < 0.99 else Halo()

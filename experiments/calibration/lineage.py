@@ -1,0 +1,126 @@
+"""The real nuclei as a table of unbroken tracks: the user's, or our own detections, linked."""
+
+from dataclasses import replace
+from itertools import pairwise
+from os import PathLike
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+from scipy.spatial import KDTree
+
+from embryosim.agents.table import POSITION
+from embryosim.experiments.calibration.recording import Recording
+from embryosim.models import Tracks, read_tracks
+from embryosim.models.guidance.resampling import resample
+
+Coordinates = Literal["image", "voxels"]
+_RIVALS = 8
+_MISSED_FRAMES = 2
+"""A nucleus may go undetected for so long."""
+_LATEST_START = 2000
+
+
+def given_lineage(
+    source: str | PathLike[str] | pd.DataFrame | Tracks,
+    recording: Recording,
+    coordinates: Coordinates | None,
+) -> pd.DataFrame:
+    """Read tracks as µm from the first voxel's centre, with the frame numbers that they state."""
+    if coordinates not in (None, "image", "voxels"):
+        raise ValueError(f"The coordinates can be image or voxels, not {coordinates!r}")
+    tracks = read_tracks(source)
+    if coordinates == "voxels" and tracks.calibrated:
+        raise ValueError(f"{tracks.name} states its unit, so its coordinates are not voxels")
+    if coordinates == "voxels" or (tracks.format == "ctc" and not tracks.calibrated):
+        tracks = replace(tracks, positions=tracks.positions * recording.voxel_size)
+    if tracks.stated_frames is not None and np.isin(recording.times, tracks.stated_frames).any():
+        tracks = replace(tracks, t=tracks.stated_frames)
+    if recording.shape[0] == 1:
+        tracks = replace(tracks, positions=tracks.positions * [0, 1, 1])
+    elif not np.ptp(tracks.positions[:, 0]) and not tracks.positions[0, 0]:
+        raise ValueError(f"{tracks.name} has no z, but the images are volumes; see --axes")
+    recording.notes += [note for note in tracks.notes if "`scale`" not in note]
+    return resample(tracks).table()
+
+
+def linked(found: dict[int, np.ndarray], *, video: bool) -> pd.DataFrame:
+    """Link each frame's (n, 3) centres to those before, and fill in the frames between.
+
+    Centres pair so that the squared steps add up to the least. One that is left over is a sister
+    of its nearest neighbour's partner, or a false detection if it is not seen again.
+    """
+    found = {t: centres for t, centres in found.items() if len(centres)}
+    if not found:
+        raise ValueError("No nucleus was found in the images")
+    t = np.repeat(list(found), [len(centres) for centres in found.values()])
+    places, before = np.concatenate(list(found.values())), np.full(len(t), -1)
+    is_extra, waiting = np.zeros(len(t), bool), np.empty(0, int)
+    for last, now in pairwise(found if video else ()):
+        seen, new = np.flatnonzero(t == last), np.flatnonzero(t == now)
+        old = np.concatenate([seen, waiting[t[waiting] >= now - 1 - _MISSED_FRAMES]])
+        spacing = np.median(KDTree(places[seen]).query(places[seen], 2)[0][:, 1])
+        reach = min(spacing, 1e6) * (now - last) ** 0.3
+        partners = _partners(places[old], places[new], reach)
+        before[new], waiting = (
+            np.where(partners < 0, -1, old[partners]),
+            np.setdiff1d(old, old[partners[partners >= 0]]),
+        )
+        extra = new[partners < 0]
+        distances, nearest = KDTree(places[seen]).query(places[extra])
+        before[extra], is_extra[extra] = np.where(distances < reach, seen[nearest], -1), True
+    is_false = is_extra & ~np.isin(np.arange(len(t)), before) & np.isin(t + 1, t)
+    return resample(_filled(t, places, before, is_extra, ~is_false)).table()
+
+
+def _partners(old: np.ndarray, new: np.ndarray, reach: float) -> np.ndarray:
+    """Return the old centre of each new one, or -1 where going without costs less."""
+    distances, near = KDTree(old).query(new, np.arange(min(_RIVALS, len(old))) + 1)
+    costs = np.column_stack([distances / reach, np.ones(len(new))]) ** 2 + 1
+    columns = np.column_stack([near, len(old) + np.arange(len(new))])
+    rows = np.repeat(np.arange(len(new)), columns.shape[1])
+    graph = sparse.csr_matrix((costs.ravel(), (rows, columns.ravel())))
+    partners = min_weight_full_bipartite_matching(graph)[1]
+    return np.where(partners < len(old), partners, -1)
+
+
+def _filled(
+    t: np.ndarray, places: np.ndarray, before: np.ndarray, is_extra: np.ndarray, kept: np.ndarray
+) -> Tracks:
+    """Put points on the links that skip frames. Sisters part somewhere in the middle of theirs."""
+    times, points, parents = t.tolist(), list(places), before.tolist()
+    paths, rng = dict[int, list[int]](), np.random.default_rng(0)
+    skipping = np.flatnonzero((before >= 0) & (t - t[before] > 1) & kept)
+    for row in skipping[np.argsort(is_extra[skipping], kind="stable")].tolist():
+        path = paths.setdefault(parents[row], [parents[row]])
+        if len(path) > 1:
+            path = [path[int(rng.uniform(0.2, 0.8) * min(len(path), t[row] - t[path[0]]))]]
+        start = path[0]
+        for time in range(times[start] + 1, times[row]):
+            share = (time - times[start]) / (times[row] - times[start])
+            share = max(share, 0.6) if is_extra[row] else share
+            points.append(points[start] + share * (points[row] - points[start]))
+            times.append(time)
+            parents.append(path[-1])
+            path.append(len(times) - 1)
+        parents[row] = path[-1]
+    kept, earlier = np.append(kept, np.ones(len(times) - len(t), bool)), np.array(parents)
+    later = np.flatnonzero(kept & (earlier >= 0))
+    links = (kept.cumsum() - 1)[np.column_stack([earlier[later], later])]
+    return Tracks(np.array(times)[kept], np.array(points)[kept], links)
+
+
+def from_frame_zero(table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    """Datasets count from 0, so the first nuclei step to and fro until the video begins."""
+    first = int(table["t"].min())
+    if not 0 < first <= _LATEST_START:
+        notes += [f"The twin's frame 0 is the video's frame {first}."] * (first != 0)
+        return table
+    notes.append(f"The twin has the video's frame numbers, so it marks time until frame {first}.")
+    here = table[table["t"] == first].set_index("track_id")
+    there = here.copy()
+    there.update(table[table["t"] == first + 1].set_index("track_id")[POSITION])
+    early = [(there if (first - t) % 2 else here).assign(t=t).reset_index() for t in range(first)]
+    return pd.concat([*early, table], ignore_index=True)

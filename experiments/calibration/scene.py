@@ -1,0 +1,202 @@
+"""One real image as the renderer would explain it: blurred nuclei, their halo and a background."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage, special
+
+from embryosim.agents.support.filters import bin_means, gaussian
+from embryosim.agents.support.region import Region
+from embryosim.experiments.calibration.samples import Sample
+from embryosim.renderers.appearance.diffuse import Bins
+from embryosim.renderers.appearance.looks import exponential, upright_axes
+from embryosim.renderers.optics.blur import add_blurred
+from embryosim.renderers.optics.illumination import illumination
+from embryosim.renderers.scene.bodies import BODY, place
+from embryosim.renderers.scene.sampling import sample_nucleus
+from embryosim.renderers.settings import OpticsSettings
+from embryosim.renderers.videos.cubes import texel_distances
+from embryosim.renderers.videos.library import NucleusLibrary
+
+NUCLEUS = np.dtype(
+    [
+        ("centre", "f8", 3),  # in voxels
+        ("given", "f8", 3),  # where it was said to be
+        ("shape", "f8", (3, 3)),  # the logarithm of the stretch from a ball of 1 µm
+        ("counts", "f8"),  # before the blur
+        ("label", "i8"),  # of the mask that is its outline, or 0 for an ellipsoid
+        ("row", "i8"),  # among the sample's nuclei, or -1 for what the truth leaves out
+    ]
+)
+_BACKGROUND_SIGMA = 1.5
+"""In radii: too wide to keep the trace of a nucleus."""
+_ROUGHNESS = 0.2
+"""How far a voxel of a nucleus usually is from the model, over its counts."""
+
+
+class Halo(NamedTuple):
+    ratio: float = 0.0
+    """Its light over that which stays in the nuclei."""
+    sigma: np.ndarray = np.ones(3)
+    """z, y, x in µm."""
+
+
+class Patch(NamedTuple):
+    """One nucleus's light after the blur."""
+
+    region: Region
+    light: np.ndarray
+
+    def within(self, shape: tuple[int, ...]) -> tuple[tuple[slice, ...], np.ndarray]:
+        """Return the box that it covers in an image of `shape`, and its light there."""
+        part = self.region.overlap(Region.of(shape))
+        return part.slices(), self.light[part.slices(self.region.start)]
+
+
+class Painting(NamedTuple):
+    patches: list[Patch]
+    light: np.ndarray
+    """Of all nuclei."""
+    misses: np.ndarray
+    """What nuclei, halo and background leave unexplained."""
+
+
+@dataclass(eq=False)
+class Scene:
+    """It keeps nothing of the image's size but the sample and its labels."""
+
+    sample: Sample
+    bins: Bins
+    nuclei: np.ndarray
+    blur: np.ndarray
+    """(2, 2): log σ in µm along z and across it, in mid-depth and its rise over the stack."""
+    labels: np.ndarray | None
+    ceiling: float
+    halo: Halo = Halo()  # noqa: RUF009
+
+    def __post_init__(self) -> None:
+        self.view, self.voxel_size = self.bins.view, np.array(self.bins.view.voxel_size)
+        self.background = self.between = self.weights = np.zeros(self.bins.shape, np.float32)
+        """At each node: the smooth background, the counts between nuclei, and how sure they are."""
+        self.totals = np.zeros(len(self.nuclei))
+
+    @property
+    def radii(self) -> np.ndarray:
+        """(n,) in µm."""
+        return np.exp(np.trace(self.nuclei["shape"], axis1=1, axis2=2) / 3)
+
+    @property
+    def radius(self) -> float:
+        return float(np.median(self.radii))
+
+    @property
+    def counts(self) -> float:
+        """Of a typical nucleus."""
+        return float(np.median(self.nuclei["counts"]))
+
+    @property
+    def depths(self) -> np.ndarray:
+        """(n, 2): 1, and each nucleus's depth from −½ to ½."""
+        depth = (self.nuclei["centre"][:, 0] + 0.5) / self.view.shape[0] - 0.5
+        return np.column_stack([np.ones(len(depth)), depth])
+
+    @property
+    def sigmas(self) -> np.ndarray:
+        """(n, 3) each nucleus's blur in µm."""
+        return np.exp(self.depths @ self.blur.T)[:, [0, 1, 1]] * [not self.view.planar, 1, 1]
+
+    def paint(self) -> Painting:
+        """Paint the nuclei, and fit the background to what they leave."""
+        image, blank = self.sample.image, self.sample.blank
+        patches, light = self._patches(), np.zeros(self.view.shape, np.float32)
+        for box, own in (patch.within(light.shape) for patch in patches):
+            light[box] += own
+        self.totals = np.array([patch.light.sum() for patch in patches])
+        misses = image - light
+        weights = 1 / (1 + np.square(light * np.float32(10 / self.counts)))
+        weights[blank | (image >= self.ceiling)] = 0
+        self.weights = bin_means(weights, self.bins.sides)
+        self.between = bin_means(weights * misses, self.bins.sides) / (self.weights + 1e-12)
+        halo = self.halo.ratio * self.spread(self.halo.sigma) if self.halo.ratio else 0
+        self.background = self.smoothed(self.between - halo)
+        misses -= self.at_voxels(self.background + halo)
+        misses[blank] = -light[blank]
+        # A saturated voxel is given the mean of the values above the ceiling that it may have had.
+        saturated = image >= self.ceiling
+        spread = _ROUGHNESS * light[saturated] + 1
+        above = np.sqrt(2 / np.pi) / special.erfcx(misses[saturated] / spread / np.sqrt(2))
+        misses[saturated] = spread * above
+        return Painting(patches, light, misses)
+
+    def spread(self, sigma: np.ndarray) -> np.ndarray:
+        """Return the nuclei's light at the nodes, if a Gaussian of `sigma` µm spread all of it."""
+        return self.bins.halo(self.nuclei["centre"], self.totals, self.radius, sigma)
+
+    def tissue(self) -> np.ndarray:
+        """Return how far cells fill each node."""
+        bodies = np.zeros(len(self.nuclei), BODY)
+        bodies["centre"], bodies["radius"] = self.nuclei["centre"], self.radius
+        return self.bins.tissue(bodies)
+
+    def smoothed(self, values: np.ndarray) -> np.ndarray:
+        """Return the smooth part of a map. A second pass undoes the first one's flattening."""
+        sigma = _BACKGROUND_SIGMA * self.radius / self.bins.step
+        total, smooth = (
+            gaussian(self.weights, sigma) + np.float32(1e-6),
+            np.zeros_like(self.weights),
+        )
+        smooth += np.average(values, weights=self.weights + 1e-12)
+        for _ in range(2):
+            smooth += gaussian(self.weights * (values - smooth), sigma) / total
+        return smooth
+
+    def at_voxels(self, values: np.ndarray) -> np.ndarray:
+        """Interpolate a map of the nodes."""
+        voxels = np.zeros(self.view.shape, np.float32)
+        even = illumination(OpticsSettings(), self.view, 0)
+        lowest = min(values.min(), 0)  # a glow is never negative
+        self.bins.glow(values - lowest).add_to(voxels, Region.of(voxels.shape), even)
+        voxels += lowest
+        return voxels
+
+    def _patches(self) -> list[Patch]:
+        nuclei, count, ball = self.nuclei, len(self.nuclei), _ball()
+        rows = {
+            "position": self.view.to_specimen(nuclei["centre"]),
+            "axes": exponential(nuclei["shape"]) @ upright_axes(np.zeros(count)),
+            "radius": self.radii,
+            "video": np.zeros(count, int),
+            "brightness": nuclei["counts"],
+        }
+        bodies, deep = place(rows, self.view, ball), np.array([not self.view.planar, 1, 1])
+        # A mask lacks the blur of a voxel's own extent, which the renderer's sampling has.
+        variances = (self.sigmas / self.voxel_size) ** 2 + np.outer(nuclei["label"] > 0, deep / 12)
+        sigmas = np.sqrt(variances).astype(np.float32)
+        margins = (np.ceil(2.7 * sigmas).astype(int) + 1) * deep
+        starts = np.ceil(bodies["centre"] - bodies["half"]).astype(int)
+        stops = np.maximum(np.floor(bodies["centre"] + bodies["half"]).astype(int), starts) + 1
+        patches, boxes = [], self.boxes()
+        for n, label in enumerate(nuclei["label"].tolist()):
+            if label and self.labels is not None:
+                box = boxes[label - 1]
+                start = np.array([span.start for span in box])
+                sharp = (self.labels[box] == label) * np.float32(nuclei["counts"][n])
+            else:
+                start, (sharp, levels) = starts[n], np.empty((2, *stops[n] - starts[n]), np.float32)
+                sample_nucleus(bodies[n], ball.atlas, tuple(start.tolist()), sharp, levels)
+            patch = np.zeros(sharp.shape + 2 * margins[n], np.float32)
+            add_blurred(sharp, tuple(margins[n].tolist()), sigmas[n], patch)
+            patches.append(Patch(Region.of(patch.shape, start - margins[n]), patch))
+        return patches
+
+    def boxes(self) -> list[tuple[slice, ...]]:
+        """Return the box of each label."""
+        return [] if self.labels is None else ndimage.find_objects(self.labels)
+
+
+@cache
+def _ball() -> NucleusLibrary:
+    level = texel_distances((22, 22, 22))[None]
+    return NucleusLibrary(level, np.ones_like(level), np.ones((1, 3)), upright=True)

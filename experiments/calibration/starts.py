@@ -1,0 +1,125 @@
+"""Where the fit starts: nuclei from masks or from centres, and those that the truth leaves out."""
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial import KDTree
+
+from embryosim.agents.support.centroids import label_sums
+from embryosim.agents.support.filters import gaussian, peaks
+from embryosim.experiments.calibration.samples import Sample
+from embryosim.experiments.calibration.scene import NUCLEUS, Painting, Scene
+from embryosim.renderers.appearance.looks import exponential
+from embryosim.renderers.videos.snippets import Pose
+
+_STRAY = 0.4
+"""The least that an unlisted nucleus stands out of the background, over a typical one."""
+_OUTLINE_RANGE = (0.7, 1.3)
+"""How far an outline may lie from the centre, over the ellipse's."""
+
+
+def first_nuclei(sample: Sample, voxel_size: np.ndarray) -> np.ndarray:
+    """Return a nucleus for each of the sample's centres, and for each mask that holds none.
+
+    Its counts are its contrast, which is negative if it is darker than its surroundings.
+    """
+    nuclei = np.zeros(len(sample.centres), NUCLEUS)
+    nuclei["centre"], nuclei["row"] = sample.centres, np.arange(len(nuclei))
+    nuclei["shape"] = np.log(_typical_radius(sample, voxel_size)) * np.eye(3)
+    if sample.labels is not None:
+        masks = from_masks(sample.labels, voxel_size)
+        owners = _owners(sample, masks, voxel_size)
+        masks["row"] = owners
+        nuclei = np.concatenate([masks, np.delete(nuclei, owners[owners >= 0])])
+    nuclei["given"] = nuclei["centre"]
+    radius = np.exp(np.median(nuclei["shape"][:, 2, 2]))
+    inner, outer = _rings(sample, nuclei["centre"], np.array([0.4, 1.4]) * radius, voxel_size).T
+    nuclei["counts"] = inner - outer
+    return nuclei
+
+
+def from_masks(labels: np.ndarray, voxel_size: np.ndarray) -> np.ndarray:
+    """Return the ellipsoids that have each mask's volume, and its proportions."""
+    sums = label_sums(labels)
+    moments = sums.moments / sums.voxels[:, None, None]
+    centres = moments[:, 3, :3]
+    spread = moments[:, :3, :3] - centres[:, :, None] * centres[:, None] + np.eye(3) / 12
+    spread *= np.outer(voxel_size, voxel_size)
+    radii = np.cbrt(sums.voxels * voxel_size.prod() * 3 / (4 * np.pi))
+    if len(labels) == 1:
+        spread[:, 0, 0] = np.sqrt(np.linalg.det(spread[:, 1:, 1:]))
+        radii = np.sqrt(sums.voxels * voxel_size[1:].prod() / np.pi)
+    variances, axes = np.linalg.eigh(spread)
+    logs = np.log(variances) / 2
+    logs += (np.log(radii) - logs.mean(axis=1))[:, None]
+    nuclei = np.zeros(len(centres), NUCLEUS)
+    nuclei["centre"], nuclei["label"] = centres, sums.labels[:, 0]
+    nuclei["shape"] = axes * logs[:, None] @ axes.mT
+    return nuclei
+
+
+def _owners(sample: Sample, masks: np.ndarray, voxel_size: np.ndarray) -> np.ndarray:
+    """Return the centre within a radius of each mask's own, if they are each other's nearest."""
+    ours, theirs = masks["centre"] * voxel_size, sample.centres * voxel_size
+    (distances, nearest), (_, back) = KDTree(theirs).query(ours), KDTree(ours).query(theirs)
+    radii = np.exp(np.trace(masks["shape"], axis1=1, axis2=2) / 3)
+    return np.where((back[nearest] == np.arange(len(ours))) & (distances < radii), nearest, -1)
+
+
+def _rings(
+    sample: Sample, centres: np.ndarray, radii: np.ndarray, voxel_size: np.ndarray
+) -> np.ndarray:
+    """Return the (n, radii) mean counts on circles about each centre, within its slice."""
+    angles = np.linspace(0, 2 * np.pi, 24, endpoint=False)
+    circle = np.array([0 * angles, np.sin(angles), np.cos(angles)]) / voxel_size[:, None]
+    places = centres.T[:, :, None, None] + circle[:, None, None] * radii[:, None]
+    counts = ndimage.map_coordinates(sample.image, places, float, order=1, mode="nearest")
+    return counts.mean(axis=2)
+
+
+def _typical_radius(sample: Sample, voxel_size: np.ndarray) -> float:
+    """Return the distance in µm at which the light about a centre has fallen half way."""
+    places = sample.centres * voxel_size
+    widest = min(sample.image.shape[1:] * voxel_size[1:]) / 4
+    spacing = np.median(KDTree(places).query(places, 2)[0][:, 1])
+    radii = np.linspace(0, max(min(0.7 * spacing, widest), 3 * voxel_size[2]), 41)[1:]
+    profile = _rings(sample, sample.centres[:: len(places) // 200 + 1], radii, voxel_size)
+    profile = ndimage.uniform_filter1d(profile.mean(axis=0), 3)
+    peak = profile[:30].argmax()
+    below = profile[peak:] <= (profile[peak] + profile[peak:].min()) / 2
+    return max(radii[peak + below.argmax()], voxel_size[2])
+
+
+def strays(scene: Scene, painting: Painting) -> np.ndarray:
+    """Return what looks like a nucleus and is not listed, such as a polar body or a cut nucleus.
+
+    It is fitted like the others, which keeps it out of the background and of their shapes.
+    """
+    radius = scene.radius
+    smooth = gaussian(painting.misses, radius / 2 / scene.voxel_size)
+    floor = max(_STRAY * scene.counts / 2, 6 * np.median(np.abs(smooth.ravel()[::17])))
+    found = peaks(smooth, floor)
+    found = found[np.argsort(-smooth.flat[found])[: len(scene.nuclei) + 5]]
+    centres = np.column_stack(np.unravel_index(found, smooth.shape))
+    listed = KDTree(scene.nuclei["centre"] * scene.voxel_size)
+    distances, nearest = listed.query(centres * scene.voxel_size)
+    clear = (distances > 1.3 * scene.radii[nearest]) & (painting.light.flat[found] < floor)
+    nuclei = np.zeros(clear.sum(), NUCLEUS)
+    nuclei["centre"] = nuclei["given"] = centres[clear]
+    nuclei["shape"], nuclei["row"] = np.log(0.8 * radius) * np.eye(3), -1
+    nuclei["counts"] = 2 * smooth.flat[found[clear]]
+    return nuclei
+
+
+def outlines(scene: Scene, painting: Painting) -> np.ndarray:
+    """Return labels that follow each ellipse's own half maximum, numbered as the nuclei are."""
+    smooth = gaussian(painting.misses, scene.radius / 6 / scene.voxel_size)
+    labels, nearest = np.zeros(smooth.shape, np.uint32), np.full(smooth.shape, _OUTLINE_RANGE[1])
+    axes = exponential(scene.nuclei["shape"])
+    for n, (nucleus, patch) in enumerate(zip(scene.nuclei, painting.patches, strict=True)):
+        box, own = patch.within(smooth.shape)
+        pose = Pose(nucleus["centre"] - [span.start for span in box], axes[n])
+        distance = pose.distances(own.shape, scene.voxel_size)
+        inside = (own + smooth[box] > nucleus["counts"] / 2) | (distance < _OUTLINE_RANGE[0])
+        inside = ndimage.binary_fill_holes(inside[0]) & (distance < nearest[box])
+        labels[box][inside], nearest[box][inside] = n + 1, distance[inside]
+    return labels

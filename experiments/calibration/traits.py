@@ -1,0 +1,135 @@
+"""Split what each fitted nucleus looks like into its stage's part, its place's part and its own."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import linalg, ndimage
+from scipy.spatial import KDTree
+
+from embryosim.agents.table import POSITION
+from embryosim.experiments.calibration.scene import Scene
+from embryosim.renderers.appearance.maps import Maps
+from embryosim.renderers.appearance.stages import INTERPHASE, KNOTS, Stages, usual_curves
+
+_PRIOR_NUCLEI = 2
+"""A curve's usual value, or a trend of zero, counts as much as so many nuclei."""
+_STEADINESS = 4
+"""That successive images have one level counts as much as so many nuclei."""
+_SPAN = 2
+"""The images on either side that share a curve, as a standard deviation."""
+_MOST_NODES = 48
+
+
+@dataclass(frozen=True, eq=False)
+class Nuclei:
+    """The fitted nuclei that the truth lists, image by image."""
+
+    frames: np.ndarray
+    """The number of each one's scene."""
+    numbers: np.ndarray
+    """Its place among that scene's nuclei."""
+    positions: np.ndarray
+    """(n, 3) in µm."""
+    shapes: np.ndarray
+    counts: np.ndarray
+    sigmas: np.ndarray
+    """(n, 2) the blur along z and across it, in µm."""
+    is_whole: np.ndarray
+    """Whether the image's border leaves it alone, or leaves too few that way."""
+    stages: Stages
+
+    @classmethod
+    def of(cls, scenes: list[Scene], table: pd.DataFrame) -> "Nuclei":
+        parts = []
+        for frame, scene in enumerate(scenes):
+            numbers = np.flatnonzero(scene.nuclei["row"] >= 0)
+            own = scene.nuclei[numbers]
+            room = np.minimum(own["centre"], np.subtract(scene.view.shape, 1) - own["centre"])
+            whole = (room * scene.voxel_size)[:, 1:].min(axis=1) > scene.radii[numbers]
+            whole |= whole.mean() < 0.3
+            columns = own["shape"], own["counts"], scene.sigmas[numbers, :2], whole
+            parts.append((scene.sample.rows[own["row"]], 0 * numbers + frame, numbers, *columns))
+        rows, frames, numbers, *rest = map(np.concatenate, zip(*parts, strict=True))
+        positions = table[POSITION].to_numpy()[rows]
+        return cls(frames, numbers, positions, *rest, stages=Stages.of(table).take(rows))  # type: ignore[misc]
+
+    @property
+    def headings(self) -> np.ndarray:
+        """The angle of each major axis within a slice, from x towards y."""
+        return np.arctan2(2 * self.shapes[:, 1, 2], self.shapes[:, 2, 2] - self.shapes[:, 1, 1]) / 2
+
+
+def sizes(shapes: np.ndarray) -> np.ndarray:
+    """Return the logarithms of the radii."""
+    return np.trace(shapes, axis1=1, axis2=2) / 3
+
+
+def centred(values: np.ndarray, frames: np.ndarray) -> np.ndarray:
+    """Take from each row the mean of its image."""
+    means = pd.DataFrame(values.reshape(len(values), -1)).groupby(frames).transform("mean")
+    return values - means.to_numpy().reshape(values.shape)
+
+
+def fit_curves(nuclei: Nuclei, used: np.ndarray, *, planar: bool) -> np.ndarray:
+    """Return the curves of `Stages.effects` for each image, by ridge regression.
+
+    Those of all images lean on the usual curves, and those around each time on them. Where nuclei
+    divide together, only the images before and after tell what the stage does, so each image's own
+    level is held near those of its neighbours.
+    """
+    images = int(nuclei.frames.max()) + 1
+    stages, frames, shapes = nuclei.stages.take(used), nuclei.frames[used], nuclei.shapes[used]
+    weights, count = stages.weights(), 2 * len(KNOTS)
+    flat = stages.flattenings(planar=planar).reshape(2, len(frames), 9)
+    flat_terms = np.hstack(list((flat[..., None] * weights[:, :, None]).reshape(2, -1, len(KNOTS))))
+    terms = np.hstack([*weights, np.eye(images)[frames]])
+    steps = np.diff(np.eye(images), axis=0)
+    prior = linalg.block_diag(_PRIOR_NUCLEI * np.eye(count), _STEADINESS * steps.T @ steps)
+    problems = (
+        (terms, sizes(shapes), frames),
+        (flat_terms, centred(shapes, frames).ravel(), frames.repeat(9)),
+        (terms, np.log(nuclei.counts[used]), frames),
+    )
+    nearness = np.exp(-np.square(np.subtract.outer(*[np.arange(images)] * 2) / _SPAN) / 2)
+    curves = np.array([usual_curves()] * images)
+    for trait, (design, values, sources) in enumerate(problems):
+        used_prior = prior[: design.shape[1], : design.shape[1]]
+        for frame, near in [(slice(None), np.ones(images)), *enumerate(nearness)]:
+            start = curves[frame, ..., trait].reshape(-1, count)[0]
+            weighted, misses = design.T * near[sources], values - design[:, :count] @ start
+            change = np.linalg.solve(weighted @ design + used_prior, weighted @ misses)
+            curves[frame, ..., trait] += change[:count].reshape(2, -1)
+    if (grown := stages.kinds == INTERPHASE).any():
+        for frame, near in enumerate(nearness):
+            effects = (weights[:, grown] @ curves[frame]).sum(axis=0)
+            curves[frame, 0, :, ::2] -= np.average(effects[:, ::2], 0, near[frames[grown]] + 1e-9)
+    return curves
+
+
+def fit_trends(
+    traits: np.ndarray, frames: np.ndarray, positions: np.ndarray, extent: np.ndarray
+) -> Maps:
+    """Return each image's plane through the (n, k) `traits`, and what neighbours share beyond."""
+    groups = [np.flatnonzero(frames == frame) for frame in np.unique(frames)]
+    trees = (KDTree(positions[rows]).query(positions[rows], 2)[0][:, 1] for rows in groups)
+    spacings = np.minimum([np.median(distances) for distances in trees], extent.max() + 1)
+    step = np.maximum(0.7 * spacings.min(), extent / _MOST_NODES)
+    shape = (extent / step).round().astype(int) + 1
+    values = np.zeros((len(groups), *shape, traits.shape[1]), np.float32)
+    places = np.moveaxis(np.indices(shape), 0, -1) * step
+    for frame, (rows, spacing) in enumerate(zip(groups, spacings, strict=True)):
+        nodes = tuple((positions[rows] / step).round().clip(0, shape - 1).astype(int).T)
+        middle = positions[rows].mean(axis=0)
+        offsets, mean = positions[rows] - middle, traits[rows].mean(axis=0)
+        normal = offsets.T @ offsets + _PRIOR_NUCLEI * (2 * spacing) ** 2 * np.eye(3)
+        slopes = np.linalg.solve(normal, offsets.T @ (traits[rows] - mean))
+        within = places.clip(positions[rows].min(axis=0), positions[rows].max(axis=0))
+        values[frame] = mean + (within - middle) @ slopes
+        sums, sigma = np.zeros((*shape, traits.shape[1] + 1)), spacing / step
+        misses = traits[rows] - mean - offsets @ slopes
+        np.add.at(sums, nodes, np.column_stack([misses, np.ones(len(rows))]))
+        sums = ndimage.gaussian_filter(sums, (*sigma, 0), mode="constant", truncate=3)
+        sums *= np.prod(np.sqrt(2 * np.pi) * sigma)  # a nucleus counts as one at its own place
+        values[frame] += sums[..., :-1] / (sums[..., -1:] + _PRIOR_NUCLEI)
+    return Maps(values, np.zeros(3), step)

@@ -1,0 +1,1 @@
+"""What real images showed, over time and place, for the renderer to show again."""

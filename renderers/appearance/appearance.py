@@ -1,0 +1,82 @@
+"""All that calibration measured and that no setting can hold."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+import pandas as pd
+
+from embryosim.agents.table import POSITION
+from embryosim.renderers.appearance.looks import RealNuclei
+from embryosim.renderers.appearance.maps import Maps
+
+APPEARANCE_VERSION = 1
+_PARTS: dict[str, Any] = {"real": RealNuclei, "trends": Maps, "background": Maps}
+_MOSTLY = 0.75
+
+
+@dataclass(frozen=True, eq=False)
+class Appearance:
+    """Values are relative to the settings, so those can still be changed."""
+
+    times: np.ndarray
+    """(frames,) the measured frames' numbers, in rising order."""
+    extent: np.ndarray
+    """The real field along z, y and x, in µm."""
+    voxel_size: np.ndarray
+    bounds: np.ndarray
+    """(2, 4): the least and greatest t, z, y, x of the real tracks; NaN after still images."""
+    real: RealNuclei
+    curves: np.ndarray
+    """For each frame; see `Stages.effects`."""
+    trends: Maps
+    """The traits of nuclei at each place."""
+    background: Maps
+    """In units of `autofluorescence`. Without any frames, the tissue glows evenly instead."""
+    mottling: np.ndarray
+    """(frames,) the standard deviation of the background's spots, over the background."""
+    gains: np.ndarray
+    """(frames,) over the setting `gain`."""
+    grain: np.ndarray
+    """The filter that the noise has passed; see `add_grain`."""
+    blank: np.ndarray
+    """(y, x): the pixels that were set to zero in the whole video."""
+
+    def describes(self, table: pd.DataFrame, frame_rate: float) -> bool:
+        """Tell whether the nuclei of `table` lie where and when the real ones did."""
+        points = table[["t", *POSITION]].to_numpy(float) / [frame_rate, 1, 1, 1]
+        low, high = self.bounds
+        slack = np.append(1 / min(frame_rate, 1), np.full(3, 0.1 * (high - low)[1:].max()))
+        inside = (points >= low - slack) & (points <= high + slack)
+        return bool(inside[:, 0].all() and inside.all(axis=1).mean() > _MOSTLY)
+
+    def frames_at(self, times: np.ndarray | float) -> Any:
+        """Return the places of source `times` among the measured frames."""
+        return np.interp(times, self.times, np.arange(len(self.times)))
+
+    def save(self, path: Path) -> None:
+        """Write a NumPy `.npz` file."""
+        arrays = dict(vars(self))
+        for name in _PARTS:
+            arrays |= {
+                f"{name}.{part}": value for part, value in arrays.pop(name)._asdict().items()
+            }
+        arrays["background.values"] = self.background.values.astype(np.float16)
+        np.savez_compressed(path, format_version=APPEARANCE_VERSION, **arrays)
+
+    @classmethod
+    def load(cls, path: Path) -> "Appearance":
+        try:
+            with np.load(path, allow_pickle=False) as stored:
+                arrays = dict(stored)
+            if arrays.pop("format_version") > APPEARANCE_VERSION:
+                raise ValueError("a later embryosim wrote it")
+            for name, kind in _PARTS.items():
+                arrays[name] = kind(*(arrays.pop(f"{name}.{part}") for part in kind._fields))
+            loaded = cls(**arrays)
+        except (KeyError, TypeError, ValueError, EOFError, BadZipFile) as error:
+            raise ValueError(f"{path} is not an appearance that opens: {error}") from error
+        values = loaded.background.values.astype(np.float32)
+        return replace(loaded, background=loaded.background._replace(values=values))

@@ -1,0 +1,98 @@
+"""The light between nuclei, on a coarse lattice: the background, its mottling, and the halo."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from embryosim.agents.support.filters import gaussian
+from embryosim.renderers.appearance.maps import Maps
+from embryosim.renderers.optics.glow import Glow
+from embryosim.renderers.optics.tissue import Tissue
+from embryosim.renderers.randomness import key
+from embryosim.renderers.scene.views import View
+
+MOTTLE_SIGMA = 0.8
+"""The size of the background's spots, in nodes."""
+_MOTTLE_LIFE = 4
+"""The source frames in which they change wholly."""
+_MOST_NODES = 2**21
+
+
+class Bins(NamedTuple):
+    """Nodes in the middles of equal boxes of voxels, which cover a view."""
+
+    sides: np.ndarray
+    """Of a box, in voxels."""
+    view: View
+
+    @classmethod
+    def of(cls, view: View, step: np.ndarray | float) -> "Bins":
+        """Return boxes of about `step` µm, or larger if there would be too many."""
+        sides = np.divide(step, view.voxel_size).round().clip(1, view.shape).astype(int)
+        while np.prod(cls(sides, view).shape, dtype=float) > _MOST_NODES:
+            sides = np.minimum(sides + 1 + sides // 4, view.shape)
+        return cls(sides, view)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple((-(self.view.shape // -self.sides)).tolist())
+
+    @property
+    def origin(self) -> np.ndarray:
+        """Where node 0 lies, in voxels."""
+        return (self.sides - 1) / 2
+
+    @property
+    def step(self) -> np.ndarray:
+        """In µm."""
+        return self.sides * self.view.voxel_size
+
+    def glow(self, photons: np.ndarray) -> Glow:
+        return Glow(self.origin, 1 / self.sides, np.ascontiguousarray(photons, np.float32))
+
+    def resampled(self, maps: Maps, frame: float) -> np.ndarray:
+        """Return a map of the specimen at the nodes, however the view is turned."""
+        to_voxels, to_map = np.diag([*self.sides, 1.0]), np.diag([*(1 / maps.step), 1])
+        to_voxels[:3, 3], to_map[:3, 3] = self.origin, -maps.origin / maps.step
+        matrix = to_map @ np.linalg.inv(self.view.affine) @ to_voxels
+        return ndimage.affine_transform(
+            maps.blend(frame), matrix, output_shape=self.shape, order=1, mode="nearest"
+        )
+
+    def tissue(self, nuclei: np.ndarray) -> np.ndarray:
+        """Return how far cells fill each node, from 0 to 1, if the bodies `nuclei` are theirs."""
+        tissue = Tissue(nuclei, self.view)
+        voxels = np.indices(self.shape).reshape(3, -1).T * self.sides + self.origin
+        return tissue.lattice.sample(tissue.filled, voxels).reshape(self.shape)
+
+    def halo(
+        self, centres: np.ndarray, photons: np.ndarray, radius: float, sigma: np.ndarray
+    ) -> np.ndarray:
+        """Return the photons a voxel, if nuclei of `radius` at `centres` in voxels spread all their
+        `photons` by a Gaussian of z, y, x `sigma` in µm."""
+        # A ball has the variance r² / 5, and sharing it among nodes and reading them adds 1 / 4.
+        variance = (sigma**2 + radius**2 / 5) / self.step**2 - 1 / 4
+        spread = np.sqrt(variance.clip(0)) * [not self.view.planar, 1, 1]
+        margin = np.minimum(np.ceil(2 * spread), np.maximum(self.shape, 16)).astype(int) + 1
+        nodes = (centres - self.origin) / self.sides + margin
+        source = np.zeros(self.shape + 2 * margin, np.float32)
+        inside = ((nodes >= 1) & (nodes < np.subtract(source.shape, 1))).all(axis=1)
+        low, share = np.divmod(nodes[inside], 1)
+        for corner in np.ndindex(2, 2, 2):
+            weights = np.where(corner, share, 1 - share).prod(axis=1) * photons[inside]
+            np.add.at(source, tuple((low + corner).astype(int).T), weights / self.sides.prod())
+        source = np.pad(source, 1)  # the blur repeats the border
+        inner = (slice(at + 1, at + 1 + side) for at, side in zip(margin, self.shape, strict=True))
+        return gaussian(source, spread)[tuple(inner)]
+
+    def mottling(self, seed: int, time: float) -> np.ndarray:
+        """Return spots with mean 0 and variance 1 that change slowly with the source's `time`."""
+        epoch, share = divmod(time / _MOTTLE_LIFE, 1)
+        old, new = (
+            np.random.default_rng(key(seed, "mottling", at)).standard_normal(self.shape, np.float32)
+            for at in (int(epoch), int(epoch) + 1)
+        )
+        noise = old * np.float32(np.sqrt(1 - share)) + new * np.float32(np.sqrt(share))
+        spots = gaussian(noise, np.full(3, MOTTLE_SIGMA))
+        return spots / spots.std()

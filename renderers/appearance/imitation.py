@@ -1,0 +1,132 @@
+"""A measured appearance, applied to one table of nuclei."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from skimage.draw import ellipse
+
+from embryosim.renderers.appearance.appearance import Appearance
+from embryosim.renderers.appearance.diffuse import Bins
+from embryosim.renderers.appearance.looks import BLUR, draw_looks
+from embryosim.renderers.camera.camera import Camera
+from embryosim.renderers.exposure import Exposure
+from embryosim.renderers.scene.specimen import Specimen
+from embryosim.renderers.scene.views import View
+from embryosim.renderers.settings import FieldSettings, RenderSettings
+
+
+class Imitation:
+    """A table that lies on the real video is its `twin`, and takes its grid and all that was
+    measured at each place and time. Any other takes only the nuclei, the halo and the noise."""
+
+    def __init__(
+        self, path: Path, specimen: Specimen, settings: RenderSettings, frame_rate: float
+    ) -> None:
+        self.appearance, self.settings = Appearance.load(path), settings
+        self.seed, self.frame_rate = specimen.seed, frame_rate
+        self.twin = self.appearance.describes(specimen.table, frame_rate)
+
+    @property
+    def remaining_settings(self) -> RenderSettings:
+        """What is left for the renderer: the halo and the autofluorescence are added here."""
+        settings = self.settings
+        changes = {
+            "specimen": settings.specimen.model_copy(update={"autofluorescence": 0.0}),
+            "optics": settings.optics.model_copy(update={"halo": 0.0}),
+            "field": self._field() if self.twin else settings.field,
+        }
+        return settings.model_copy(update=changes)
+
+    def _field(self) -> FieldSettings:
+        field, appearance = self.settings.field, self.appearance
+        voxel_size = field.voxel_size or tuple(appearance.voxel_size.tolist())
+        sides = (appearance.extent / voxel_size).round().clip(1).astype(int)
+        sides[0] = 1 if appearance.extent[0] == appearance.voxel_size[0] else sides[0]
+        shape = field.shape or tuple(sides.tolist())
+        return field.model_copy(update={"voxel_size": voxel_size, "shape": shape})
+
+    def centred(self, views: list[View]) -> list[View]:
+        """Return the views of a twin, centred on the real field."""
+        centre = tuple(((self.appearance.extent - self.appearance.voxel_size) / 2).tolist())
+        return [replace(view, centre=centre) for view in views] if self.twin else views
+
+    def looks(self, specimen: Specimen) -> dict[str, np.ndarray]:
+        """Return the `axes`, `brightness` and `video` of each row of the specimen's table.
+
+        Unless the user gave one, the table's own `brightness` becomes that of the real models.
+        """
+        appearance, rate, table = self.appearance, self.frame_rate, specimen.table
+        frames = appearance.frames_at(table["t"].to_numpy() / rate) if self.twin else None
+        measured = appearance.real, appearance.curves, appearance.trends
+        looks = draw_looks(table, *measured, frames, seed=self.seed, frame_rate=rate)
+        looks["axes"] *= table["radius"].to_numpy(np.float32)[:, None, None]
+        own = np.exp(self.settings.specimen.brightness_spread * looks.pop("own"))
+        if specimen.draws_brightness:
+            table["brightness"] = own.astype(np.float32)
+        looks["brightness"] *= table["brightness"].to_numpy(np.float32)
+        return looks
+
+    def applied(self, exposure: Exposure) -> Exposure:
+        """Give a frame its blur, its diffuse light and its camera. Its bodies are changed."""
+        appearance, view, bodies = self.appearance, exposure.view, exposure.bodies
+        time = exposure.identity[0] / self.frame_rate
+        frame, camera, blank = appearance.frames_at(time), self.settings.camera, None
+        if self.twin:
+            positions = view.to_specimen(bodies["centre"])
+            bodies["sigma"] *= np.exp(appearance.trends.at(frame, positions)[:, BLUR])[:, [0, 1, 1]]
+            gain = camera.gain * np.interp(time, appearance.times, appearance.gains)
+            camera, blank = camera.model_copy(update={"gain": gain}), self._blank(view, bodies)
+        bodies["contrast"] = self.settings.specimen.texture
+        bins = Bins.of(view, appearance.background.step)
+        glow = bins.glow(self._background(bins, exposure.nuclei, time) + self._halo(bins, bodies))
+        return replace(
+            exposure,
+            glows=(*exposure.glows, glow),
+            camera=Camera(camera, view.shape, self.seed, grain=appearance.grain, blank=blank),
+        )
+
+    def _background(self, bins: Bins, nuclei: np.ndarray, time: float) -> np.ndarray:
+        appearance = self.appearance
+        if self.twin and len(appearance.background.values):
+            glow = bins.resampled(appearance.background, appearance.frames_at(time))
+        else:
+            glow = bins.tissue(nuclei) if len(nuclei) else np.zeros(bins.shape, np.float32)
+        mottling = np.median(appearance.mottling)
+        if self.twin:
+            mottling = np.interp(time, appearance.times, appearance.mottling)
+        if mottling:
+            glow = glow * (1 + np.float32(mottling) * bins.mottling(self.seed, time)).clip(0)
+        return self.settings.specimen.autofluorescence * glow
+
+    def _halo(self, bins: Bins, bodies: np.ndarray) -> np.ndarray | float:
+        """Take the halo's share out of the bodies' light, and return it as a map."""
+        optics, planar = self.settings.optics, bins.view.planar
+        if not (optics.halo and len(bodies)):
+            return 0.0
+        to_own = bodies["to_own"].astype(float)
+        if planar:  # own axis 1 lies along z
+            voxels = np.pi / np.abs(np.linalg.det(to_own[:, ::2, 1:]))
+        else:
+            voxels = 4 / 3 * np.pi / np.abs(np.linalg.det(to_own))
+        photons = optics.halo * bodies["photons"] * bodies["transmission"] * voxels
+        bodies["transmission"] *= 1 - optics.halo
+        sigma = np.array([optics.halo_depth, optics.halo_sigma, optics.halo_sigma])
+        return bins.halo(bodies["centre"], photons, float(bodies["radius"].mean()), sigma)
+
+    def _blank(self, view: View, bodies: np.ndarray) -> np.ndarray | None:
+        """Return the real video's blank pixels on an unturned view, but for those over a body."""
+        blank, corner = self.appearance.blank, view.to_specimen(np.zeros((1, 3)))[0]
+        if view.angle or not blank.any():
+            return None
+        for axis in (1, 2):
+            places = corner[axis] + np.arange(view.shape[axis]) * view.voxel_size[axis]
+            pixels = (places / self.appearance.voxel_size[axis]).round().astype(int)
+            blank = blank.take(pixels, axis - 1, mode="clip")
+        for centre, half in zip(bodies["centre"][:, 1:], bodies["half"][:, 1:], strict=True):
+            (top, left), (bottom, right) = (
+                np.ceil([centre - half, centre + half]).clip(0).astype(int)
+            )
+            if blank[top:bottom, left:right].any():
+                blank[ellipse(*centre, *half, blank.shape)] = False
+        return blank
