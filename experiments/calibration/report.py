@@ -20,7 +20,7 @@ _FEW_NUCLEI = 20
 _WIDEST_PICTURE = 40
 """In radii."""
 _REAL, _SIMULATED = "#1c2127", "#d9730d"
-_FIGURES = {
+FIGURES = {
     "gap": ("F1 gap", 0, "The mean difference in F1 between real and twin"),
     "tau": ("Tau", 1, "How alike real and twin rank the detectors, as Kendall's tau"),
     "regret": ("Regret", 0, "The real F1 that is lost by choosing the winner on the twin"),
@@ -60,7 +60,7 @@ def facts_of(
         "Attenuation": attenuation,
     }
     if trust:
-        figures = (f"{name} {getattr(trust, key):.2f}" for key, (name, *_) in _FIGURES.items())
+        figures = (f"{name} {getattr(trust, key):.2f}" for key, (name, *_) in FIGURES.items())
         facts["Trust"] = ", ".join(figures).lower().replace("f1", "F1")
     return [*facts.items(), *(("Note", note) for note in notes)]
 
@@ -86,7 +86,7 @@ def write_report(
         else "Here the twin takes each image's places, exposure and background, and draws its "
         "nuclei. `generate` makes a new embryo, with the mean of all images."
     )
-    pictures = [Picture(_side_by_side(each)) for each in comparisons]
+    pictures = [Picture(side_by_side(each)) for each in comparisons]
     sections += [Section("Real and twin", text, pictures=pictures)]
     text = "Black is real and orange simulated. The histograms are those of the images above."
     sections += [Section("Fits", text, pictures=[Picture(_plots(found, comparisons))])]
@@ -112,7 +112,7 @@ def _trust(trust: Trust | None, comparisons: list[Comparison]) -> Section:
         "them. The twin that you get has seen them too. Where the tracks are our own detections, "
         "they stand for the real truth, and what they miss is missing from both sides."
     )
-    rows = [(name, f"{getattr(trust, key):.2f}", *rest) for key, (name, *rest) in _FIGURES.items()]
+    rows = [(name, f"{getattr(trust, key):.2f}", *rest) for key, (name, *rest) in FIGURES.items()]
     figure = Figure((9, 3.6), layout="constrained")
     plot, scores = figure.subplots(), trust.scores.sort_values("real")
     for side, color in (("real", _REAL), ("twin", _SIMULATED)):
@@ -123,7 +123,7 @@ def _trust(trust: Trust | None, comparisons: list[Comparison]) -> Section:
     return Section(heading, text, header=header, table=rows, pictures=[Picture(figure)])
 
 
-def _side_by_side(pair: Comparison) -> Figure:
+def side_by_side(pair: Comparison) -> Figure:
     """Show the slices that hold most of the real nuclei, on the real image's scale of grey."""
     size, (image, centres) = np.array(pair.voxel_size), pair.real
     middle, side = np.median(centres, axis=0), np.maximum(_WIDEST_PICTURE * pair.radius / size, 400)
