@@ -78,12 +78,7 @@ class SpecimenSettings(Settings):
     """Width of the dark seam between flattened nuclei, in radii."""
     mitosis_clock: Literal["own", "cycle"] = "own"
     """Mitosis takes `mitosis_frames`, or 27% of each cycle as the paper's stretched videos do."""
-    mitosis_frames: tuple[PositiveFloat, PositiveFloat, PositiveFloat, PositiveFloat] = (
-        2,
-        1.5,
-        1,
-        3,
-    )
+    mitosis_frames: tuple[PositiveFloat, PositiveFloat, PositiveFloat, PositiveFloat] = (2, 1, 1, 2)
     """Frames of the source that prophase, metaphase, anaphase and the daughters' growth take."""
     loose_chromosomes: Fraction = 0.7
     """Fraction of the nuclei whose chromosomes are coarse in mitosis, with arms that stick out."""

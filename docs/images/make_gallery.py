@@ -17,10 +17,10 @@ PRESETS = ["easy", "medium", "hard", "very-hard", "dense", "confocal", "widefiel
 EVEN = {"dim": 0, "rimmed": 0, "brightness_spread": 0.1}
 SHEETS = {
     "2D: packed and speckled": (
-        {"count": 16, "radius": 4.5},
-        EVEN | {"speckled": 1, "texture": 2, "photons": 30, "contact_gap": 0.15},
+        {"count": 13, "radius": 4.5},
+        EVEN | {"speckled": 1, "texture": 1.2, "photons": 30, "contact_gap": 0.15},
     ),
-    "2D: mitoses in granular cytoplasm": (
+    "2D: mitoses and granules": (
         {"count": 6, "radius": 2.2, "cycle_state": [1, 2, 98, 99, 100]},
         EVEN | {"cytoplasm": 0.8, "yolk_glow": 0.6, "granules": 0.9, "photons": 40},
     ),
@@ -114,7 +114,8 @@ def animation():
         volume, labels = (array[t, 0].compute() for array in (benchmark.images, benchmark.labels))
         views = volume.max(axis=0), volume[len(volume) // 5]
         shades = [
-            np.clip((view - 118.0) / step, 0, 31) for view, step in zip(views, (15, 9), strict=True)
+            np.clip((view - 105.0) / step, 0, 31)
+            for view, step in zip(views, (21, 12), strict=True)
         ]
         front = np.take_along_axis(labels, (labels > 0).argmax(axis=0)[None], 0)[0]
         frame = Image.fromarray(

@@ -30,7 +30,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "hard": {
         "photons": 120,
         "brightness_spread": 0.4,
-        "dim": 0.1,
+        "dim": 0.13,
         "speckled": 0.3,
         "rimmed": 0.2,
         "lobed": 0.2,

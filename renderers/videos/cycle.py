@@ -102,6 +102,7 @@ def looks(library: NucleusLibrary, rows: Rows, *, planar: bool = False) -> Looks
     def overlay(kind: range) -> np.ndarray:
         return len(library) + kind.start + (trait["variant"] * len(kind)).astype(int) % len(kind)
 
+    crowded = trait["loose"] * (1 - resting)  # coarse chromosomes then leave few gaps
     dies = trait["dying"] > 0
     stage = np.where(trait["loose"] > 0, overlay(LOOSE), overlay(COMPACT))
     fields = {
@@ -110,10 +111,10 @@ def looks(library: NucleusLibrary, rows: Rows, *, planar: bool = False) -> Looks
         "rim": trait["rim"] * (1 - condensed) * (1 - broken),
         "overlays": np.column_stack([overlay(STYLES), np.where(dies, overlay(FRAGMENTS), stage)]),
         "overlay_levels": np.column_stack(
-            [trait["lobes"] * resting, np.where(dies, broken, trait["loose"] * (1 - resting))]
+            [trait["lobes"] * resting, np.where(dies, broken, crowded)]
         ),
         "overlay_textures": np.column_stack(
-            [trait["speckles"] * resting, np.where(dies, broken, condensed)]
+            [trait["speckles"] * resting, np.where(dies, broken, condensed * (1 - 0.6 * crowded))]
         ),
     }
     return Looks(semi_axes, resting, 1 + 0.7 * newborn + 0.9 * plate + shrunken, fields)

@@ -77,7 +77,7 @@ def life(renderer, nuclei_at, frames, frame_rate=1, columns=(), **settings):
 
 @pytest.mark.parametrize(
     ("frames", "frame_rate", "clock", "young", "old"),
-    [(30, 1, "own", 3, 2), (100, 1, "own", 3, 2), (100, 3, "own", 9, 5), (100, 1, "cycle", 10, 6)],
+    [(30, 1, "own", 3, 2), (100, 1, "own", 3, 2), (100, 3, "own", 7, 4), (100, 1, "cycle", 10, 6)],
 )
 def test_mitosis_takes_its_own_time(renderer, nuclei_at, frames, frame_rate, clock, young, old):
     areas, _ = life(renderer, nuclei_at, frames, frame_rate, mitosis_clock=clock)
