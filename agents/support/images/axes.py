@@ -41,10 +41,8 @@ def name_axes(
             f"the file does not say what the axes of its shape {_long_shape(array)} are; "
             f"name them with --axes, as in {example}"
         )
-    is_thin = (
-        "Z" in axes and array.shape[axes.index("Z")] <= FEW_CHANNELS and "Z" not in array.sizes
-    )
-    if ("T" in named and "T" not in stated) or (is_thin and "Z" not in stated):
+    guessed = set(named) - set(stated)
+    if "T" in guessed or ("Z" in guessed and "Z" not in array.sizes):
         notes.append(f"The file does not name its axes, so they were read as {named}; see --axes.")
     return "".join(axes), notes
 

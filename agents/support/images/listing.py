@@ -61,11 +61,11 @@ def image_files(folder: str | PathLike[str]) -> list[Path]:
 
     Examples
     --------
-    >>> import tempfile
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     for name in ("t10.tif", "t2.tif", "notes.txt"):
-    ...         Path(folder, name).touch()
-    ...     [path.name for path in image_files(folder)]
+    >>> from pathlib import Path
+    >>> from embryosim.agents import image_files
+    >>> for name in ("t10.tif", "t2.tif", "notes.txt"):
+    ...     Path(name).touch()
+    >>> [path.name for path in image_files(".")]
     ['t2.tif', 't10.tif']
     """
     folder = Path(folder)
@@ -91,11 +91,11 @@ def find_images(path: str | PathLike[str]) -> list[StoredImage]:
 
     Examples
     --------
-    >>> import numpy as np, tempfile, tifffile
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     for name in ("a.tif", "a_cp_masks.tif"):
-    ...         _ = tifffile.imwrite(Path(folder, name), np.ones((8, 8), np.uint8))
-    ...     [image.name for image in find_images(folder)]
+    >>> import numpy as np, tifffile
+    >>> from embryosim.agents import find_images
+    >>> for name in ("a.tif", "a_cp_masks.tif"):
+    ...     _ = tifffile.imwrite(name, np.ones((8, 8), np.uint8))
+    >>> [image.name for image in find_images(".")]
     ['a']
     """
     return _listed(Path(path), labels=False)

@@ -16,7 +16,6 @@ from embryosim.agents.support.images.lazy_frame import LazyFrame
 from embryosim.agents.support.images.listing import StoredImage, find_images, find_labels
 from embryosim.agents.support.images.listing import image_files as image_files
 from embryosim.agents.support.images.masks import instance_labels
-from embryosim.agents.support.images.opening import TIFF_SUFFIXES as TIFF_SUFFIXES
 from embryosim.agents.support.images.opening import stored_arrays
 from embryosim.agents.support.images.stored import StoredArray
 
@@ -63,10 +62,10 @@ def read_image(
 
     Examples
     --------
-    >>> import tempfile, tifffile
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     _ = tifffile.imwrite(f"{folder}/movie.tif", np.ones((5, 32, 32), np.uint8))
-    ...     image = read_image(f"{folder}/movie.tif", axes="TYX", voxel_size=(0.5, 0.5))
+    >>> import numpy as np, tifffile
+    >>> from embryosim.agents import read_image
+    >>> _ = tifffile.imwrite("movie.tif", np.ones((5, 32, 32), np.uint8))
+    >>> image = read_image("movie.tif", axes="TYX", voxel_size=(0.5, 0.5))
     >>> len(image.frames), image.frames[0].shape, image.spacing
     (5, (32, 32), (0.5, 0.5))
     """
@@ -99,10 +98,10 @@ def read_labels(
 
     Examples
     --------
-    >>> import tempfile, tifffile
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     _ = tifffile.imwrite(f"{folder}/mask.tif", np.uint8([[255, 0, 255], [255, 0, 255]]))
-    ...     read_labels(f"{folder}/mask.tif").frames[0].tolist()
+    >>> import numpy as np, tifffile
+    >>> from embryosim.agents import read_labels
+    >>> _ = tifffile.imwrite("mask.tif", np.uint8([[255, 0, 255], [255, 0, 255]]))
+    >>> read_labels("mask.tif").frames[0].tolist()
     [[1, 0, 2], [1, 0, 2]]
     """
     found = path if isinstance(path, StoredImage) else _only(find_labels(path), path)
