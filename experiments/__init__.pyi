@@ -1,6 +1,8 @@
 from .calibration.calibrating import calibrate as calibrate
 from .config.files import read_config as read_config
 from .config.settings import Config as Config
+from .evaluation.comparing import Comparison as Comparison
+from .evaluation.comparing import compare as compare
 from .evaluation.evaluating import Evaluation as Evaluation
 from .evaluation.evaluating import evaluate as evaluate
 from .generation.benchmark import Benchmark as Benchmark
