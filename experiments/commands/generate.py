@@ -99,7 +99,11 @@ def _summary(benchmark: "Benchmark") -> list[str]:
     notes = list(model.tracks.notes if model else ())
     if renderer.specimen.small_radius < _FEWEST_PIXELS_IN_A_RADIUS * min(renderer.voxel_size):
         notes.append("Small nuclei are under 4 pixels across; see --voxel-size and --shape.")
-    if not _PLAUSIBLE_RADII[0] < renderer.specimen.small_radius < _PLAUSIBLE_RADII[1]:
+    is_twin = bool(renderer.imitation and renderer.imitation.twin)
+    if (
+        not is_twin
+        and not _PLAUSIBLE_RADII[0] < renderer.specimen.small_radius < _PLAUSIBLE_RADII[1]
+    ):
         notes.append("No nucleus has such a radius. If the tracks are not in µm, set `scale`.")
     radius = benchmark.config.embryo.radius
     if radius and model and model.mode == "simulate" and radius > model.learned.spacing.min():
@@ -109,7 +113,7 @@ def _summary(benchmark: "Benchmark") -> list[str]:
         )
     if not all(len(benchmark.lineage(view)) for view in range(len(renderer.views))):
         notes.append("No nucleus reaches into the field of view; see --shape and --voxel-size.")
-    if benchmark.config.field.crop and not renderer.row_labels[0].all():
+    if benchmark.config.field.crop and not is_twin and not renderer.row_labels[0].all():
         notes.append("The field holds only a part of the embryo; see `crop` and --shape.")
     if "ctc" in benchmark.config.formats and max(map(len, renderer.lineages)) >= _MISSCORED_LABELS:
         notes.append(

@@ -5,7 +5,7 @@ import os
 import sys
 import time
 from collections.abc import Iterator
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, Future
 from contextlib import ExitStack, contextmanager, suppress
 from importlib.machinery import ModuleSpec
 from queue import Empty, SimpleQueue
@@ -15,7 +15,7 @@ from uuid import uuid4
 
 import dask
 import numba
-from distributed import Client, Future, KilledWorker, LocalCluster
+from distributed import Client, KilledWorker, LocalCluster
 
 from embryosim.experiments.generation.worker_plugin import JobPlugin, call
 
@@ -32,7 +32,8 @@ class ClusterPool:
 
     def __init__(self, client: Client, plugin: str, patience: float) -> None:
         self._client, self._plugin, self._patience = client, plugin, patience
-        self._ended: SimpleQueue[Future] = SimpleQueue()
+        self._ended: SimpleQueue[Any] = SimpleQueue()
+        self._futures: dict[Any, Future[Any]] = {}
         self._asked, self._seen = 0.0, float("inf")
         self.workers: dict[str, int] = {}
         """The number of threads of each worker, by its address."""
@@ -40,19 +41,29 @@ class ClusterPool:
         if not self.workers:
             logging.getLogger(__name__).warning("The cluster has no workers yet. Waiting for one.")
 
-    def submit(self, method: str, *arguments: Any) -> Future:
-        future = self._client.submit(call, self._plugin, method, *arguments, pure=False)
-        future.add_done_callback(self._ended.put)
+    def submit(self, method: str, *arguments: Any) -> Future[Any]:
+        task = self._client.submit(call, self._plugin, method, *arguments, pure=False)
+        future = self._futures[task.key] = Future[Any]()
+        task.add_done_callback(self._ended.put)
         return future
 
-    def wait(self) -> list[Future]:
-        with suppress(Empty):
-            ended = [self._ended.get(timeout=_POLL_SECONDS)]
-            if time.monotonic() - self._asked > _POLL_SECONDS and not ended[0].cancelled():
-                self._count_workers()
-            return ended
-        self._count_workers()
-        return []
+    def wait(self) -> list[Future[Any]]:
+        if time.monotonic() - self._asked > _POLL_SECONDS:
+            self._count_workers()
+        try:
+            task = self._ended.get(timeout=_POLL_SECONDS)
+        except Empty:
+            return []
+        future = self._futures[task.key]
+        try:
+            future.set_result(task.result(timeout=_POLL_SECONDS))
+        except Exception as error:
+            if isinstance(error, TimeoutError) and task.status != "error":
+                task.add_done_callback(self._ended.put)  # the result was lost with its worker
+                return []
+            future.set_exception(error)
+        task.release()  # or dask would run it again if its worker died later
+        return [self._futures.pop(task.key)]
 
     def threads(self) -> int:
         return sum(self.workers.values())
@@ -121,6 +132,7 @@ def _local_cluster(processes: int, threads: int | None) -> Iterator[LocalCluster
     settings = {
         "distributed.worker.daemon": False,  # so that a user's method may start processes
         "distributed.scheduler.worker-ttl": None,  # and may hold the interpreter for long
+        "distributed.deploy.lost-worker-timeout": "1000d",  # a worker may be slow to restart
         "distributed.worker.profile.enabled": False,
         "distributed.nanny.pre-spawn-environ": dict.fromkeys(_THREAD_SETTINGS, cores)
         | {"PYTHONUNBUFFERED": "1"},

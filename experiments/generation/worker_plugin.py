@@ -44,7 +44,7 @@ def call(plugin: str, method: str, *arguments: Any) -> Any:
 @cache
 def isolate() -> subprocess.Popen[bytes]:
     """Keep Ctrl+C from this process, and end all that it has started once it ends in any way."""
-    if hasattr(os, "setsid") and os.getpgrp() != os.getpid():
-        os.setsid()
+    if hasattr(os, "setpgid") and os.getpgrp() != os.getpid():
+        os.setpgid(0, 0)
     command = [sys.executable, "-P", "-c", _END_THE_REST, str(os.getpid())]
     return subprocess.Popen(command, stdin=subprocess.PIPE)  # the pipe closes with this process

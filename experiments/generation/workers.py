@@ -15,10 +15,10 @@ MAX_WORKERS = 1024
 class Pool(Protocol):
     """Runs the methods of one job. A call is repeated if its worker dies."""
 
-    def submit(self, method: str, *arguments: Any) -> Any:
+    def submit(self, method: str, *arguments: Any) -> Future[Any]:
         """Start a call, and return its future."""
 
-    def wait(self) -> list[Any]:
+    def wait(self) -> list[Future[Any]]:
         """Return the futures that have ended since the last time. There may be none yet."""
 
     def threads(self) -> int:

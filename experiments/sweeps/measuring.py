@@ -69,15 +69,16 @@ class Measurement:
             if self._benchmark.lineage(0).empty:
                 raise ValueError("no nucleus is in the field of view; see shape and voxel_size")
             return open_side(self._benchmark, "the truth", view=0)
-        truth = open_side(self.sweep.labels, "the labels")
-        images = list_frames(self.sweep.images, channel=self.sweep.channel)
+        truth = open_side(self.sweep.labels, "the labels", axes=self.sweep.axes)
+        images = list_frames(self.sweep.images, channel=self.sweep.channel, axes=self.sweep.axes)
         truth = with_images(truth, truth, images)
         truth.voxel_size = self.config.field.voxel_size or truth.voxel_size
         return truth
 
     @property
     def _benchmark(self) -> "Benchmark":
-        return _benchmark(self.config.model_dump_json())
+        """With its frames stated, so that `generate` leaves none out for a command."""
+        return _benchmark(self.config.updated(frames=self.config.frames or ":").model_dump_json())
 
     def _functions(self, truth: Side) -> Evaluation:
         if self.sweep.segmenter == "truth" and truth.table is not None:  # nothing is rendered

@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 from embryosim.experiments.reports.page import Picture, Section, write_page
 from embryosim.experiments.sweeps.outcomes import LOG, TABLE
 
-_OF_TRACKING = ("TRA", "link_recall", "BC(1)", "DET", "SEG", "f1", "seconds")
+_OF_TRACKING = ("TRA", "link_recall", "BC(1)", "CT", "DET", "SEG", "f1", "seconds")
 _OF_SEGMENTATION = ("f1", "recall", "precision", "SEG", "DET", "seconds")
-_OF_EMBRYO = ("count_error", "overlap", "shape", "speed", "flow", "cycle", "exits", "radius")
+_OF_EMBRYO = ("count_error", "shape", "speed", "flow", "cycle", "exits", "radius", "wrong_link")
 _MOST_ROWS, _MOST_LINES = 200, 10
 
 

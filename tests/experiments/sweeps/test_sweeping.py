@@ -64,6 +64,7 @@ def test_runs_that_fail_take_no_others_with_them(run, project):
     assert (table["segmenter.fault"][2], table["f1"][2]) == ("'=$\\x$", 1)
     assert "&lt;b&gt;on purpose" in (project / "out/report.html").read_text()
     assert "Traceback" in (project / "out/log.txt").read_text()
+    assert len((project / "calls.txt").read_text()) == 1 + 1 + 2  # no run is done twice
 
 
 def test_processes_share_the_cores_that_the_job_was_given(monkeypatch):
