@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import ndimage
 
 from embryosim.agents.support.filters import bin_means
 from embryosim.experiments.calibration.attenuation import fit_attenuation, still_table
@@ -98,7 +99,7 @@ class Estimate:
         self.autofluorescence = max(np.median((tissues * scale)[known]), self.photons / 1000)
         above = zip(self._glows, self.gains, floors, strict=True)
         glows = (gain * (glow - min(floor, self.dark)).clip(0) for glow, gain, floor in above)
-        self._mottlings = np.array(list(map(_mottling, self.scenes, glows)))
+        self._mottlings = list(map(_mottling, self.scenes, glows))
 
     def settings(self) -> dict[str, Any]:
         """Return the settings that were measured."""
@@ -149,7 +150,9 @@ class Estimate:
         points = self.survey.table[["t", "z", "y", "x"]].to_numpy(float)
         bounds = np.array([points.min(axis=0), points.max(axis=0)])
         glows, blank = np.zeros((0, 1, 1, 1)), np.zeros((1, 1), bool)
+        spots = [[np.median(np.concatenate(self._mottlings))]]
         if shape == bins.view.shape:
+            spots = [self._mottlings[frame] for frame in frames]
             glows = (np.array([self._glows[f] for f in frames]) - self.dark * self.video).clip(0)
             blank = scenes[0].sample.blank.all(axis=0)
         return Appearance(
@@ -161,24 +164,28 @@ class Estimate:
             curves=self.curves[frames],
             trends=trends,
             background=Maps(glows / self.autofluorescence, bins.origin * size, bins.step),
-            mottling=self._mottlings[frames],
+            mottling=Maps(
+                np.array(spots, np.float32)[..., None, None], bins.origin * size, bins.step
+            ),
             gains=self.gains[frames] / self.gain,
             grain=self.grain,
             blank=blank,
         )
 
 
-def _mottling(scene: Scene, glow: np.ndarray) -> float:
-    """Return the spread of the background's spots over the tissue's `glow`. Neighbouring nodes
-    share spots and not noise, and nodes near nuclei count for little."""
-    halo = scene.halo.ratio * scene.spread(scene.halo.sigma)
-    misses, glow = (
-        (scene.between - halo - scene.background) * scene.weights**2,
-        glow * scene.weights**2,
-    )
-    shared, whole = ((part[..., 1:] * part[..., :-1]).sum() for part in (misses, glow))
-    correlation = np.exp(-1 / (4 * MOTTLE_SIGMA**2))
-    return float(np.sqrt(np.clip(shared / correlation / (whole + 1e-9), 0, 0.25)))
+def _mottling(scene: Scene, glow: np.ndarray) -> np.ndarray:
+    """Return the spread of the background's spots over the tissue's `glow`, at each depth.
+
+    Neighbouring nodes share spots and not noise. Nodes near nuclei count for little, as do outliers.
+    """
+    halo, weights = scene.halo.ratio * scene.spread(scene.halo.sigma), scene.weights**4 * glow
+    misses = (scene.between - halo - scene.background) / (glow + 0.01 * glow.max() + 1e-6)
+    limit = 4 * np.average(np.abs(misses), weights=weights + 1e-12)
+    misses = misses.clip(-limit, limit)
+    pairs = weights[..., 1:] * weights[..., :-1] + 1e-12
+    sums = np.sum([pairs * misses[..., 1:] * misses[..., :-1], pairs], axis=(2, 3))
+    shared, total = ndimage.gaussian_filter1d(sums, 2)
+    return np.sqrt(np.clip(shared / total * np.exp(1 / (4 * MOTTLE_SIGMA**2)), 0, 0.25))
 
 
 def _rounded(value: Any) -> Any:

@@ -17,7 +17,7 @@ from embryosim.experiments.calibration.lineage import from_frame_zero, linked
 from embryosim.experiments.calibration.recording import Recording
 from embryosim.segmentation import segment
 
-MOST_IMAGES, MOST_VOXELS, MOST_SEARCHED_VOXELS = 20, 45_000_000, 400_000_000
+MOST_IMAGES, MOST_VOXELS, MOST_SEARCHED_VOXELS = 32, 70_000_000, 400_000_000
 """In the frames that are fitted, and in those that are searched for nuclei to link."""
 _RESCALED_TOP = 4000
 _BLANK_SIDE = 7

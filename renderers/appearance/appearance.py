@@ -13,7 +13,7 @@ from embryosim.renderers.appearance.looks import RealNuclei
 from embryosim.renderers.appearance.maps import Maps
 
 APPEARANCE_VERSION = 1
-_PARTS: dict[str, Any] = {"real": RealNuclei, "trends": Maps, "background": Maps}
+_PARTS: dict[str, Any] = {"real": RealNuclei, "trends": Maps, "background": Maps, "mottling": Maps}
 _MOSTLY = 0.75
 
 
@@ -35,8 +35,8 @@ class Appearance:
     """The traits of nuclei at each place."""
     background: Maps
     """In units of `autofluorescence`. Without any frames, the tissue glows evenly instead."""
-    mottling: np.ndarray
-    """(frames,) the standard deviation of the background's spots, over the background."""
+    mottling: Maps
+    """The standard deviation of the background's spots, over the background."""
     gains: np.ndarray
     """(frames,) over the setting `gain`."""
     grain: np.ndarray

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from embryosim.agents.support.filters import gaussian
+from embryosim.agents.support.region import Region
 from embryosim.renderers.appearance.maps import Maps
 from embryosim.renderers.optics.glow import Glow
 from embryosim.renderers.optics.tissue import Tissue
@@ -89,10 +90,13 @@ class Bins(NamedTuple):
     def mottling(self, seed: int, time: float) -> np.ndarray:
         """Return spots with mean 0 and variance 1 that change slowly with the source's `time`."""
         epoch, share = divmod(time / _MOTTLE_LIFE, 1)
+        margin = 2 * (np.array(self.shape) > 1)  # or the repeated border would be spottier
         old, new = (
-            np.random.default_rng(key(seed, "mottling", at)).standard_normal(self.shape, np.float32)
+            np.random.default_rng(key(seed, "mottling", at)).standard_normal(
+                self.shape + 2 * margin, np.float32
+            )
             for at in (int(epoch), int(epoch) + 1)
         )
         noise = old * np.float32(np.sqrt(1 - share)) + new * np.float32(np.sqrt(share))
         spots = gaussian(noise, np.full(3, MOTTLE_SIGMA))
-        return spots / spots.std()
+        return spots[Region.of(self.shape, margin).slices()] / spots.std()

@@ -89,14 +89,13 @@ class Imitation:
     def _background(self, bins: Bins, nuclei: np.ndarray, time: float) -> np.ndarray:
         appearance = self.appearance
         if self.twin and len(appearance.background.values):
-            glow = bins.resampled(appearance.background, appearance.frames_at(time))
+            maps, frame = (appearance.background, appearance.mottling), appearance.frames_at(time)
+            glow, mottling = (bins.resampled(each, frame) for each in maps)
         else:
             glow = bins.tissue(nuclei) if len(nuclei) else np.zeros(bins.shape, np.float32)
-        mottling = np.median(appearance.mottling)
-        if self.twin:
-            mottling = np.interp(time, appearance.times, appearance.mottling)
-        if mottling:
-            glow = glow * (1 + np.float32(mottling) * bins.mottling(self.seed, time)).clip(0)
+            mottling = np.median(appearance.mottling.values)
+        if np.any(mottling):
+            glow *= (1 + mottling * bins.mottling(self.seed, time)).clip(0)
         return self.settings.specimen.autofluorescence * glow
 
     def _halo(self, bins: Bins, bodies: np.ndarray) -> np.ndarray | float:

@@ -27,13 +27,13 @@ def test_a_whole_dataset_stands_for_its_first_sequence(flat):
 
 
 def test_a_long_time_lapse_is_sampled_from_end_to_end(tmp_path):
-    movie = np.zeros((191, 2, 16, 16), np.uint16)
-    movie[:, 1, 4:9, 4:9] = np.arange(1, 192)[:, None, None]
+    movie = np.zeros((187, 2, 16, 16), np.uint16)
+    movie[:, 1, 4:9, 4:9] = np.arange(1, 188)[:, None, None]
     tifffile.imwrite(tmp_path / "movie.tif", movie + 1, imagej=True, metadata={"axes": "TCYX"})
     tifffile.imwrite(tmp_path / "masks.tif", movie[:, 1], imagej=True, metadata={"axes": "TYX"})
     recording, survey = read(tmp_path / "movie.tif", tmp_path / "masks.tif", channel=1)
-    assert [sample.image.max() - 2 for sample in survey.samples] == list(range(0, 191, 10))
-    assert recording.is_video and survey.table["track_id"].tolist() == [1] * 191
+    assert [sample.image.max() - 2 for sample in survey.samples] == list(range(0, 187, 6))
+    assert recording.is_video and survey.table["track_id"].tolist() == [1] * 187
 
 
 @pytest.mark.parametrize(("step", "is_video"), [(1, True), (20, False)])
