@@ -176,7 +176,7 @@ class Estimate:
 def _mottling(scene: Scene, glow: np.ndarray) -> np.ndarray:
     """Return the spread of the background's spots over the tissue's `glow`, at each depth.
 
-    Neighbouring nodes share spots and not noise. Nodes near nuclei count for little, as do outliers.
+    Neighbours share spots and not noise. Nodes near nuclei count for little, as do outliers.
     """
     halo, weights = scene.halo.ratio * scene.spread(scene.halo.sigma), scene.weights**4 * glow
     misses = (scene.between - halo - scene.background) / (glow + 0.01 * glow.max() + 1e-6)

@@ -1,15 +1,15 @@
 """The light between nuclei, on a coarse lattice: the background, its mottling, and the halo."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
 
 from embryosim.agents.support.filters import gaussian
 from embryosim.agents.support.region import Region
 from embryosim.renderers.appearance.maps import Maps
 from embryosim.renderers.optics.glow import Glow
-from embryosim.renderers.optics.tissue import Tissue
+from embryosim.renderers.optics.tissue import Tissue, interpolate
 from embryosim.renderers.randomness import key
 from embryosim.renderers.scene.views import View
 
@@ -52,20 +52,20 @@ class Bins(NamedTuple):
     def glow(self, photons: np.ndarray) -> Glow:
         return Glow(self.origin, 1 / self.sides, np.ascontiguousarray(photons, np.float32))
 
+    @property
+    def voxels(self) -> np.ndarray:
+        """(nodes, 3) where they lie."""
+        return np.indices(self.shape).reshape(3, -1).T * self.sides + self.origin
+
     def resampled(self, maps: Maps, frame: float) -> np.ndarray:
         """Return a map of the specimen at the nodes, however the view is turned."""
-        to_voxels, to_map = np.diag([*self.sides, 1.0]), np.diag([*(1 / maps.step), 1])
-        to_voxels[:3, 3], to_map[:3, 3] = self.origin, -maps.origin / maps.step
-        matrix = to_map @ np.linalg.inv(self.view.affine) @ to_voxels
-        return ndimage.affine_transform(
-            maps.blend(frame), matrix, output_shape=self.shape, order=1, mode="nearest"
-        )
+        places = _on_map(self.view, *map(tuple, (self.sides, maps.origin, maps.step)))
+        return interpolate(maps.blend(frame), places).reshape(self.shape)
 
     def tissue(self, nuclei: np.ndarray) -> np.ndarray:
         """Return how far cells fill each node, from 0 to 1, if the bodies `nuclei` are theirs."""
         tissue = Tissue(nuclei, self.view)
-        voxels = np.indices(self.shape).reshape(3, -1).T * self.sides + self.origin
-        return tissue.lattice.sample(tissue.filled, voxels).reshape(self.shape)
+        return tissue.lattice.sample(tissue.filled, self.voxels).reshape(self.shape)
 
     def halo(
         self, centres: np.ndarray, photons: np.ndarray, radius: float, sigma: np.ndarray
@@ -92,11 +92,17 @@ class Bins(NamedTuple):
         epoch, share = divmod(time / _MOTTLE_LIFE, 1)
         margin = 2 * (np.array(self.shape) > 1)  # or the repeated border would be spottier
         old, new = (
-            np.random.default_rng(key(seed, "mottling", at)).standard_normal(
-                self.shape + 2 * margin, np.float32
+            np.random.default_rng(key(seed, "mottling", at)).integers(
+                -127, 128, self.shape + 2 * margin, np.int8
             )
             for at in (int(epoch), int(epoch) + 1)
         )
         noise = old * np.float32(np.sqrt(1 - share)) + new * np.float32(np.sqrt(share))
         spots = gaussian(noise, np.full(3, MOTTLE_SIGMA))
         return spots[Region.of(self.shape, margin).slices()] / spots.std()
+
+
+@lru_cache(maxsize=4)
+def _on_map(view: View, sides: tuple, origin: tuple, step: tuple) -> np.ndarray:
+    """Return the places of a view's nodes among those of a map."""
+    return (view.to_specimen(Bins(np.array(sides), view).voxels) - origin) / step
