@@ -104,7 +104,6 @@ class Renderer:
         samples = (self._tissue(t, self.views[0]) for t in sampled)
         self.microscope = Microscope(settings.optics, self.views[0], specimen.small_radius, samples)
         self.clutter = Clutter(specimen, min(self.voxel_size))
-        self._light: dict[tuple[int, int], np.ndarray] = {}
         numbered = [
             number_tracks(specimen.table, seen_rows(specimen, view, self.library))
             for view in self.views
@@ -133,6 +132,11 @@ class Renderer:
     def frame(self) -> Callable[[int, int], Exposure]:
         """`frame(t, view)`; the last few stay ready."""
         return lru_cache(maxsize=16)(self._prepare)
+
+    @cached_property
+    def _light(self) -> dict[tuple[int, int], np.ndarray]:
+        """The table's columns of light for each frame and view that has been lit."""
+        return {}
 
     @cached_property
     def _granules(self) -> Callable[[View], Granules]:
@@ -234,7 +238,9 @@ class Renderer:
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave behind what another process makes faster than it receives."""
-        remade = {"frame", "_granules", *(() if self.settings.specimen.library else ("library",))}
+        remade = {"frame", "_granules", "_light"}
+        if not self.settings.specimen.library:
+            remade.add("library")
         return {name: value for name, value in vars(self).items() if name not in remade}
 
 

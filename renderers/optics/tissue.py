@@ -7,7 +7,6 @@ independent of each other, and tissue outside the field still casts its shade.
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -15,6 +14,9 @@ from embryosim.agents.support.kernels import kernel
 from embryosim.renderers.scene.membranes import CELL_RADIUS
 from embryosim.renderers.scene.outline import Outline
 from embryosim.renderers.scene.views import View
+
+Balls = np.ndarray | dict[str, np.ndarray]
+"""Bodies, or only their columns `centre` and `radius`."""
 
 _NODES = 32**3
 """About as many make a map, whatever the embryo's size."""
@@ -33,7 +35,7 @@ class Lattice:
     view: View
 
     @classmethod
-    def around(cls, nuclei: Any, view: View, outline: Outline | None) -> "Lattice":
+    def around(cls, nuclei: Balls, view: View, outline: Outline | None) -> "Lattice":
         """Cover the bodies `nuclei`, their cells, their haze and the `outline`."""
         centres = nuclei["centre"]
         if outline:
@@ -81,7 +83,7 @@ class Tissue:
     """
 
     def __init__(
-        self, nuclei: Any, view: View, outline: Outline | None = None, yolk: float = 0.0
+        self, nuclei: Balls, view: View, outline: Outline | None = None, yolk: float = 0.0
     ) -> None:
         self.lattice = lattice = Lattice.around(nuclei, view, outline)
         self.centres = nuclei["centre"]

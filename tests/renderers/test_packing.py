@@ -5,8 +5,12 @@ from itertools import product
 import numpy as np
 import pytest
 from scipy import ndimage
+from scipy.spatial import KDTree
+
+from embryosim.experiments import Benchmark, Config
 
 FINE = {"voxel_size": (0.4, 0.4, 0.4), "texture": 0}
+ROTATIONS = np.random.default_rng(0).normal(size=(3, 36)) * 3
 
 
 def scene(made, t=0, **options):
@@ -68,9 +72,6 @@ def test_nuclei_lie_flat_in_a_sheet_or_stand_as_columns(renderer, nuclei_at, asp
     assert sizes(labels).mean() / 4 == pytest.approx(4 / 3 * np.pi * 4**3, rel=0.05)
 
 
-ROTATIONS = np.random.default_rng(0).normal(size=(3, 36)) * 3
-
-
 def test_a_cropped_field_labels_the_same_pressed_nuclei(renderer, crowd):
     settings = {"flatten_contacts": True, "tissue_aspect": 1.5, "elongation": 1.3}
     depth = 1 if np.ptp(crowd["z"]) == 0 else 11
@@ -78,3 +79,12 @@ def test_a_cropped_field_labels_the_same_pressed_nuclei(renderer, crowd):
     labels = scene(crop).labels
     np.testing.assert_array_equal(labels > 0, scene(whole).labels[:, 31:60, 31:60] > 0)
     assert len(ndimage.find_objects(labels)) == len(np.unique(labels)) - 1 == len(crop.lineages[0])
+
+
+def test_dense_packs_the_labels_and_combines_with_other_presets():
+    config = Config(preset=["hard", "dense", "fast"], voxel_size=(3, 2, 2))
+    made = Benchmark(config).renderer
+    centres = made.table(range(20, 21))[["z", "y", "x"]]
+    volumes = sizes(scene(made, 20).labels) * 12
+    radius = np.cbrt(np.median(volumes[volumes > 0]) * 3 / (4 * np.pi))
+    assert radius / np.median(KDTree(centres).query(centres, 2)[0][:, 1]) > 0.52
