@@ -1,12 +1,11 @@
 """Name the conditions under which a result is worst, and tell them from those that go with them.
 
 Bright nuclei may fare badly only because nuclei in mitosis are bright. So a factor is named only if
-most of its gap remains among nuclei that are alike in the factors that matter more.
+a third of the variance that it explains remains among nuclei that are alike in the factors that matter more.
 """
 
 from dataclasses import dataclass
 from itertools import product
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -24,7 +23,7 @@ MEASURES = {
 }
 _THRESHOLDS, _STRATA, _MOST = 100, 12, 3
 _PHASE_ENDS = np.array([0, 0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5])
-_LEAST_GAP, _STANDARD_ERRORS, _FEWEST_NUCLEI, _LEAST_REMAINING = 0.01, 4, 5, 0.5
+_LEAST_GAP, _STANDARD_ERRORS, _FEWEST_NUCLEI, _LEAST_REMAINING = 0.01, 4, 5, 1 / 3
 
 
 def judged_values(nuclei: pd.DataFrame) -> pd.DataFrame:
@@ -57,18 +56,11 @@ class Condition:
         return ((values < self.low) | (values >= self.high)) == self.outside
 
     def __str__(self) -> str:
-        below, above = f"below {self.low:g}", f"{self.high:g} or more"
+        below, above = f"below {self.low:g}", f"at least {self.high:g}"
         if self.outside:
             limits = ((below, self.low), (above, self.high))
             return " or ".join(text for text, limit in limits if np.isfinite(limit))
         return f"{self.low:g} to {self.high:g}"
-
-
-class _Gap(NamedTuple):
-    size: float
-    """How much lower the values are where a condition holds."""
-    strength: float
-    """The sum of squares that this explains, or 0 if chance could."""
 
 
 def findings(nuclei: pd.DataFrame, individuals: np.ndarray) -> list[str]:
@@ -112,29 +104,30 @@ def hard_conditions(
                 conditions[factor] = condition
     levels = {factor: _levels(condition, table) for factor, condition in conditions.items()}
 
-    def gap(factor: str, given: list[str]) -> _Gap:
+    def explained(factor: str, given: list[str]) -> float:
         known, strata = table[factor].notna().to_numpy(), np.zeros(len(y), np.int64)
         for other in given:
             strata = strata * (levels[other].max() + 1) + levels[other]
         hard = conditions[factor].holds(table)
-        return _gap(y[known], hard[known], strata[known], individuals[known])
+        return _explained(y[known], hard[known], strata[known], individuals[known])
 
-    alone = {factor: found for factor in conditions if (found := gap(factor, [])).strength}
+    def lasts(factor: str, given: list[str]) -> bool:
+        return explained(factor, given) >= _LEAST_REMAINING * alone[factor]
+
+    alone = {factor: found for factor in conditions if (found := explained(factor, []))}
     chosen, left = list[str](), list(alone)
     while left and len(chosen) < _MOST:
         # The next is the one of which most remains, whichever rival is held fixed as well.
         remains = {
-            factor: min(gap(factor, [*chosen, *{rival} - {factor}]).strength for rival in left)
+            factor: min(explained(factor, [*chosen, *{rival} - {factor}]) for rival in left)
             for factor in left
         }
-        chosen.append(max(left, key=lambda factor: (remains[factor], alone[factor].strength)))
-        given = {factor: gap(factor, chosen) for factor in left if factor not in chosen}
-        left = [
-            factor
-            for factor, (size, strength) in given.items()
-            if strength and size >= _LEAST_REMAINING * alone[factor].size
-        ]
-    chosen.sort(key=lambda factor: -alone[factor].strength)
+        chosen.append(max(left, key=lambda factor: (remains[factor], alone[factor])))
+        left = [factor for factor in left if factor not in chosen and lasts(factor, chosen)]
+    for factor in chosen[:0:-1]:  # a later one may explain an earlier one
+        if not lasts(factor, [other for other in chosen if other != factor]):
+            chosen.remove(factor)
+    chosen.sort(key=lambda factor: -alone[factor])
     return [conditions[factor] for factor in chosen], [f for f in alone if f not in chosen + left]
 
 
@@ -146,7 +139,8 @@ def _worst_part(factor: str, x: np.ndarray, y: np.ndarray) -> Condition | None:
     x, sums = x[order], np.r_[0, np.cumsum(y[order] - y[order].mean())]
     cuts = [(edge, np.inf) for edge in quantile_edges(x, _THRESHOLDS)[1:-1]]
     if factor == "phase":
-        cuts += product([-np.inf, *_PHASE_ENDS[1:]], [np.inf, *(1 - _PHASE_ENDS[1:-1]).round(2)])
+        ends = product([-np.inf, *_PHASE_ENDS[1:]], [np.inf, *(1 - _PHASE_ENDS[1:-1]).round(2)])
+        cuts = [*ends, *cuts]
     starts, stops = x.searchsorted(np.reshape(cuts, (-1, 2))).T
     counts, excess = stops - starts, sums[stops] - sums[starts]
     usable = np.minimum(counts, len(x) - counts) >= _FEWEST_NUCLEI
@@ -166,20 +160,26 @@ def _worst_part(factor: str, x: np.ndarray, y: np.ndarray) -> Condition | None:
 def _levels(condition: Condition, table: pd.DataFrame) -> np.ndarray:
     """Number the nuclei that are alike in a factor. The hard part has bins of its own."""
     hard, values = condition.holds(table), table[condition.factor]
+    if condition.factor == "phase":  # all that happens is near its ends
+        from_end = np.minimum(values, 1 - values).fillna(1)
+        return 4 * _PHASE_ENDS.searchsorted(from_end) + 2 * (values > 0.5).to_numpy() + hard
     ranks = values.groupby(hard).rank(method="min", pct=True).fillna(-1).to_numpy()
     return pd.factorize(2 * np.ceil(ranks * _STRATA / 2) + hard)[0]
 
 
-def _gap(y: np.ndarray, hard: np.ndarray, strata: np.ndarray, individuals: np.ndarray) -> _Gap:
-    """Regress `y` on `hard` within strata. As a nucleus's errors repeat from frame to frame, the
-    standard error is the larger of the plain one and that over individuals, both without a gap."""
+def _explained(y: np.ndarray, hard: np.ndarray, strata: np.ndarray, individuals: np.ndarray) -> float:
+    """Return the sum of squares of `y` that `hard` explains within strata, or 0 if chance could.
+
+    As a nucleus's errors repeat from frame to frame, the standard error is the larger of the plain
+    one and that over individuals, both for the case that there is no gap.
+    """
     strata = pd.factorize(strata)[0]
     counts = np.bincount(strata)
     y, x = (v - (np.bincount(strata, v) / counts)[strata] for v in (y, hard.astype(float)))
     if (spread := x @ x) < 1:
-        return _Gap(0, 0)
+        return 0
     slope = x @ y / spread
     clustered = np.square(np.bincount(individuals, x * y)).sum() / spread**2
     error = np.sqrt(max(clustered, y @ y / max(len(y) - len(counts), 1) / spread))
     clear = -slope > max(_STANDARD_ERRORS * error, _LEAST_GAP)
-    return _Gap(-slope, slope**2 * spread * clear)
+    return slope**2 * spread * clear

@@ -55,7 +55,7 @@ def curves(panels: Mapping[str, Mapping[str, pd.Series]], label: str) -> Figure:
         for (name, values), (shift, style) in zip(
             results.items(), _styles(len(results)), strict=True
         ):
-            spaced = style | {"markevery": 1 + len(values) // 30}
+            spaced = style | {"markevery": 1 + len(values) // 40}
             axes.plot(values.index + shift, values.to_numpy(float), label=name, **spaced)
         axes.set(xlabel=label, title=measure)
         axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True))

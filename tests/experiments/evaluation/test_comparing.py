@@ -87,7 +87,7 @@ def test_outlines_are_judged_and_the_cause_is_named(nuclei):
     nuclei["iou"] -= 0.09 * nuclei["mitotic"]
     (finding,) = findings(nuclei, np.arange(len(nuclei)))
     assert finding.startswith("Mean IoU: 0.81 where the cycle phase")
-    assert "below 0.05 or 0.95 or more, against 0.90 elsewhere" in finding
+    assert "below 0.05 or at least 0.95, against 0.90 elsewhere" in finding
     assert finding.endswith("little is left of the gap by signal-to-noise ratio.")
 
 
