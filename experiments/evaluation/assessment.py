@@ -60,7 +60,9 @@ class Assessment:
         border = true[true["outcome"] == "border"]
         for name, objects in (("true", true), ("found", found), ("border", border)):
             table[name] = np.bincount(objects["t"], minlength=len(table))
-        table = table.assign(**{k: v[0] for k, v in frame_measures(matching, Tally())[0].items()})
+        measures, weights = frame_measures(matching, Tally())
+        for name, values in measures.items():
+            table[name] = np.where(weights[0] > 0, values[0], np.nan)
         outlines = matching.outlines
         return table.join(outlines.frames) if outlines and matching.outlined else table
 

@@ -204,6 +204,6 @@ def _remarks(matching: Matching, truth: Side, result: Side) -> list[str]:
         is None
         and result.table is not None,
         "Few nuclei are found: check the view, the frames and the coordinates.": len(found)
-        and (inside != "missed").sum() < _FAR_OFF * len(true),
+        and (inside != "missed").sum() < _FAR_OFF * len(inside),
     }
     return [text for text, applies in remarks.items() if applies]

@@ -1,7 +1,7 @@
 """Name the conditions under which a result is worst, and tell them from those that go with them.
 
 Bright nuclei may fare badly only because nuclei in mitosis are bright. So a factor is named only if
-a third of the variance that it explains remains among nuclei that are alike in the factors that matter more.
+it still explains a third as much among nuclei that are alike in the other factors that are named.
 """
 
 from dataclasses import dataclass
@@ -167,7 +167,9 @@ def _levels(condition: Condition, table: pd.DataFrame) -> np.ndarray:
     return pd.factorize(2 * np.ceil(ranks * _STRATA / 2) + hard)[0]
 
 
-def _explained(y: np.ndarray, hard: np.ndarray, strata: np.ndarray, individuals: np.ndarray) -> float:
+def _explained(
+    y: np.ndarray, hard: np.ndarray, strata: np.ndarray, individuals: np.ndarray
+) -> float:
     """Return the sum of squares of `y` that `hard` explains within strata, or 0 if chance could.
 
     As a nucleus's errors repeat from frame to frame, the standard error is the larger of the plain

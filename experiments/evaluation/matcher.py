@@ -180,7 +180,10 @@ class Matcher:
     def _objects(self, tracks: Tracks, kept: np.ndarray, name: str) -> pd.DataFrame:
         """Return the points that are `kept`, linked across the others."""
         if not kept.all():
-            self.notes.append(f"{(~kept).sum():,} points of {name} lie beyond the other side.")
+            self.notes.append(
+                f"{(~kept).sum():,} points of {name} are outside the frames or the field that are "
+                "scored, and were left out."
+            )
         objects = points.point_objects(tracks).join(
             tracks.attributes.filter(_TABLE_COLUMNS).reset_index(drop=True)
         )

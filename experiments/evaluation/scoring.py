@@ -54,4 +54,7 @@ def frame_measures(matching: Matching, tally: Tally) -> tuple[Scores, np.ndarray
     measures = object_measures(true, found, np.stack([count(nuclei, h) for h in hits or [matched]]))
     if not hits:
         del measures["average_precision"]
-    return measures, np.nan_to_num(ratio(true + found, true[0] + found[0]), nan=1)
+    # An empty frame counts as perfect, but one that holds nothing but border nuclei does not count.
+    empty = np.bincount(nuclei["t"], minlength=len(matching.frames)) == 0
+    weights = ratio(true + found, true[0] + found[0])
+    return measures, np.where(np.isnan(weights), empty, weights)

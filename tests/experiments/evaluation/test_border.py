@@ -46,6 +46,7 @@ def test_other_errors_keep_their_size(dataset, labels):
     np.testing.assert_allclose(evaluation.frames["precision"], (true - 3) / (true - 2))
     assert (evaluation.scores["missed_nuclei"], len(evaluation.false_objects)) == (18, 6)
     assert evaluate(dataset, labels, margin=3).false_objects.empty
+    assert np.isnan(evaluate(dataset, labels, margin=100).scores["f1"])
 
 
 def test_points_follow_the_same_rule(dataset):
