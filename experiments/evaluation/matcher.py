@@ -75,27 +75,28 @@ class Matcher:
         *,
         outlines: MaskOverlaps | None = None,
     ) -> Matching:
-        labels, margin, same = self.truth.labels or self.result.labels, self.settings.margin, False
+        labels, margin = self.truth.labels or self.result.labels, self.settings.margin
         frames = pairing.numbers_of(labels) if labels else np.arange(len(masks.fields))
-        true, found = with_outcomes(
-            true, found, cover, masks if masks is outlines else None, margin
-        )
         if outlines is masks:
-            outlines, same = replace(masks, true=true, found=found), True
-        elif outlines:
-            same = [(frame.number, z) for frame, z in self.truth.outlines] == [
-                (t, None) for t in frames
-            ]
-            judged = with_outcomes(
-                outlines.true, outlines.found, outlines.cover(), outlines, margin
-            )
-            outlines = replace(outlines, true=judged[0], found=judged[1])
-        return Matching(true, found, cover, frames, masks.fields, outlines, same)
+            true, found = with_outcomes(true, found, cover, masks, margin)
+            outlines = replace(masks, true=true, found=found)
+            return Matching(true, found, cover, frames, masks.fields, outlines, outlined=True)
+        if outlines:
+            own = with_outcomes(outlines.true, outlines.found, outlines.cover(), outlines, margin)
+            outlines = replace(outlines, true=own[0], found=own[1])
+        parts = [(frame.number, z) for frame, z in self.truth.outlines]
+        outlined = bool(outlines) and parts == [(t, None) for t in frames]
+        true, found = with_outcomes(true, found, cover, None, margin)
+        return Matching(true, found, cover, frames, masks.fields, outlines, outlined)
 
     def _keep(self, places: list[int]) -> None:
         """Score only these of the result's frames."""
         self.scored, self.result.labels = places, [self.all_frames[i] for i in places]
         if left := len(self.all_frames) - len(places):
+            if self.truth.table is not None:  # a simulation's truth is never an excerpt
+                raise ValueError(
+                    f"the truth has {len(places)} frames but the result {len(self.all_frames)}"
+                )
             self.notes.append(f"{left:,} frames of the result have no truth, and were left out.")
 
     def _measured(self, first: Sequence[ImageFrame], second: Sequence[ImageFrame]) -> MaskOverlaps:
@@ -170,8 +171,10 @@ class Matcher:
 
     def _on_frames(self, tracks: Tracks, name: str, frames: Sequence[ImageFrame]) -> Tracks:
         numbers = pairing.numbers_of(frames) if frames else np.arange(len(self.truth.frames or ()))
-        named = bool(frames) and all(frame.key and frame.number is not None for frame in frames)
-        return self._noted(pairing.on_frames(tracks, numbers, name, excerpt=named))
+        named = all(frame.key and frame.number is not None for frame in frames)
+        return self._noted(
+            pairing.on_frames(tracks, numbers, name, excerpt=named and self.truth.table is None)
+        )
 
     def _noted(self, tracks: Tracks) -> Tracks:
         self.notes += [note for note in tracks.notes if "no unit of length" not in note]
@@ -202,7 +205,10 @@ class Matcher:
         if simulated:  # the field may cut a nucleus, and so move its centroid
             centre = true.filter(like="centre_").to_numpy()
             centres = [centre if coordinates == "table" else field.flattened(centre)]
-        reach, everything = self._reach(true, radius=simulated), points.point_objects(tracks)
+        reach, everything = (
+            points.reaches(true, self.settings.max_distance, radius=simulated),
+            points.point_objects(tracks),
+        )
         cover, distances = points.match_points(true, everything, reach, centres=centres)
         kept = tracks.t >= 0
         if coordinates == "table":  # such tracks also hold what lies outside the field
@@ -223,7 +229,7 @@ class Matcher:
         masks, true = self._measured(self.result.labels, ()), self._true_points(tracks)
         true["edge"] = field.edge_distances(true[POSITION].to_numpy())
         found = self._found(masks.true, field)
-        reach = self._reach(true, radius="radius" in true)
+        reach = points.reaches(true, self.settings.max_distance, radius="radius" in true)
         cover, true["distance"] = points.match_points(true, found, reach)
         return self._matching(masks, true, found, cover)
 
@@ -237,25 +243,13 @@ class Matcher:
         theirs = self._noted(pairing.on_frames(theirs, frames, self.result.name, excerpt=True))
         true = self._true_points(replace(ours, t=places))
         found = self._objects(theirs, theirs.t >= 0, self.result.name)
-        reach = self._reach(true, radius="radius" in true)
+        reach = points.reaches(true, self.settings.max_distance, radius="radius" in true)
         cover, true["distance"] = points.match_points(true, found, reach)
         return Matching(*with_outcomes(true, found, cover, None, 0), cover, frames, [])
 
     def _true_points(self, tracks: Tracks) -> pd.DataFrame:
         true = self._objects(tracks, tracks.t >= 0, self.truth.name)
         return true if len(tracks.links) else true.drop(columns=["before", "track"])
-
-    def _reach(self, true: pd.DataFrame, *, radius: bool) -> np.ndarray:
-        if self.settings.max_distance:
-            return np.full(len(true), self.settings.max_distance)
-        if radius or not len(true):
-            return true["radius"].to_numpy(float)
-        nearest = pd.Series(points.nearest_distances(true))
-        half = nearest.groupby(true["t"]).transform("median").fillna(nearest.median()) / 2
-        reach = np.fmax(half, true.get("radius", np.nan)).to_numpy()
-        if np.isnan(reach).any():
-            raise ValueError(f"{self.truth.name} shows no size of its nuclei: give --max-distance")
-        return reach
 
 
 def _unrendered(truth: Side) -> MaskOverlaps:

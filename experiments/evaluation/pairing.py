@@ -42,6 +42,8 @@ def unstacked(frames: Sequence[ImageFrame], other: Sequence[ImageFrame]) -> Sequ
     stack = frames[0].read()
     if np.shape(stack.frames[0]) != (len(other), *np.shape(other[0].read().frames[0])):
         return frames
+    if any("binary" in note for note in stack.notes):  # it was split as a volume
+        raise ValueError(f"{frames[0].name} is a binary mask of a 2D movie: give --axes TYX")
     spacing = stack.spacing[1:] if stack.spacing and stack.calibrated else None
     return array_frames(stack.frames[0], frames[0].name, spacing)
 

@@ -40,6 +40,21 @@ def nearest_rows(objects: pd.DataFrame, others: pd.DataFrame) -> np.ndarray:
     return nearest
 
 
+def reaches(true: pd.DataFrame, max_distance: float | None, *, radius: bool) -> np.ndarray:
+    """Return how far a point may lie from each object: as far as is given, or its `radius` if that
+    is a nucleus's, or else half the spacing in its frame."""
+    if max_distance or not len(true):
+        return np.full(len(true), max_distance, float)
+    if radius:
+        return true["radius"].to_numpy(float)
+    nearest = pd.Series(nearest_distances(true))
+    half = nearest.groupby(true["t"]).transform("median").fillna(nearest.median()) / 2
+    reach = np.fmax(half, true.get("radius", np.nan)).to_numpy()
+    if np.isnan(reach).any():
+        raise ValueError("the truth shows no size of its nuclei: give --max-distance")
+    return reach
+
+
 def match_points(
     objects: pd.DataFrame,
     points: pd.DataFrame,

@@ -4,6 +4,7 @@ import filecmp
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,7 +15,9 @@ import pandas as pd
 from embryosim.agents.support.guards import is_zarr, reading, visible_files
 from embryosim.agents.support.images.frames import ImageFrame, array_frames, list_frames
 from embryosim.agents.support.images.listing import has_labels, image_files
+from embryosim.agents.support.images.masks import instance_labels
 from embryosim.agents.support.images.opening import FORMATS, UNREAD_SUFFIXES, is_image_file
+from embryosim.agents.support.images.reading import Image
 from embryosim.experiments.evaluation.settings import Coordinates
 from embryosim.experiments.generation.dataset import sequence_name
 from embryosim.models.tracks.formats.ctc import LIST_NAMES, read_track_list
@@ -73,9 +76,20 @@ def open_frames(given: Any, name: str, **options: Any) -> list[ImageFrame]:
     return array_frames(given if movie else [given], name)
 
 
-def checked(frames: Sequence[ImageFrame]) -> list[ImageFrame]:
-    """Return frames that refuse to be read unless they are labels."""
-    return [replace(frame, read=frame.read_labels) for frame in frames]
+def checked(frames: Sequence[ImageFrame], *, listed: bool = False) -> list[ImageFrame]:
+    """Return frames that refuse to be read unless they are labels. A binary mask is split into its
+    pieces, unless its label is `listed` as a track."""
+    return [
+        replace(frame, read=partial(_read_listed, frame) if listed else frame.read_labels)
+        for frame in frames
+    ]
+
+
+def _read_listed(frame: ImageFrame) -> Image:
+    image = frame.read()
+    labels = np.asarray(image.frames[0])
+    instance_labels(labels, frame.name)
+    return replace(image, frames=[labels])
 
 
 def open_files(path: Path, *, view: int | None, axes: str | None, channel: int | None) -> Side:
@@ -96,9 +110,8 @@ def _open_plain(path: Path, name: str, axes: str | None, channel: int | None) ->
         return Side(name=name, points=path)
     side = Side(name=name, labels=list_frames(path, labels=True, axes=axes))
     if lists := [path / list_name for list_name in LIST_NAMES if (path / list_name).is_file()]:
-        side.track_list = read_track_list(lists[0])  # which vouches for the labels as they are
-    else:
-        side.labels = checked(side.labels)
+        side.track_list = read_track_list(lists[0])
+    side.labels = checked(side.labels, listed=bool(lists))
     if has_labels(path):
         side.images = list_frames(path, axes=axes, channel=channel)
     return side

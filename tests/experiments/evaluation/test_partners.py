@@ -27,6 +27,14 @@ def test_frames_pair_by_their_numbers(labels, tmp_path):
             evaluate(truth, write(truth.with_name("odd"), "t{}.tif", labels, [1, 2, 3]))
 
 
+def test_a_simulation_is_no_excerpt_of_a_longer_result(dataset, labels, centroids, write_masks):
+    with pytest.raises(ValueError, match="has 6 frames but the result 12"):
+        evaluate(dataset, write_masks("longer", [*labels, *labels]))
+    longer = pd.concat([centroids, centroids.assign(t=centroids["t"] + 6)])[["t", "z", "y", "x"]]
+    with pytest.raises(ValueError, match="nothing goes with frame 6"):
+        evaluate(dataset, longer, coordinates="voxels")
+
+
 def test_points_keep_their_frame_numbers(labels, parents, centroids, write_masks, tmp_path):
     masks = write_masks("masks", labels, parents)
     even = centroids[centroids["t"] % 2 == 0].drop(columns="parent_track_id")
@@ -48,9 +56,13 @@ def test_a_table_links_an_excerpt_of_the_frames(labels, parents, centroids, writ
     )
 
 
-def test_grey_images_are_refused_on_either_side(labels):
+def test_grey_images_are_refused_on_either_side(labels, write_masks):
     grey = np.random.default_rng(0).poisson(20 + 100 * (labels[0] > 0))
-    for sides in ((grey, labels[0]), (labels[0], grey)):
+    for sides in (
+        (grey, labels[0]),
+        (labels[0], grey),
+        (labels[0], write_masks("listed", [grey], {})),
+    ):
         with pytest.raises(ValueError, match="is a grey image"):
             evaluate(*sides)
 
