@@ -26,6 +26,8 @@ from embryosim.renderers.appearance.stages import INTERPHASE
 from embryosim.renderers.camera.amplification import EXCESS_NOISE
 
 _MOST_PHOTONS = 1e6
+_SOFTEST = 0.6
+"""In radii; a library's cubes end half as far beyond the outline."""
 
 
 class Estimate:
@@ -71,9 +73,11 @@ class Estimate:
             spectra.append(Spectrum.of(scene, painting))
         self.grain = fit_grain([blocks[frame] for frame in known])
         self.lines = lines = [fit_line(each, self.grain) for each in blocks]
-        excess = [spectra[frame].excess_blur(lines[frame], self.grain) for frame in known]
+        sharpness = np.median([spectra[f].sharpness(lines[f], self.grain) for f in known])
         for scene in self.scenes:
-            scene.blur[1, 0] -= np.median(excess)
+            scene.sharpness = sharpness
+        blur = np.median([np.median(scene.sigmas[:, 2]) / scene.radius for scene in self.scenes])
+        self._softness = min(blur * np.sqrt(12 * (1 - sharpness**2)), _SOFTEST)  # of a ramp
         middle = sorted(known, key=lambda frame: lines[frame].slope)[len(known) // 2]
         self.camera = camera = fit_camera(
             blocks[middle], lines[middle], self.grain, self.survey.ceiling
@@ -161,6 +165,7 @@ class Estimate:
             voxel_size=size,
             bounds=bounds if shape else bounds * np.nan,
             real=RealNuclei(*(part[grown] for part in real)),
+            softness=np.float32(self._softness),
             curves=self.curves[frames],
             trends=trends,
             background=Maps(glows / self.autofluorescence, bins.origin * size, bins.step),

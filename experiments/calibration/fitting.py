@@ -24,7 +24,7 @@ from embryosim.experiments.calibration.starts import first_nuclei, from_masks, o
 from embryosim.renderers.appearance.diffuse import Bins
 from embryosim.renderers.scene.views import View
 
-_ROUNDS, _HALO_ROUNDS, _STRAY_ROUND, _OUTLINE_ROUND = 10, (3, 5, 7), 2, 5
+_ROUNDS, _HALO_ROUNDS, _STRAY_ROUND, _OUTLINE_ROUND = 11, (3, 6, 8), 4, 7
 _DAMPING, _LONGEST_STEP = 0.7, 0.3
 _CENTRE_SPREAD, _SHAPE_SPREAD, _BLUR_SPREAD = 0.3, 0.2, np.array([0.15, 0.3])
 """Priors: of a centre about the given one, in radii; of a shape about the image's usual one; and

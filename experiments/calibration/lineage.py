@@ -1,5 +1,6 @@
 """The real nuclei as a table of unbroken tracks: the user's, or our own detections, linked."""
 
+import re
 from dataclasses import replace
 from itertools import pairwise
 from os import PathLike
@@ -17,6 +18,8 @@ from embryosim.models import Tracks, read_tracks
 from embryosim.models.guidance.resampling import resample
 
 Coordinates = Literal["image", "voxels"]
+_NEEDLESS = re.compile("`scale`|`columns`")
+"""Notes on settings of the tracks' reader, which calibration does not take."""
 _RIVALS = 8
 _MISSED_FRAMES = 2
 """A nucleus may go undetected for so long."""
@@ -42,7 +45,7 @@ def given_lineage(
         tracks = replace(tracks, positions=tracks.positions * [0, 1, 1])
     elif not np.ptp(tracks.positions[:, 0]) and not tracks.positions[0, 0]:
         raise ValueError(f"{tracks.name} has no z, but the images are volumes; see --axes")
-    recording.notes += [note for note in tracks.notes if "`scale`" not in note]
+    recording.notes += [note for note in tracks.notes if not _NEEDLESS.search(note)]
     return resample(tracks).table()
 
 

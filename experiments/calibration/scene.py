@@ -75,6 +75,8 @@ class Scene:
     labels: np.ndarray | None
     ceiling: float
     halo: Halo = Halo()  # noqa: RUF009
+    sharpness: float = 1.0
+    """The microscope's blur over that of the outlines, within a slice."""
 
     def __post_init__(self) -> None:
         self.view, self.voxel_size = self.bins.view, np.array(self.bins.view.voxel_size)
@@ -106,6 +108,13 @@ class Scene:
     def sigmas(self) -> np.ndarray:
         """(n, 3) each nucleus's blur in µm."""
         return np.exp(self.depths @ self.blur.T)[:, [0, 1, 1]] * [not self.view.planar, 1, 1]
+
+    @property
+    def optical_sigmas(self) -> np.ndarray:
+        """(n, 3) the part of that which the microscope gives; the rest is a soft outline."""
+        sigmas = self.sigmas
+        soft = (1 - self.sharpness**2) * sigmas[:, 2:] ** 2
+        return np.sqrt(np.maximum(sigmas**2 - soft, (self.sharpness * sigmas) ** 2))
 
     def paint(self) -> Painting:
         """Paint the nuclei, and fit the background to what they leave."""

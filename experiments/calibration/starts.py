@@ -6,6 +6,7 @@ from scipy.spatial import KDTree
 
 from embryosim.agents.support.centroids import label_sums
 from embryosim.agents.support.filters import gaussian, peaks
+from embryosim.agents.support.region import Region
 from embryosim.experiments.calibration.samples import Sample
 from embryosim.experiments.calibration.scene import NUCLEUS, Painting, Scene
 from embryosim.renderers.appearance.looks import exponential
@@ -112,14 +113,15 @@ def strays(scene: Scene, painting: Painting) -> np.ndarray:
 
 def outlines(scene: Scene, painting: Painting) -> np.ndarray:
     """Return labels that follow each ellipse's own half maximum, numbered as the nuclei are."""
-    smooth = gaussian(painting.misses, scene.radius / 6 / scene.voxel_size)
+    smooth = painting.light + gaussian(painting.misses, scene.radius / 6 / scene.voxel_size)
     labels, nearest = np.zeros(smooth.shape, np.uint32), np.full(smooth.shape, _OUTLINE_RANGE[1])
-    axes = exponential(scene.nuclei["shape"])
-    for n, (nucleus, patch) in enumerate(zip(scene.nuclei, painting.patches, strict=True)):
-        box, own = patch.within(smooth.shape)
-        pose = Pose(nucleus["centre"] - [span.start for span in box], axes[n])
-        distance = pose.distances(own.shape, scene.voxel_size)
-        inside = (own + smooth[box] > nucleus["counts"] / 2) | (distance < _OUTLINE_RANGE[0])
+    for n, nucleus in enumerate(scene.nuclei):
+        axes = exponential(nucleus["shape"])
+        half = _OUTLINE_RANGE[1] * np.linalg.norm(axes, axis=1) / scene.voxel_size
+        region = Region.of(2 * half + 2, nucleus["centre"] - half).overlap(Region.of(smooth.shape))
+        box, pose = region.slices(), Pose(nucleus["centre"] - region.start, axes)
+        distance = pose.distances(region.shape, scene.voxel_size)
+        inside = (smooth[box] > nucleus["counts"] / 2) | (distance < _OUTLINE_RANGE[0])
         inside = ndimage.binary_fill_holes(inside[0]) & (distance < nearest[box])
         labels[box][inside], nearest[box][inside] = n + 1, distance[inside]
     return labels

@@ -53,7 +53,7 @@ def cut_members(
                 mask = scene.labels[box] == nucleus["label"]
                 mask &= fits_a_cube(mask, scene.view.voxel_size)
             inside = mask if mask.any() else pose.distances(own.shape, scene.voxel_size) < 1
-            sigma = np.sqrt((scene.sigmas[n] / scene.voxel_size) ** 2 + _SAMPLING)
+            sigma = np.sqrt((scene.optical_sigmas[n] / scene.voxel_size) ** 2 + _SAMPLING)
             ours = np.minimum(own / (painting.light[box] + 1e-6), 1) / nucleus["counts"]
             snippets.append(Snippet(_deconvolved(ours * detail[box], inside, sigma), mask))
             poses.append(pose)
@@ -84,18 +84,18 @@ class Spectrum(NamedTuple):
         noise = _in_bands(_noise(line.at(self.level), grain, (128, 128)), (128, 128))
         return (self.power - 1.05 * noise).clip(0), noise
 
-    def excess_blur(self, line: Line, grain: np.ndarray) -> float:
-        """Return the logarithm of the factor by which the blur is too wide to pass the texture.
+    def sharpness(self, line: Line, grain: np.ndarray) -> float:
+        """Return the widest blur that can pass the texture, over the fitted one, and at most 1.
 
-        An outline that is drawn a little off, or a dim rim, passes for blur. But no texture has
+        A nucleus that thins towards its outline looks blurred there. But no texture has
         more power in fine detail than in coarse, so it falls at least as fast as the blur makes it.
         """
         texture, noise = self.parts(line, grain)
         clear = np.flatnonzero(texture > max(noise.mean() / 3, texture.max() / 1000))
         if len(clear := clear[clear >= texture.argmax()]) < 4:
-            return 0.0
+            return 1.0
         slope = np.polyfit(_BANDS[clear] ** 2, np.log(texture[clear]), 1)[0]
-        return max(np.log(self.sigma**2 / max(-slope / (4 * np.pi**2) - 1 / 12, 0.1)) / 2, 0)
+        return min(np.sqrt(max(-slope / (4 * np.pi**2) - 1 / 12, 0.1)) / self.sigma, 1)
 
 
 def _waves(shape: tuple[int, ...]) -> np.ndarray:

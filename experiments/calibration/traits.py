@@ -48,7 +48,7 @@ class Nuclei:
             room = np.minimum(own["centre"], np.subtract(scene.view.shape, 1) - own["centre"])
             whole = (room * scene.voxel_size)[:, 1:].min(axis=1) > scene.radii[numbers]
             whole |= whole.mean() < 0.3
-            columns = own["shape"], own["counts"], scene.sigmas[numbers, :2], whole
+            columns = own["shape"], own["counts"], scene.optical_sigmas[numbers, :2], whole
             parts.append((scene.sample.rows[own["row"]], 0 * numbers + frame, numbers, *columns))
         rows, frames, numbers, *rest = map(np.concatenate, zip(*parts, strict=True))
         positions = table[POSITION].to_numpy()[rows]

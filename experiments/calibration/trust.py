@@ -16,6 +16,7 @@ from embryosim.agents.table import POSITION
 
 _SCALES = (0.25, 0.45, 0.7)
 """Of the detectors' smoothing, in radii."""
+_STRIPS = 6
 _LEVELS = (0.7, 1.0, 1.4)
 """Of their thresholds, over Otsu's."""
 
@@ -65,7 +66,8 @@ def measure_trust(comparisons: Sequence[Comparison]) -> Trust | None:
             for name, found in _detections(volume, 1 / size):
                 rows.append((name, each.name, side, _f1(centres, found, size, image.shape)))
             described = pd.DataFrame(_describe(volume, centres, 1 / size))
-            features.append(described.assign(twin=side == "twin"))
+            strips = centres[:, 2] * _STRIPS // image.shape[2]
+            features.append(described.assign(twin=side == "twin", fold=strips % 2 == 1))
     if not rows:
         return None
     f1s = pd.DataFrame(rows, columns=["detector", "frame", "side", "f1"])
@@ -134,13 +136,18 @@ def _describe(image: np.ndarray, centres: np.ndarray, radius: np.ndarray) -> np.
 
 
 def _tell_apart(nuclei: pd.DataFrame) -> float:
-    """Return the balanced accuracy of a forest on the nuclei that each of its trees did not see."""
+    """Return the balanced accuracy of a forest. It learns on every other strip of the images and
+    is tested on the rest, so that it cannot know a nucleus from another frame."""
     from sklearn.ensemble import RandomForestClassifier
 
-    is_twin = nuclei.pop("twin").to_numpy()
-    if min(is_twin.sum(), (~is_twin).sum()) < 10:
+    is_twin, folds = (nuclei.pop(name).to_numpy() for name in ("twin", "fold"))
+    if np.bincount(is_twin + 2 * folds, minlength=4).min() < 5:
         return np.nan
-    forest = RandomForestClassifier(60, min_samples_leaf=3, oob_score=True, random_state=0)
-    votes = forest.fit(nuclei.to_numpy(), is_twin).oob_decision_function_[:, 1]
-    right = (votes > is_twin.mean()) == is_twin
+    right = np.empty(len(nuclei), bool)
+    for tested in (folds, ~folds):
+        forest = RandomForestClassifier(
+            50, min_samples_leaf=3, class_weight="balanced", random_state=0
+        )
+        forest.fit(nuclei[~tested], is_twin[~tested])
+        right[tested] = forest.predict(nuclei[tested]) == is_twin[tested]
     return float((right[is_twin].mean() + right[~is_twin].mean()) / 2)

@@ -29,6 +29,8 @@ class Appearance:
     bounds: np.ndarray
     """(2, 4): the least and greatest t, z, y, x of the real tracks; NaN after still images."""
     real: RealNuclei
+    softness: np.ndarray
+    """The width over which a nucleus's light ends at its outline, in radii."""
     curves: np.ndarray
     """For each frame; see `Stages.effects`."""
     trends: Maps

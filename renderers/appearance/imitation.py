@@ -65,7 +65,7 @@ class Imitation:
         if specimen.draws_brightness:
             table["brightness"] = own.astype(np.float32)
         looks["brightness"] *= table["brightness"].to_numpy(np.float32)
-        return looks
+        return looks | {"softness": np.broadcast_to(appearance.softness, len(table))}
 
     def applied(self, exposure: Exposure) -> Exposure:
         """Give a frame its blur, its diffuse light and its camera. Its bodies are changed."""

@@ -25,6 +25,7 @@ BODY = np.dtype(
         ("video", "i4"),
         ("resolution", "i4"),  # of the atlas
         ("contrast", "f4"),  # of the video's texture
+        ("softness", "f4"),  # the width over which the light ends at the outline, in semi-axes
         ("rim", "f4"),  # how far the light moves from the middle to the outline
         ("overlays", "i4", 2),  # cubes of the atlas that blend in, one after the other
         ("overlay_levels", "f4", 2),  # their weights in the outline
@@ -62,7 +63,7 @@ def place(
     bodies["photons"] = photons * rows["brightness"]
     bodies["transmission"] = bodies["contrast"] = 1
     if "axes" in rows:
-        axes = np.array(rows["axes"], float)
+        axes, bodies["softness"] = np.array(rows["axes"], float), rows.get("softness", 0)
     else:
         look = looks(library, rows, planar=view.planar)
         for name, values in look.fields.items():
@@ -102,9 +103,10 @@ def _pose(bodies: np.ndarray, axes: np.ndarray, view: View, texels: np.ndarray) 
     """Set the boxes and the sampling of bodies whose semi-axes, in voxels, are the `axes`."""
     voxel_size, radii = np.array(view.voxel_size), bodies["radius"][:, None]
     bodies["to_own"] = to_own = np.linalg.inv(axes)
-    bodies["half"] = bodies["outline"][:, None] * np.linalg.norm(axes, axis=2) + 0.5
+    lit = bodies["outline"] + bodies["softness"] / 2
+    bodies["half"] = lit[:, None] * np.linalg.norm(axes, axis=2) + 0.5
     voxel = np.linalg.norm(to_own[..., int(view.planar) :], axis=(1, 2))
-    bodies["reach"] = bodies["outline"] + voxel / 2
+    bodies["reach"] = lit + voxel / 2
     # Samples resolve the outline, and along z as much of the texture as pixels do.
     pixel = voxel_size[1:].min() / radii
     spacing = (1.6 * pixel).clip(0.15, 0.5) * radii

@@ -71,7 +71,7 @@ def _chord(body: Any, z: float, y: float) -> tuple[float, float]:
     for w in range(body["wall_count"]):
         wall = body["walls"][w]
         voxel = abs(wall[0]) * (body["half"][0] > 0) + abs(wall[1]) + abs(wall[2])
-        room = 1 + 0.6 * voxel - wall[0] * z - wall[1] * y - wall[3]
+        room = 1 + 0.6 * voxel + body["softness"] / 2 - wall[0] * z - wall[1] * y - wall[3]
         if wall[2] * high > room:
             high = room / wall[2] if wall[2] > 0 else high
         if wall[2] * low > room:
@@ -172,13 +172,13 @@ def _locate(
 ) -> None:
     """Find each sample among the texels, and the width over which the outline is softened there.
 
-    That width is the distance between samples, measured across the outline.
+    That width is the distance between samples, measured across the outline, and the body's own.
     """
     m, bend = body["to_own"], body["bend"]
     row_u, row_v = (m[0, 0], m[0, 1], m[0, 2]), (m[1, 0], m[1, 1], m[1, 2])
     row_w, bend_u, bend_v, bend_w = (m[2, 0], m[2, 1], m[2, 2]), bend[0], bend[1], bend[2]
     slice_step = steps[0] if body["half"][0] > 0 else f32(0)
-    shrink = f32(1) / body["outline"]
+    shrink, soft = f32(1) / body["outline"], body["softness"] * body["softness"]
     side_a, side_b, side_c = f32(grid[1]), f32(grid[2]), f32(grid[3])
     for i in range(_BATCH):
         offset = floats[_Z + i] + shift[0], floats[_Y + i] + shift[1], floats[_X + i] + shift[2]
@@ -193,7 +193,9 @@ def _locate(
             _dot((row_u[2], row_v[2], row_w[2]), own) * steps[2],
         )
         distance = np.sqrt(_dot(own, own)) + f32(1e-6)
-        floats[_WIDTH + i] = np.sqrt(_dot(across, across) + f32(1e-18)) / distance
+        floats[_WIDTH + i] = (
+            np.sqrt(_dot(across, across) + fma(soft, distance * distance, f32(1e-18))) / distance
+        )
         floats[_LEAST + i] = distance * shrink  # a level for samples beyond the library's cube
 
 

@@ -5,12 +5,15 @@
 The detectors and their four figures are those of `score_twin.py`, beside the real data.
 """
 
+import os
 import resource
 import sys
 import tempfile
 import time
 from itertools import pairwise, product
 from pathlib import Path
+
+os.environ["TQDM_DISABLE"] = "1"
 
 import networkx as nx
 import numpy as np
