@@ -145,7 +145,7 @@ def calibrate(
 def _write(place: Path, found: Estimate, recording: Recording) -> dict[str, Any]:
     """Write the config and the files that it names; return the settings that were measured."""
     video, frames = recording.is_video, np.arange(len(found.scenes))
-    settings = found.settings() | {"library": LIBRARY, "appearance": APPEARANCE}
+    settings: dict[str, Any] = found.settings() | {"library": LIBRARY, "appearance": APPEARANCE}
     appearance = found.appearance(frames, recording.shape if video else None)
     appearance.save(place / APPEARANCE)
     found.library.save(place / LIBRARY)

@@ -154,18 +154,18 @@ class Estimate:
         points = self.survey.table[["t", "z", "y", "x"]].to_numpy(float)
         bounds = np.array([points.min(axis=0), points.max(axis=0)])
         glows, blank = np.zeros((0, 1, 1, 1)), np.zeros((1, 1), bool)
-        spots = [[np.median(np.concatenate(self._mottlings))]]
+        spots = [np.median(np.concatenate(self._mottlings), keepdims=True)]
         if shape == bins.view.shape:
             spots = [self._mottlings[frame] for frame in frames]
             glows = (np.array([self._glows[f] for f in frames]) - self.dark * self.video).clip(0)
-            blank = scenes[0].sample.blank.all(axis=0)
+            blank = np.logical_and.reduce(scenes[0].sample.blank)
         return Appearance(
             times=np.array([scene.sample.t for scene in scenes]),
-            extent=(shape or bins.view.shape) * size,
+            extent=size * (shape or bins.view.shape),
             voxel_size=size,
             bounds=bounds if shape else bounds * np.nan,
             real=RealNuclei(*(part[grown] for part in real)),
-            softness=np.float32(self._softness),
+            softness=np.array(self._softness, np.float32),
             curves=self.curves[frames],
             trends=trends,
             background=Maps(glows / self.autofluorescence, bins.origin * size, bins.step),

@@ -1,6 +1,7 @@
 """Split what each fitted nucleus looks like into its stage's part, its place's part and its own."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -50,9 +51,12 @@ class Nuclei:
             whole |= whole.mean() < 0.3
             columns = own["shape"], own["counts"], scene.optical_sigmas[numbers, :2], whole
             parts.append((scene.sample.rows[own["row"]], 0 * numbers + frame, numbers, *columns))
-        rows, frames, numbers, *rest = map(np.concatenate, zip(*parts, strict=True))
+        rows, frames, numbers, shapes, counts, sigmas, whole = map(
+            np.concatenate, zip(*parts, strict=True)
+        )
         positions = table[POSITION].to_numpy()[rows]
-        return cls(frames, numbers, positions, *rest, stages=Stages.of(table).take(rows))  # type: ignore[misc]
+        stages = Stages.of(table).take(rows)
+        return cls(frames, numbers, positions, shapes, counts, sigmas, whole, stages)
 
     @property
     def headings(self) -> np.ndarray:
@@ -93,9 +97,10 @@ def fit_curves(nuclei: Nuclei, used: np.ndarray, *, planar: bool) -> np.ndarray:
     )
     nearness = np.exp(-np.square(np.subtract.outer(*[np.arange(images)] * 2) / _SPAN) / 2)
     curves = np.array([usual_curves()] * images)
+    passes: list[tuple[Any, np.ndarray]] = [(slice(None), np.ones(images)), *enumerate(nearness)]
     for trait, (design, values, sources) in enumerate(problems):
         used_prior = prior[: design.shape[1], : design.shape[1]]
-        for frame, near in [(slice(None), np.ones(images)), *enumerate(nearness)]:
+        for frame, near in passes:
             start = curves[frame, ..., trait].reshape(-1, count)[0]
             weighted, misses = design.T * near[sources], values - design[:, :count] @ start
             change = np.linalg.solve(weighted @ design + used_prior, weighted @ misses)

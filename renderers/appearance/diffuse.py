@@ -93,7 +93,7 @@ class Bins(NamedTuple):
         margin = 2 * (np.array(self.shape) > 1)  # or the repeated border would be spottier
         old, new = (
             np.random.default_rng(key(seed, "mottling", at)).integers(
-                -127, 128, self.shape + 2 * margin, np.int8
+                -127, 128, tuple(self.shape + 2 * margin), np.int8
             )
             for at in (int(epoch), int(epoch) + 1)
         )

@@ -127,5 +127,5 @@ class Imitation:
                 np.ceil([centre - half, centre + half]).clip(0).astype(int)
             )
             if blank[top:bottom, left:right].any():
-                blank[ellipse(*centre, *half, blank.shape)] = False
+                blank[ellipse(centre[0], centre[1], half[0], half[1], blank.shape)] = False
         return blank

@@ -1,6 +1,5 @@
 """The segmenter that judges realism. It shares no code with the product."""
 
-
 import numpy as np
 from scipy import ndimage
 from skimage.segmentation import find_boundaries, watershed
