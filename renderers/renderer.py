@@ -22,7 +22,8 @@ from embryosim.renderers.scene.clutter import Clutter
 from embryosim.renderers.scene.field import fit_views
 from embryosim.renderers.scene.labels import number_tracks, seen_rows, set_anchors
 from embryosim.renderers.scene.specimen import DRIFT, Specimen
-from embryosim.renderers.scene.views import View
+from embryosim.renderers.scene.stage import with_stage_errors
+from embryosim.renderers.scene.views import FUSED, View
 from embryosim.renderers.settings import Channel, RenderSettings
 from embryosim.renderers.videos.library import NucleusLibrary
 from embryosim.renderers.videos.procedural import procedural_library
@@ -98,15 +99,17 @@ class Renderer:
         )
         if self.imitation:
             self.views = self.imitation.centred(self.views)
+        self.views = with_stage_errors(self.views, settings.field, seed)
+        self._lagged = specimen.later(settings.field.lags)
         self.shape, self.voxel_size = self.views[0].shape, self.views[0].voxel_size
         self.camera = Camera(settings.camera, self.shape, seed)
         sampled = np.unique(specimen.t[np.linspace(0, len(specimen.t) - 1, 4).astype(int)])
-        samples = (self._tissue(t, self.views[0]) for t in sampled)
+        samples = (self._tissue(t, self.views[0], specimen) for t in sampled)
         self.microscope = Microscope(settings.optics, self.views[0], specimen.small_radius, samples)
         self.clutter = Clutter(specimen, min(self.voxel_size))
         numbered = [
-            number_tracks(specimen.table, seen_rows(specimen, view, self.library))
-            for view in self.views
+            number_tracks(specimen.table, seen_rows(lagged, view, self.library))
+            for view, lagged in zip(self.views, self._lagged, strict=True)
         ]
         self.row_labels = [labels for labels, _ in numbered]
         self.lineages = [lineage for _, lineage in numbered]
@@ -128,9 +131,13 @@ class Renderer:
         field = {name: value for name, value in field.items() if name not in chosen}
         return {"field": field, "optics": self.microscope.derived}
 
+    def grid(self, view_number: int) -> View:
+        """Return a view, or for `FUSED` the grid of the fused truth."""
+        return self.views[0].isotropic if view_number == FUSED else self.views[view_number]
+
     @cached_property
     def frame(self) -> Callable[[int, int], Exposure]:
-        """`frame(t, view)`; the last few stay ready."""
+        """`frame(t, view)`; the last few stay ready. `FUSED` has only a raw scene and labels."""
         return lru_cache(maxsize=16)(self._prepare)
 
     @cached_property
@@ -147,17 +154,20 @@ class Renderer:
         """Light a frame. Unless its nuclei are `shaped`, it serves only the table."""
         if t not in self.frames:
             raise IndexError(f"frame {t} is not among {self.frames.start}:{self.frames.stop}")
-        view, specimen, settings = self.views[view_number], self.specimen, self.settings.specimen
+        view, settings = self.grid(view_number), self.settings.specimen
+        is_lit = view_number != FUSED
+        number = view_number if is_lit else 0  # the fused truth has the first view's labels
+        specimen, labels = self._lagged[number], self.row_labels[number]
         span = specimen.rows_in(t, t + 1)
-        order = np.argsort(self.row_labels[view_number][span], kind="stable")
+        order = np.argsort(labels[span], kind="stable")
         rows = span.start + order
         clutter = self.clutter.rows(t) if shaped else []
         bodies = np.concatenate(
             [place(kind, view, self.library, photons=settings.photons) for kind in clutter]
-            + [self._nuclei(rows, view, shaped=shaped)]
+            + [self._nuclei(rows, view, specimen, shaped=shaped)]
         )
         nuclei = bodies[len(bodies) - len(rows) :]
-        nuclei["label"] = self.row_labels[view_number][rows]
+        nuclei["label"] = labels[rows]
         if shaped:
             set_anchors(nuclei[nuclei["label"].searchsorted(1) :], self.library.atlas, view.shape)
         exposure = Exposure(
@@ -165,7 +175,7 @@ class Renderer:
             bodies=bodies,
             nuclei=nuclei,
             membrane_photons=settings.membrane_photons,
-            glows=self._lit(t, view, bodies, nuclei) if len(nuclei) else (),
+            glows=self._lit(t, view, specimen, bodies, nuclei) if len(nuclei) and is_lit else (),
             atlas=self.library.atlas,
             illumination=illumination(self.settings.optics, view, self.seed),
             convolution=self.microscope.convolution,
@@ -178,8 +188,10 @@ class Renderer:
         self._light[t, view_number] = exposure.light_of_nuclei()[:, np.argsort(order)]
         return exposure
 
-    def _nuclei(self, rows: np.ndarray, view: View, *, shaped: bool) -> np.ndarray:
-        specimen, library = self.specimen, self.library
+    def _nuclei(
+        self, rows: np.ndarray, view: View, specimen: Specimen, *, shaped: bool
+    ) -> np.ndarray:
+        library = self.library
         outside = view.distance_outside(specimen.nuclei["position"][rows])
         near = shaped & (outside < _SHAPED_BEYOND_THE_FIELD * specimen.reaches(rows, library))
         bodies = np.empty(len(rows), BODY)
@@ -188,21 +200,21 @@ class Renderer:
                 bodies[part] = specimen.bodies(rows[part], view, library, shaped=pressed)
         return bodies
 
-    def _tissue(self, t: int, view: View) -> Tissue:
-        specimen, optics = self.settings.specimen, self.settings.optics
-        rows = self.specimen.rows_in(t, t + 1)
-        centres = view.to_voxels(self.specimen.nuclei["position"][rows])
-        filled = specimen.cytoplasm or specimen.yolk_glow or optics.yolk
-        outline = self.specimen.outline(t) if filled else None
-        nuclei = {"centre": centres, "radius": self.specimen.nuclei["radius"][rows]}
+    def _tissue(self, t: int, view: View, specimen: Specimen) -> Tissue:
+        settings, optics = self.settings.specimen, self.settings.optics
+        rows = specimen.rows_in(t, t + 1)
+        centres = view.to_voxels(specimen.nuclei["position"][rows])
+        filled = settings.cytoplasm or settings.yolk_glow or optics.yolk
+        outline = specimen.outline(t) if filled else None
+        nuclei = {"centre": centres, "radius": specimen.nuclei["radius"][rows]}
         return Tissue(nuclei, view, outline, optics.yolk)
 
     def _lit(
-        self, t: int, view: View, bodies: np.ndarray, nuclei: np.ndarray
+        self, t: int, view: View, specimen: Specimen, bodies: np.ndarray, nuclei: np.ndarray
     ) -> tuple[DiffuseLight, ...]:
         """Dim and blur the `bodies` by the tissue; return the frame's diffuse light."""
-        specimen, settings = self.specimen, self._unmeasured.specimen
-        light = Transport(self.microscope, self._tissue(t, view), nuclei, specimen.unbleached(t))
+        settings, tissue = self._unmeasured.specimen, self._tissue(t, view, specimen)
+        light = Transport(self.microscope, tissue, nuclei, specimen.unbleached(t))
         light.dim_and_blur(bodies)
         glow = light.glow(settings)
         glows: tuple[DiffuseLight, ...] = (glow,) if glow.photons.any() else ()
@@ -224,7 +236,7 @@ class Renderer:
             drift = specimen.drift[specimen.t[span] - self.frames.start]
             columns |= dict(zip(DRIFT, drift.T, strict=True))
         for number, view in enumerate(self.views):
-            voxels = view.to_voxels(specimen.nuclei["position"][span])
+            voxels = view.to_voxels(self._lagged[number].nuclei["position"][span])
             filled = np.unique(specimen.t[span]).tolist()
             for t in filled:
                 if (t, number) not in self._light:

@@ -1,9 +1,16 @@
 """Settings of the field of view, the specimen, the optics and the camera."""
 
 from pathlib import Path
-from typing import Annotated, Any, Final, Literal
+from typing import Annotated, Any, Final, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, ValidationInfo, field_validator
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from embryosim.agents.support.validation import Settings
 
@@ -15,6 +22,7 @@ Fraction = Annotated[float, Field(ge=0, le=1)]
 Photons = Annotated[float, Field(ge=0, le=1e6)]
 Side = Annotated[int, Field(ge=1, le=MAX_SIDE)]
 Count = Annotated[int, Field(ge=0, le=1_000_000)]
+_SOME = Field(min_length=1)
 
 
 class FieldSettings(Settings):
@@ -34,6 +42,40 @@ class FieldSettings(Settings):
     resolve the nuclei."""
     views: Annotated[tuple[float, ...], Field(min_length=1, max_length=99)] = (0.0,)
     """Angles in degrees by which the specimen is turned about y, one for each view."""
+    angle_error: Annotated[tuple[Annotated[float, Field(ge=0, le=180)], ...], _SOME] = (0.0,)
+    """Degrees by which the stage misses each view's angle, about a random axis. Give one value for
+    all views after the first, or one for each view, starting with 0."""
+    shift_error: Annotated[tuple[Annotated[float, Field(ge=0, le=1e6)], ...], _SOME] = (0.0,)
+    """The µm by which the stage misses each view's place, in a random direction. One value, or
+    one for each view, as for `angle_error`."""
+    time_lag: Annotated[tuple[Fraction, ...], _SOME] = (0.0,)
+    """Fraction of a frame from one view to the next, in which the nuclei move on. Or each view's
+    own lag behind the first, starting with 0."""
+    fused_truth: bool = False
+    """Also write the raw scene and the labels on one isotropic grid, in the first view's
+    orientation, as the truth for fusion."""
+
+    @property
+    def lags(self) -> list[float]:
+        """The fraction of a frame by which each view is later than the first."""
+        lag, count = self.time_lag, len(self.views)
+        return list(lag) if len(lag) > 1 else [number * lag[0] for number in range(count)]
+
+    @model_validator(mode="after")
+    def _check_views(self) -> Self:
+        for name in ("angle_error", "shift_error", "time_lag"):
+            values = getattr(self, name)
+            if len(values) > 1 and (len(values) != len(self.views) or values[0]):
+                raise ValueError(
+                    f"{name} needs one value, or one for each of the {len(self.views)} views with "
+                    f"0 for the first, which is the reference; it has {values}"
+                )
+        if max(self.lags) > 1:
+            raise ValueError(
+                f"A time_lag of {self.time_lag[0]:g} puts the last of {len(self.views)} views "
+                "beyond the next frame"
+            )
+        return self
 
     @field_validator("voxel_size", "shape", mode="before")
     @classmethod

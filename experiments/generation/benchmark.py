@@ -11,9 +11,11 @@ import pandas as pd
 from embryosim.agents.support.progress import Progress
 from embryosim.experiments.config.settings import Config
 from embryosim.experiments.generation import sizes
+from embryosim.experiments.generation.fiducials import bead_table, central_psf
 from embryosim.experiments.generation.finished_table import as_our_own, finished, stored_table
 from embryosim.experiments.training.patches import Patch, random_patches
 from embryosim.renderers.renderer import Renderer
+from embryosim.renderers.scene.views import FUSED
 from embryosim.renderers.settings import Channel
 
 if TYPE_CHECKING:
@@ -42,6 +44,8 @@ class Benchmark:
     ----------
     images, labels, raw : (t, view, z, y, x) dask arrays
         The camera's counts, the true labels, and the scene before the microscope in photons.
+    fused_raw, fused_labels : (t, z, y, x) dask arrays
+        The scene and the first view's labels on the isotropic grid of the fused truth.
     frames : range
         The table's `t` of each frame along the arrays' first axis.
     model : EmbryoModel or None
@@ -124,6 +128,25 @@ class Benchmark:
         """(views, 4, 4), from z, y, x in µm to voxels."""
         return np.stack([view.affine for view in self.renderer.views])
 
+    @property
+    def nominal_affines(self) -> np.ndarray:
+        """The `affines` without the stage's errors, from which a registration starts."""
+        return np.stack([view.nominal.affine for view in self.renderer.views])
+
+    @property
+    def fused_affine(self) -> np.ndarray:
+        """(4, 4), from z, y, x in µm to the voxels of the fused truth."""
+        return self.renderer.grid(FUSED).affine
+
+    @cached_property
+    def beads(self) -> pd.DataFrame:
+        """Each `bead` in each frame `t`, in µm as in the table and in each view's voxels."""
+        return bead_table(self.renderer, self.frames)
+
+    def psf(self, view: int = 0) -> np.ndarray:
+        """Return the (z, y, x) PSF in the middle of a view's field, on its voxels, with sum 1."""
+        return central_psf(self.renderer.microscope, self.renderer.views[view])
+
     @cached_property
     def nuclei(self) -> pd.DataFrame:
         """The table, with each view's labels, voxel positions, depths and signal-to-noise."""
@@ -141,8 +164,18 @@ class Benchmark:
 
     @cached_property
     def raw(self) -> "da.Array":
-        """The scene before the microscope, in photons: the truth for fusion and deconvolution."""
+        """The scene before the microscope, in photons: the truth for restoring one view."""
         return self._lazy("nuclei", "raw")
+
+    @cached_property
+    def fused_raw(self) -> "da.Array":
+        """The scene on one isotropic grid, as (t, z, y, x): the truth for fusion."""
+        return self._lazy("nuclei", "raw", fused=True)
+
+    @cached_property
+    def fused_labels(self) -> "da.Array":
+        """The first view's labels on that grid."""
+        return self._lazy("nuclei", "labels", fused=True)
 
     @cached_property
     def membranes(self) -> "da.Array":
@@ -179,9 +212,9 @@ class Benchmark:
         """
         return random_patches(self.renderer, self.frames, shape, np.random.default_rng(rng))
 
-    def _lazy(self, channel: Channel, part: "Part") -> "da.Array":
+    def _lazy(self, channel: Channel, part: "Part", *, fused: bool = False) -> "da.Array":
         from embryosim.experiments.generation.lazy import lazy_array
 
         if channel not in self.renderer.channels:
             raise ValueError("There are no membranes or cells unless membrane_photons is above 0")
-        return lazy_array(self.renderer, self.frames, channel, part)
+        return lazy_array(self.renderer, self.frames, channel, part, fused=fused)

@@ -8,16 +8,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import tifffile
 
 from embryosim.agents.support.images.reading import read_image
 from embryosim.agents.support.output.folder import UNFINISHED
 from embryosim.experiments.config.files import read_config, read_toml
 from embryosim.experiments.config.settings import Config
-from embryosim.renderers.formats.ctc import frame_paths, lineage_path
+from embryosim.renderers.formats.ctc import frame_paths, series_paths
 from embryosim.renderers.formats.ome_zarr import store_names
+from embryosim.renderers.scene.views import FUSED
 
 CONFIG, TABLE, REPORT, BIGSTITCHER = "config.toml", "nuclei.parquet", "report.html", "dataset.xml"
-INPUTS = "inputs"
+INPUTS, BEADS, TRUE_BIGSTITCHER = "inputs", "beads.csv", "dataset_true.xml"
 _TRACK_FILES = {
     "napari": (".csv", "_graph.txt"),
     "geff": (".geff",),
@@ -27,7 +29,13 @@ _TRACK_FILES = {
 
 
 def sequence_name(view: int, channel: str = "nuclei") -> str:
-    return f"{view + 1:02d}" + ("" if channel == "nuclei" else "_MEM")
+    name = "FUSED" if view == FUSED else f"{view + 1:02d}"
+    return name + ("" if channel == "nuclei" else "_MEM")
+
+
+def psf_path(view: int) -> Path:
+    """The folder is the one in which BigStitcher looks."""
+    return Path("psf", f"{sequence_name(view)}.tif")
 
 
 def track_files(view: int, kind: str) -> list[Path]:
@@ -37,17 +45,19 @@ def track_files(view: int, kind: str) -> list[Path]:
 
 def generated_paths(config: Config, frame_count: int) -> list[Path]:
     """Return the files and stores that a run of `config` writes, beside its config and inputs."""
-    names = [TABLE, REPORT, *[BIGSTITCHER] * ("bigstitcher" in config.formats)]
+    names = [TABLE, REPORT, *[BEADS] * bool(config.specimen.beads)]
+    names += [BIGSTITCHER, TRUE_BIGSTITCHER] * ("bigstitcher" in config.formats)
     paths = []
+    for channel in config.specimen.channels if config.field.fused_truth else ():
+        paths += series_paths(sequence_name(FUSED, channel), frame_count, images=False)
     for view in range(len(config.field.views)):
+        paths.append(psf_path(view))
         paths += [path for kind in config.track_formats for path in track_files(view, kind)]
         for name in (sequence_name(view, channel) for channel in config.specimen.channels):
             if "ome-zarr" in config.formats:
                 names += store_names(name)
             if config.has_tiffs:
-                paths.append(lineage_path(name))
-                for index in range(frame_count):
-                    paths += frame_paths(name, index, frame_count).values()
+                paths += series_paths(name, frame_count)
     return [*map(Path, names), *paths]
 
 
@@ -67,9 +77,10 @@ class _Frames(Sequence[Any]):
 
 
 def stored_frames(folder: Path, view: int, part: str, count: int) -> Sequence[Any]:
-    """Return a view's "image" or "labels" frames. Any files added beside them are left out."""
+    """Return a view's "image", "raw" or "labels" frames. Files added beside them are left out."""
     name = sequence_name(view)
-    store = folder / f"{name}.ome.zarr" / ("labels/nuclei" if part == "labels" else "")
+    raw, image = (folder / store for store in store_names(name))
+    store = {"image": image, "raw": raw, "labels": image / "labels/nuclei"}[part]
     files = [folder / frame_paths(name, index, count)[part] for index in range(count)]
     return read_image(store).frames if store.exists() and not files[0].exists() else _Frames(files)
 
@@ -92,6 +103,8 @@ class Dataset:
         z, y, x in µm.
     affines : (views, 4, 4) array
         Each view's map from z, y, x in µm to voxels.
+    nominal_affines : (views, 4, 4) array
+        The same without the stage's errors, from which a registration starts.
 
     Examples
     --------
@@ -110,6 +123,9 @@ class Dataset:
             raise ValueError(f"{self.folder} is unfinished: run the same `generate` again")
         self.frames = range(*self.derived["frames"])
         self.affines = np.array([view["affine"] for view in self.derived["views"]])
+        self.nominal_affines = np.array(
+            [view.get("nominal_affine", view["affine"]) for view in self.derived["views"]]
+        )
         sides = 1 / np.linalg.norm(self.affines[0, :3, :3], axis=1)  # the settings may be edited
         self.voxel_size = tuple(float(f"{side:.14g}") for side in sides)
 
@@ -129,3 +145,40 @@ class Dataset:
     def labels(self, view: int = 0) -> Sequence[Any]:
         """Return the true labels of each frame, in which 0 is the background."""
         return stored_frames(self.folder, view, "labels", len(self.frames))
+
+    def raw(self, view: int = 0) -> Sequence[Any]:
+        """Return the frames of the scene before the microscope, in photons."""
+        return stored_frames(self.folder, view, "raw", len(self.frames))
+
+    def psf(self, view: int = 0) -> np.ndarray:
+        """Return the (z, y, x) PSF in the middle of a view's field, on its voxels, with sum 1."""
+        return np.array(tifffile.imread(self.folder / psf_path(view)), ndmin=3)
+
+    @cached_property
+    def beads(self) -> pd.DataFrame:
+        """Each `bead` in each frame `t`, in µm as in the table and in each view's voxels."""
+        return pd.read_csv(self.folder / BEADS)
+
+    @property
+    def fused_affine(self) -> np.ndarray:
+        """(4, 4), from z, y, x in µm to the voxels of the fused truth."""
+        self._check_fused()
+        return np.array(self.derived["fused"]["affine"])
+
+    @property
+    def fused_raw(self) -> Sequence[Any]:
+        """The frames of the scene on one isotropic grid: the truth for fusion."""
+        self._check_fused()
+        return self.raw(FUSED)
+
+    @property
+    def fused_labels(self) -> Sequence[Any]:
+        """The first view's labels on that grid."""
+        self._check_fused()
+        return self.labels(FUSED)
+
+    def _check_fused(self) -> None:
+        if "fused" not in self.derived:
+            raise ValueError(
+                f"{self.folder} has no fused truth: generate it with `--set fused_truth=true`"
+            )

@@ -31,7 +31,7 @@ def aligned_table(
     )
     voxels = seen[[f"voxel_{axis}{suffix}" for axis in POSITION]].to_numpy()
     table[POSITION] = voxels * renderer.voxel_size
-    if renderer.views[view].angle and len(table):
+    if (renderer.views[view].rotation != np.eye(3)).any() and len(table):
         turn = Rotation.from_matrix(renderer.views[view].rotation)
         turned = turn * Rotation.from_rotvec(table[ROTATION].to_numpy(float, copy=True))
         table[ROTATION] = turned.as_rotvec().astype(np.float32)

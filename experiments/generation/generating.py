@@ -16,25 +16,31 @@ from embryosim.experiments.config.files import anchored, config_text, input_file
 from embryosim.experiments.config.settings import Config
 from embryosim.experiments.generation.benchmark import Benchmark
 from embryosim.experiments.generation.dataset import (
+    BEADS,
     BIGSTITCHER,
     CONFIG,
     INPUTS,
     REPORT,
     TABLE,
+    TRUE_BIGSTITCHER,
     Dataset,
     generated_paths,
+    psf_path,
     sequence_name,
 )
 from embryosim.experiments.generation.exports import export_tracks
+from embryosim.experiments.generation.fiducials import write_psf
 from embryosim.experiments.generation.rendering import RenderJob
 from embryosim.experiments.generation.sizes import dataset_bytes, readable
 from embryosim.experiments.generation.unrecorded import recognise
 from embryosim.experiments.generation.workers import Workers
 from embryosim.experiments.reports.dataset import write_report
 from embryosim.models import write_tracks
+from embryosim.models.tracks.formats.table import write_csv
 from embryosim.renderers.formats.bigstitcher import write_bigstitcher
 from embryosim.renderers.formats.ctc import MAX_LABEL, lineage_path, write_lineage
 from embryosim.renderers.formats.ome_zarr import foreign_groups
+from embryosim.renderers.scene.views import FUSED
 
 _NAME = ""
 """A folder holds one dataset, so its record needs no name."""
@@ -124,14 +130,22 @@ def _write_ground_truth(benchmark: Benchmark, job: RenderJob, folder: Path) -> N
     with atomic(folder / TABLE) as staged:
         write_tracks(benchmark.nuclei, staged)
     for (view, _), writer in job.tiffs.items():
-        write_lineage(folder / lineage_path(writer.series.name), benchmark.lineage(view))
-    for view in range(len(renderer.views)) if config.track_formats else ():
+        lineage = benchmark.lineage(0 if view == FUSED else view)
+        write_lineage(folder / lineage_path(writer.series.name), lineage)
+    views = range(len(renderer.views))
+    for view in views:
+        write_psf(folder / psf_path(view), benchmark.psf(view), renderer.voxel_size)
+    if config.specimen.beads:
+        with atomic(folder / BEADS) as staged:
+            write_csv(benchmark.beads, staged)
+    for view in views if config.track_formats else ():
         table, count = benchmark.tracks(view), len(benchmark.frames)
         export_tracks(table, config.track_formats, folder, renderer, view, count)
     if "bigstitcher" in config.formats:
-        views = range(len(renderer.views))
         writers = [[job.tiffs[view, channel] for channel in renderer.channels] for view in views]
-        write_bigstitcher(folder / BIGSTITCHER, writers, renderer.channels)
+        psfs = [psf_path(view).name for view in views]
+        for name, nominal in ((BIGSTITCHER, True), (TRUE_BIGSTITCHER, False)):
+            write_bigstitcher(folder / name, writers, renderer.channels, psfs, nominal=nominal)
 
 
 def _self_contained(config: Config) -> tuple[Config, dict[Path, bytes]]:
@@ -161,10 +175,16 @@ def _fingerprint(benchmark: Benchmark) -> str:
 def _derived(benchmark: Benchmark) -> dict[str, Any]:
     views = [
         {"name": sequence_name(number), "angle": view.angle, "affine": view.affine.tolist()}
+        | ({} if view == view.nominal else {"nominal_affine": view.nominal.affine.tolist()})
         for number, view in enumerate(benchmark.renderer.views)
     ]
     frames = [int(benchmark.frames.start), int(benchmark.frames.stop)]
-    return {"frames": frames, **benchmark.derived, "views": views}
+    derived = {"frames": frames, **benchmark.derived, "views": views}
+    if benchmark.config.field.fused_truth:
+        grid = benchmark.renderer.grid(FUSED)
+        sides = {"voxel_size": list(grid.voxel_size), "shape": list(grid.shape)}
+        derived["fused"] = sides | {"affine": grid.affine.tolist()}
+    return derived
 
 
 def _check_labels(benchmark: Benchmark) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 
 from embryosim.agents.support.region import Region
 from embryosim.renderers.renderer import Renderer
+from embryosim.renderers.scene.views import FUSED
 from embryosim.renderers.settings import Channel
 
 Part = Literal["image", "raw", "labels"]
@@ -118,7 +119,10 @@ def _as_array(window: _Window) -> da.Array:
     return array
 
 
-def lazy_array(renderer: Renderer, frames: range, channel: Channel, part: Part) -> da.Array:
-    """Return the images, raw scenes or labels as (t, view, z, y, x)."""
-    axes = (frames, range(len(renderer.views)), *map(range, renderer.shape))
+def lazy_array(
+    renderer: Renderer, frames: range, channel: Channel, part: Part, *, fused: bool = False
+) -> da.Array:
+    """Return the images, raw scenes or labels as (t, view, z, y, x), or `fused` as (t, z, y, x)."""
+    views = FUSED if fused else range(len(renderer.views))
+    axes = (frames, views, *map(range, renderer.grid(FUSED if fused else 0).shape))
     return _as_array(_Window(renderer, channel, part, axes))

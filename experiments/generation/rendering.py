@@ -1,6 +1,5 @@
 """Render every unfinished frame, block by block, into the writers of a dataset."""
 
-import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ from embryosim.renderers.formats.ome_zarr import LABEL_NAMES, ZarrWriter
 from embryosim.renderers.formats.previews import PreviewWriter
 from embryosim.renderers.formats.series import Series, SeriesWriter
 from embryosim.renderers.renderer import Renderer
+from embryosim.renderers.scene.views import FUSED
 from embryosim.renderers.settings import Channel
 
 Shot = tuple[int, int, Channel]
@@ -37,31 +37,34 @@ class RenderJob:
         self.writers: dict[tuple[int, Channel], list[SeriesWriter]] = {}
         self.tiffs: dict[tuple[int, Channel], TiffWriter] = {}
         self.previews: dict[tuple[int, Channel], PreviewWriter] = {}
-        for number, view in enumerate(renderer.views):
+        for number in [*range(len(renderer.views)), *[FUSED] * config.field.fused_truth]:
             for channel in renderer.channels:
-                name = sequence_name(number, channel)
                 series = Series(
                     folder,
-                    name,
+                    sequence_name(number, channel),
                     staging,
-                    view,
+                    renderer.grid(number),
                     len(frames),
-                    self.block,
+                    (*self.block, renderer.grid(number).shape[2]),
                     renderer.label_type,
-                    len(renderer.lineages[number]),
+                    len(renderer.lineages[0 if number == FUSED else number]),
                 )
-                self.previews[number, channel] = PreviewWriter(series)
-                writers = self.writers[number, channel] = [self.previews[number, channel]]
-                if config.has_tiffs:
-                    self.tiffs[number, channel] = TiffWriter(series)
+                writers = self.writers[number, channel] = []
+                if number != FUSED:
+                    self.previews[number, channel] = PreviewWriter(series)
+                    writers.append(self.previews[number, channel])
+                if config.has_tiffs or number == FUSED:
+                    self.tiffs[number, channel] = TiffWriter(series, images=number != FUSED)
                     writers.append(self.tiffs[number, channel])
-                if "ome-zarr" in config.formats:
+                if "ome-zarr" in config.formats and number != FUSED:
                     writers.append(ZarrWriter(series, LABEL_NAMES[channel]))
 
     def write_block(self, shot: Shot, writers: list[int], region: Region) -> None:
         index, view, channel = shot
         frame = self.renderer.frame(self.frames[index], view)
-        rendering = frame.render(region, channel=channel, raw=True, labels=True)
+        rendering = frame.render(
+            region, channel=channel, image=view != FUSED, raw=True, labels=True
+        )
         for number in writers:
             self.writers[view, channel][number].write(index, region, rendering)
 
@@ -86,12 +89,10 @@ class RenderJob:
             writer.close()
 
     def _write(self, missing: dict[Shot, list[int]], workers: Workers, progress: Progress) -> None:
-        per_shot = math.prod(
-            -(-side // size) for side, size in zip(self.renderer.shape, self.block, strict=True)
-        )
-        total = per_shot * len(self.frames) * len(self.writers)
-        done, blocks = total - per_shot * len(missing), self._blocks(missing)
-        left = dict.fromkeys(missing, per_shot)
+        per_shot = {view: len(list(self._regions(view))) for view, _ in self.writers}
+        total = len(self.frames) * sum(per_shot[view] for view, _ in self.writers)
+        left = {shot: per_shot[shot[1]] for shot in missing}
+        done, blocks = total - sum(left.values()), self._blocks(missing)
         running: dict[Any, Shot | None] = {}
         with workers.running(self) as pool:
             while True:
@@ -110,18 +111,22 @@ class RenderJob:
                 progress(done, total)
 
     def _blocks(self, missing: dict[Shot, list[int]]) -> Iterator[tuple[Shot, Region]]:
-        field = Region.of(self.renderer.shape)
         for shot, numbers in missing.items():
             for number in numbers:
                 self.writers[shot[1:]][number].begin(shot[0])
-            yield from ((shot, tile.overlap(field)) for tile in field.tiles(self.block))
+            yield from ((shot, region) for region in self._regions(shot[1]))
+
+    def _regions(self, view: int) -> Iterator[Region]:
+        field = Region.of(self.renderer.grid(view).shape)
+        whole_rows = (*self.block, field.shape[2])
+        return (tile.overlap(field) for tile in field.tiles(whole_rows))
 
 
 def block_shape(renderer: Renderer) -> tuple[int, ...]:
-    """Return whole rows, as many as keep a block near 8 million voxels or fill an FFT tile."""
+    """Return the slices and whole rows that keep a block near 8 million voxels or fill a tile."""
     depth, _, width = renderer.shape
     if convolution := renderer.microscope.convolution:
-        return (*convolution.tile[:2], width)
+        return convolution.tile[:2]
     if depth == 1:
-        return (1, 512, width)
-    return (64 if width <= 2048 else 32, 128 if width <= 1024 else 64, width)
+        return (1, 512)
+    return (64 if width <= 2048 else 32, 128 if width <= 1024 else 64)

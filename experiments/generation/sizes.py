@@ -8,6 +8,7 @@ import numpy as np
 
 from embryosim.experiments.config.settings import Config
 from embryosim.renderers.scene.field import fit_views
+from embryosim.renderers.scene.views import FUSED
 
 if TYPE_CHECKING:
     from embryosim.models import Tracks
@@ -21,6 +22,7 @@ _USUAL_FILL = 0.08
 """The largest part of a fitted field that nuclei fill."""
 _TABLE_BYTES = {"napari": 70, "geff": 120, "trackmate": 900}
 """For each row and view."""
+_BEAD_BYTES = 60
 
 
 def voxel_budget(config: Config, rows: int, *, built_in: bool) -> float:
@@ -55,8 +57,12 @@ def dataset_bytes(config: Config, renderer: "Renderer", frames: range) -> int:
         .sum()
     )
     voxels = len(frames) * math.prod(renderer.shape)
-    images = voxels * len(renderer.views) * _voxel_bytes(config, min(nuclei / voxels, 1))
-    return int(images + _table_bytes(config, span.stop - span.start) + 2e6)
+    fill = min(nuclei / voxels, 1)
+    images = voxels * len(renderer.views) * _voxel_bytes(config, fill)
+    if config.field.fused_truth:
+        images += len(frames) * math.prod(renderer.grid(FUSED).shape) * _truth_bytes(config, fill)
+    beads = len(frames) * config.specimen.beads * _BEAD_BYTES * (1 + len(renderer.views))
+    return int(images + beads + _table_bytes(config, span.stop - span.start) + 2e6)
 
 
 def affordable_frames(config: Config, renderer: "Renderer", frames: range) -> range:
@@ -82,10 +88,16 @@ def readable(size: float) -> str:
 
 
 def _voxel_bytes(config: Config, fill: float) -> float:
-    """The image takes 2 bytes, and the raw scene and labels shrink to where the nuclei are."""
+    """The image takes 2 bytes in each channel."""
     copies = config.has_tiffs + ("ome-zarr" in config.formats)  # compression pays for the pyramid
-    membranes = 2.08 + min(10 * fill, 2) if config.specimen.membrane_photons else 0
-    return copies * (2.08 + 2.5 * fill + membranes) + 2 * ("trackmate" in config.track_formats)
+    one_copy = 2 * len(config.specimen.channels) + _truth_bytes(config, fill)
+    return copies * one_copy + 2 * ("trackmate" in config.track_formats)
+
+
+def _truth_bytes(config: Config, fill: float) -> float:
+    """The raw scene and the labels shrink to where the nuclei are."""
+    membranes = 0.08 + min(10 * fill, 2) if config.specimen.membrane_photons else 0
+    return 0.08 + 2.5 * fill + membranes
 
 
 def _table_bytes(config: Config, rows: int) -> float:

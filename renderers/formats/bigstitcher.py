@@ -1,4 +1,4 @@
-"""BigStitcher's XML, which points at the TIFFs and holds each view's true transform."""
+"""BigStitcher's XML, which points at the TIFFs and holds each view's transform."""
 
 from pathlib import Path
 from xml.etree import ElementTree as xml
@@ -11,11 +11,17 @@ from embryosim.renderers.scene.views import View
 
 
 def write_bigstitcher(
-    path: Path, writers: list[list[TiffWriter]], channels: tuple[str, ...]
+    path: Path,
+    writers: list[list[TiffWriter]],
+    channels: tuple[str, ...],
+    psfs: list[str],
+    *,
+    nominal: bool,
 ) -> None:
-    """Describe the files of `writers[view][channel]`.
+    """Describe the files of `writers[view][channel]`, and each view's PSF in the folder `psf`.
 
-    Registrations map each view's voxels to the first view's, stretched along z to be isotropic.
+    Registrations map each view's voxels to the first view's, stretched along z to be isotropic,
+    which are those of the fused truth. If `nominal`, they leave out the stage's errors.
     """
     views = [row[0].series.view for row in writers]
     frames = range(writers[0][0].series.frame_count)
@@ -30,6 +36,10 @@ def write_bigstitcher(
     _add(timepoints, "last", frames[-1])
     _add(description, "MissingViews")  # the image loader needs it, even if it is empty
     registrations = _add(root, "ViewRegistrations")
+    box = _add(_add(root, "BoundingBoxes"), "BoundingBoxDefinition", name="fused truth")
+    _add(box, "min", "0 0 0")
+    _add(box, "max", " ".join(str(side - 1) for side in views[0].isotropic.shape[::-1]))
+    assigned = _add(root, "PointSpreadFunctions")
     for angle, row in enumerate(writers):
         for channel, writer in enumerate(row):
             setup = angle * len(channels) + channel
@@ -41,7 +51,10 @@ def write_bigstitcher(
                 image = writer.paths(t)["image"].relative_to(path.parent)
                 _add(mapping, "file", image.as_posix(), type="relative")
                 registration = _add(registrations, "ViewRegistration", timepoint=t, setup=setup)
-                _add_transforms(registration, views[angle], views[0])
+                _add_transforms(registration, views[angle], views[0], nominal=nominal)
+                # BigStitcher does use this tag for a PSF.
+                psf = _add(assigned, "BoundingBoxDefinition", timepoint=t, setup=setup)
+                _add(psf, "File", psfs[angle])
     names = {
         "illumination": ["0"],
         "channel": list(channels),
@@ -81,11 +94,13 @@ def _add_setup(setups: xml.Element, number: int, writer: TiffWriter, **attribute
         _add(listed, name, value)
 
 
-def _add_transforms(registration: xml.Element, view: View, first: View) -> None:
+def _add_transforms(registration: xml.Element, view: View, first: View, *, nominal: bool) -> None:
     """The last transform in the list is applied first. BigStitcher's axes are x, y, z."""
-    calibration = np.diag([*np.divide(view.voxel_size, min(view.voxel_size)), 1])
-    turn = calibration @ first.affine @ np.linalg.inv(calibration @ view.affine)
-    for name, matrix in (("true registration", turn), ("calibration", calibration)):
+    stated = view.nominal if nominal else view
+    kind = "true registration" if stated == view else "nominal registration"
+    calibration = np.diag([*np.divide(view.voxel_size, view.isotropic.voxel_size[2]), 1])
+    turn = calibration @ first.affine @ np.linalg.inv(calibration @ stated.affine)
+    for name, matrix in ((kind, turn), ("calibration", calibration)):
         transform = _add(registration, "ViewTransform", type="affine")
         _add(transform, "Name", name)
         rows = matrix[np.ix_([2, 1, 0], [2, 1, 0, 3])].round(10) + 0.0

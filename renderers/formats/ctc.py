@@ -31,15 +31,21 @@ _LARGE_FRAME = 2**28
 _deflate: Any = imagecodecs.zlibng_encode
 
 
-def frame_paths(name: str, index: int, frame_count: int) -> dict[str, Path]:
+def frame_paths(name: str, index: int, frame_count: int, *, images: bool = True) -> dict[str, Path]:
     """Return where each part of a frame goes. All numbers of a series are equally wide."""
     number = f"{index:0{max(3, len(str(frame_count - 1)))}d}.tif"
-    return {
+    paths = {
         "raw": Path(f"{name}_RAW", f"t{number}"),
         "segmentation": Path(f"{name}_GT", "SEG", f"man_seg{number}"),
         "labels": Path(f"{name}_GT", "TRA", f"man_track{number}"),
-        "image": Path(name, f"t{number}"),
     }
+    return paths | {"image": Path(name, f"t{number}")} if images else paths
+
+
+def series_paths(name: str, frame_count: int, *, images: bool = True) -> list[Path]:
+    """Return the files of all frames, and the lineage."""
+    frames = (frame_paths(name, index, frame_count, images=images) for index in range(frame_count))
+    return [lineage_path(name), *(path for frame in frames for path in frame.values())]
 
 
 def lineage_path(name: str) -> Path:
@@ -47,13 +53,13 @@ def lineage_path(name: str) -> Path:
 
 
 class TiffWriter:
-    """Writes the `frame_paths` of one series."""
+    """Writes the `frame_paths` of one series, or without `images` only its truth."""
 
-    def __init__(self, series: Series) -> None:
-        self.series = series
+    def __init__(self, series: Series, *, images: bool = True) -> None:
+        self.series, self.images = series, images
 
     def paths(self, index: int) -> dict[str, Path]:
-        paths = frame_paths(self.series.name, index, self.series.frame_count)
+        paths = frame_paths(self.series.name, index, self.series.frame_count, images=self.images)
         return {part: self.series.folder / path for part, path in paths.items()}
 
     def open(self) -> None:
@@ -75,23 +81,29 @@ class TiffWriter:
         parts = self._parts(index)
         shutil.rmtree(parts, ignore_errors=True)
         parts.mkdir()
-        place = tifffile.imwrite(parts / "image", returnoffset=True, **self._layout(np.uint16))
-        (parts / "offset").write_text(str(place and place[0]))
+        if self.images:
+            place = tifffile.imwrite(parts / "image", returnoffset=True, **self._layout(np.uint16))
+            (parts / "offset").write_text(str(place and place[0]))
 
     def write(self, index: int, region: Region, rendering: Rendering) -> None:
-        parts, (_, height, width) = self._parts(index), self.series.view.shape
-        offset = int((parts / "offset").read_text())
-        with (parts / "image").open("r+b") as file:
-            for z, plane in enumerate(rendering.image, start=region.start[0]):
-                file.seek(offset + (z * height + region.start[1]) * width * plane.itemsize)
-                file.write(plane)
-            if math.prod(self.series.view.shape) > _LARGE_FRAME and hasattr(os, "posix_fadvise"):
-                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        parts = self._parts(index)
+        if self.images:
+            self._write_image(parts, region, rendering.image)
         for part, block in (("raw", rendering.raw), ("labels", rendering.labels)):
             with (parts / f"{part}-{region.start[0]}-{region.start[1]}").open("wb") as file:
                 for plane in block:
                     strip = _compressed(plane)
                     file.write(len(strip).to_bytes(4, "little") + strip)
+
+    def _write_image(self, parts: Path, region: Region, image: np.ndarray) -> None:
+        _, height, width = self.series.view.shape
+        offset = int((parts / "offset").read_text())
+        with (parts / "image").open("r+b") as file:
+            for z, plane in enumerate(image, start=region.start[0]):
+                file.seek(offset + (z * height + region.start[1]) * width * plane.itemsize)
+                file.write(plane)
+            if math.prod(self.series.view.shape) > _LARGE_FRAME and hasattr(os, "posix_fadvise"):
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
     def finish(self, index: int) -> None:
         if self.has(index):

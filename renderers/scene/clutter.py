@@ -16,7 +16,7 @@ class Clutter:
 
     def __init__(self, specimen: Specimen, pixel: float) -> None:
         self.specimen, self.settings = specimen, specimen.settings
-        self._debris, self._beads = self._scatter_debris(), self._scatter_beads(pixel)
+        self._debris, self.beads = self._scatter_debris(), self._scatter_beads(pixel)
         self._polar_bodies = self._extrude_polar_bodies()
 
     def rows(self, t: int) -> list[Rows]:
@@ -25,7 +25,7 @@ class Clutter:
         age = t - specimen.frames.start
         sway = np.sin(debris["rate"] * age + debris["rotation"]) * 2 * specimen.small_radius
         kinds: list[Rows] = [
-            self._beads | {"position": self._beads["position"] + specimen.drift[age]},
+            self.beads | {"position": self.beads["position"] + specimen.drift[age]},
             debris | {"position": debris["position"] + sway + specimen.drift[age]},
         ]
         if self.settings.polar_bodies:

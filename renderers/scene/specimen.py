@@ -1,5 +1,7 @@
 """The specimen: the table's nuclei, with their looks, in an outline that may drift."""
 
+from copy import copy
+
 import numpy as np
 import pandas as pd
 
@@ -9,6 +11,7 @@ from embryosim.renderers.randomness import key
 from embryosim.renderers.scene.bodies import place
 from embryosim.renderers.scene.outline import Outline
 from embryosim.renderers.scene.packing import MOST_SWELLING, cell_walls
+from embryosim.renderers.scene.stage import next_steps
 from embryosim.renderers.scene.traits import inherited_traits
 from embryosim.renderers.scene.views import View
 from embryosim.renderers.settings import SpecimenSettings
@@ -69,6 +72,16 @@ class Specimen:
         self.small_radius = float(np.quantile(self.nuclei["radius"], 0.1))
         if settings.dying_frames and "fate" in self.table:
             self.nuclei["dying"] = self._dying(settings.dying_frames * frame_rate)
+
+    def later(self, lags: list[float]) -> list["Specimen"]:
+        """Return the specimen as it is each of `lags` of a frame later: its nuclei have moved."""
+        steps, specimens = next_steps(self.table) if any(lags) else 0, {0.0: self}
+        for lag in set(lags) - {0}:
+            specimens[lag] = copy(self)
+            specimens[lag].nuclei = self.nuclei | {
+                "position": self.nuclei["position"] + lag * steps
+            }
+        return [specimens[lag] for lag in lags]
 
     def rows_in(self, first: int, stop: int) -> slice:
         """Return the table's rows of the frames from `first` up to `stop`."""

@@ -1,10 +1,15 @@
 """Views: where the camera's voxels lie in the specimen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Final
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 from scipy.special import cosdg, sindg
+
+FUSED: Final = -1
+"""In place of a view's number: the grid of the fused truth."""
 
 
 @dataclass(frozen=True)
@@ -18,11 +23,32 @@ class View:
     """The point of the specimen, in µm, that lies in the middle of the field."""
     planar: bool = False
     """The specimen is 2D, with no light above or below its plane."""
+    turn: tuple[float, ...] = (0.0, 0.0, 0.0)
+    """The stage's error: a further rotation vector in degrees, along the view's z, y, x."""
+    shift: tuple[float, ...] = (0.0, 0.0, 0.0)
+    """The stage's error: the µm by which `centre` misses the middle, along the view's z, y, x."""
+
+    @property
+    def nominal(self) -> "View":
+        """The view as the microscope's user believes it to be, without the stage's error."""
+        return replace(self, turn=(0.0, 0.0, 0.0), shift=(0.0, 0.0, 0.0))
+
+    @property
+    def isotropic(self) -> "View":
+        """The same field from the same first voxel, in cubes of the voxel's smallest side."""
+        sides, shape = np.array(self.voxel_size), np.array(self.shape)
+        is_flat = np.array([shape[0] == 1, False, False])  # a single slice keeps its thickness
+        cubes = np.where(is_flat, sides, sides[~is_flat].min())
+        steps = np.floor((shape - 1) * sides / cubes + 1e-6)
+        shift = self.shift + ((shape - 1) * sides - steps * cubes) / 2
+        voxel_size, counts = tuple(cubes.tolist()), tuple(int(step) + 1 for step in steps)
+        return replace(self, voxel_size=voxel_size, shape=counts, shift=tuple(shift.tolist()))
 
     @cached_property
     def rotation(self) -> np.ndarray:
         cosine, sine = cosdg(self.angle), sindg(self.angle)
-        return np.array([[cosine, 0, -sine], [0, 1, 0], [sine, 0, cosine]]) + 0.0
+        about_y = np.array([[cosine, 0, -sine], [0, 1, 0], [sine, 0, cosine]])
+        return Rotation.from_rotvec(self.turn, degrees=True).as_matrix() @ about_y + 0.0
 
     @cached_property
     def affine(self) -> np.ndarray:
@@ -30,11 +56,12 @@ class View:
         affine = np.eye(4)
         affine[:3, :3] = self.rotation / np.array(self.voxel_size)[:, None]
         affine[:3, 3] = (np.array(self.shape) - 1) / 2 - affine[:3, :3] @ self.centre
+        affine[:3, 3] += np.divide(self.shift, self.voxel_size)
         return affine
 
     def to_specimen(self, voxels: np.ndarray) -> np.ndarray:
         """Map (n, 3) voxels to z, y, x in µm."""
-        offsets = (voxels - (np.array(self.shape) - 1) / 2) * self.voxel_size
+        offsets = (voxels - (np.array(self.shape) - 1) / 2) * self.voxel_size - self.shift
         return offsets @ self.rotation + self.centre
 
     def to_voxels(self, positions: np.ndarray) -> np.ndarray:
