@@ -56,6 +56,10 @@ class ConfigKeywords(TypedDict, total=False):
     crop: bool
     coarsen: bool
     views: Sequence[float]
+    angle_error: Sequence[float]
+    shift_error: Sequence[float]
+    time_lag: Sequence[float]
+    fused_truth: bool
     library: str | PathLike[str] | None
     appearance: str | PathLike[str] | None
     photons: float

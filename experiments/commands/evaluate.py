@@ -1,4 +1,4 @@
-"""`embryosim evaluate`: score a segmentation or a tracking, or compare several."""
+"""`embryosim evaluate`: score a segmentation, a tracking or a fusion, or compare several."""
 
 import re
 from contextlib import nullcontext
@@ -12,6 +12,8 @@ from embryosim.experiments.commands import options
 if TYPE_CHECKING:
     from embryosim.agents.support.progress import Progress
 
+_OPTIONS_OF_TASK = {"fusion": ("view", "voxel_size", "axes", "channel"), "registration": ()}
+
 
 def evaluate(
     truth: Annotated[
@@ -22,9 +24,18 @@ def evaluate(
         list[Path],
         typer.Argument(
             metavar="RESULT...",
-            help="Label images, a folder with res_track.txt, or points. Several are compared.",
+            help="Label images, a folder with res_track.txt, or points; see --task for others. "
+            "Several are compared.",
         ),
     ],
+    task: Annotated[
+        str,
+        typer.Option(
+            metavar="NAME",
+            help="What RESULT is: nuclei (labels or tracks); fusion (fused, deconvolved or "
+            "denoised images); or registration (BigStitcher's XML, or matrices).",
+        ),
+    ] = "nuclei",
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", help="PAGE.html, or a folder for the page and the tables."),
@@ -79,10 +90,12 @@ def evaluate(
     ] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the output.")] = False,
 ) -> None:
-    """Score a segmentation or a tracking and show where it fails, or compare several."""
+    """Score a segmentation, tracking, fusion or registration, or compare several."""
     from embryosim.experiments.commands.terminal import console, progress_bar
     from embryosim.experiments.evaluation.saving import check_output
 
+    if task not in ("nuclei", *_OPTIONS_OF_TASK):
+        raise ValueError(f"--task takes nuclei, fusion or registration, not {task!r}")
     if view is not None and not re.fullmatch(r"(?!00)[0-9]{2}", view):
         raise ValueError(f"--view takes the name of a view's folder, as 01 or 02, not {view!r}")
     if output:
@@ -104,7 +117,10 @@ def evaluate(
     }
     given = {name: value for name, value in settings.items() if value is not None}
     with progress_bar("Scoring") if console.is_terminal else nullcontext() as progress:
-        found = _nuclei(truth, results, progress, **given)
+        if task == "nuclei":
+            found = _nuclei(truth, results, progress, **given)
+        else:
+            found = _views(task, truth, results, progress, **given)
     print(found.to_json() if as_json else found)
     for note in () if as_json else found.notes:
         console.print(f"Note: {note}")
@@ -120,3 +136,19 @@ def _nuclei(truth: Path, results: list[Path], progress: "Progress | None", **giv
         return comparing.compare(truth, results, tracks=tracks, progress=progress, **given)
     table = tracks[0] if tracks else None
     return evaluating.evaluate(truth, results[0], tracks=table, progress=progress, **given)
+
+
+def _views(
+    task: str, truth: Path, paths: list[Path], progress: "Progress | None", **given: Any
+) -> Any:
+    from embryosim.experiments.evaluation.comparing import by_name
+    from embryosim.experiments.evaluation.fusion.images import evaluate_fusion
+    from embryosim.experiments.evaluation.fusion.registration import evaluate_registration
+
+    if unused := [name for name in given if name not in _OPTIONS_OF_TASK[task]]:
+        option = unused[0].replace("reading", "set").replace("_", "-")
+        raise ValueError(f"--{option} has no meaning with --task {task}")
+    result = by_name(paths, "result") if len(paths) > 1 else paths[0]
+    if task == "registration":
+        return evaluate_registration(truth, result)
+    return evaluate_fusion(truth, result, progress=progress, **given)

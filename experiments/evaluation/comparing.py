@@ -106,7 +106,7 @@ def compare(
     half    recall    0.5  0.4   0.6
     """
     chosen = validated(EvaluationSettings, settings)
-    pairs = _pairs(_by_name(results, "result"), _by_name(tracks, "tracks"))
+    pairs = _pairs(by_name(results, "result"), by_name(tracks, "tracks"))
     evaluations = evaluate_each(truth, list(pairs.values()), images, chosen, progress)
     return Comparison(dict(zip(pairs, evaluations, strict=True)))
 
@@ -131,7 +131,7 @@ def _pairs(results: dict[str, Any], tracks: dict[str, Any]) -> dict[str, tuple[A
     )
 
 
-def _by_name(items: Mapping[str, Any] | Sequence[Any], what: str) -> dict[str, Any]:
+def by_name(items: Mapping[str, Any] | Sequence[Any], what: str) -> dict[str, Any]:
     """Name paths by what they do not share, and anything else by its place."""
     if isinstance(items, Mapping):
         return {str(name): item for name, item in items.items()}

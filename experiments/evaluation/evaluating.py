@@ -18,7 +18,7 @@ from embryosim.experiments.evaluation.assessment import Assessment
 from embryosim.experiments.evaluation.masks import MaskOverlaps, measure_masks
 from embryosim.experiments.evaluation.matcher import Matcher
 from embryosim.experiments.evaluation.matching import Matching
-from embryosim.experiments.evaluation.opening import named_view, open_side
+from embryosim.experiments.evaluation.opening import grid_of_labels, named_view, open_side
 from embryosim.experiments.evaluation.pairing import with_images
 from embryosim.experiments.evaluation.saving import save_page
 from embryosim.experiments.evaluation.settings import EvaluationSettings
@@ -146,6 +146,7 @@ def evaluate_each(
         )
         for key, result in distinct.items()
     }
+    ours = ours if view is not None else grid_of_labels(truth, ours, opened.values())
     tables = [None if t is None else open_side(t, "the tracks", whole=False) for _, t in results]
     _check_use(settings, [ours, *opened.values()], tables)
     shown = () if images is None else open_frames(images, "the images", axes=axes, channel=channel)

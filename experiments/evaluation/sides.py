@@ -54,6 +54,8 @@ class Side:
     """The simulation's rows of the nuclei in view, with `t` from 0."""
     voxel_size: tuple[float, ...] | None = None
     shape: tuple[int, ...] | None = None
+    fused_shape: tuple[int, ...] | None = None
+    """Of the fused truth, if the simulation has one."""
     affine: np.ndarray | None = None
     """From the table's µm to voxels."""
     drift: pd.DataFrame | None = None

@@ -124,6 +124,16 @@ class Benchmark:
         return self.renderer.voxel_size
 
     @property
+    def shape(self) -> tuple[int, ...]:
+        """The z, y, x voxels of a view."""
+        return self.renderer.shape
+
+    @property
+    def fused_shape(self) -> tuple[int, ...]:
+        """The z, y, x voxels of the fused truth."""
+        return self.renderer.grid(FUSED).shape
+
+    @property
     def affines(self) -> np.ndarray:
         """(views, 4, 4), from z, y, x in µm to voxels."""
         return np.stack([view.affine for view in self.renderer.views])

@@ -33,6 +33,16 @@ def sequence_name(view: int, channel: str = "nuclei") -> str:
     return name + ("" if channel == "nuclei" else "_MEM")
 
 
+def view_number(name: str) -> int:
+    """Return the view whose `sequence_name` is given."""
+    return FUSED if name == "FUSED" else int(name) - 1
+
+
+def voxel_size_of(affine: np.ndarray) -> tuple[float, ...]:
+    """Return z, y, x in µm of the voxels that `affine` maps to."""
+    return tuple(float(f"{side:.14g}") for side in 1 / np.linalg.norm(affine[:3, :3], axis=1))
+
+
 def psf_path(view: int) -> Path:
     """The folder is the one in which BigStitcher looks."""
     return Path("psf", f"{sequence_name(view)}.tif")
@@ -126,12 +136,16 @@ class Dataset:
         self.nominal_affines = np.array(
             [view.get("nominal_affine", view["affine"]) for view in self.derived["views"]]
         )
-        sides = 1 / np.linalg.norm(self.affines[0, :3, :3], axis=1)  # the settings may be edited
-        self.voxel_size = tuple(float(f"{side:.14g}") for side in sides)
+        self.voxel_size = voxel_size_of(self.affines[0])  # the settings may be edited
 
     @cached_property
     def config(self) -> Config:
         return read_config(self.folder / CONFIG)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The z, y, x voxels of a view."""
+        return tuple(self.config.field.shape or self.derived["field"]["shape"])
 
     @cached_property
     def nuclei(self) -> pd.DataFrame:
@@ -160,6 +174,11 @@ class Dataset:
         return pd.read_csv(self.folder / BEADS)
 
     @property
+    def fused_shape(self) -> tuple[int, ...] | None:
+        """The z, y, x voxels of the fused truth, or None if it was not written."""
+        return tuple(self.derived["fused"]["shape"]) if "fused" in self.derived else None
+
+    @property
     def fused_affine(self) -> np.ndarray:
         """(4, 4), from z, y, x in µm to the voxels of the fused truth."""
         self._check_fused()
@@ -178,7 +197,7 @@ class Dataset:
         return self.labels(FUSED)
 
     def _check_fused(self) -> None:
-        if "fused" not in self.derived:
+        if not self.fused_shape:
             raise ValueError(
                 f"{self.folder} has no fused truth: generate it with `--set fused_truth=true`"
             )

@@ -1,0 +1,1 @@
+"""Score what comes before segmentation: the registration of views, and their fusion."""
