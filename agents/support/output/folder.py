@@ -118,7 +118,7 @@ class OutputFolder:
         if record.fingerprint != fingerprint:
             return f"{held} that was made with other settings or inputs"
         changed = self._changed(name)
-        return changed and f"{changed} was edited or damaged after it was written"
+        return f"{changed} was edited or damaged after it was written" if changed else None
 
     def _changed(self, name: str) -> Path | None:
         """Return a file whose size has changed, or a store that has shrunk."""
