@@ -373,7 +373,9 @@ def test_the_report_describes_what_was_rendered(run, small_tracks, tmp_path):
     assert f">{counts} in the field (" in page and ">hard<" in page and ">2 of 8 (t = 4" in page
 
 
-def test_a_config_of_format_1_keeps_its_voxel_size_and_all_frames(tmp_path):
+def test_a_config_of_format_1_keeps_its_voxel_size_and_all_frames(shared, tmp_path):
     (tmp_path / "old.toml").write_text("format_version = 1")
-    benchmark, shortened = Benchmark(read_config(tmp_path / "old.toml")).within_size()
-    assert benchmark.voxel_size == (1.7, 0.87, 0.87) and not shortened  # as version 0.1.0 derived
+    tracks = shared / "data" / "tracks" / "zebrafish-sparse.csv.gz"
+    config = read_config(tmp_path / "old.toml").updated(tracks=tracks)
+    benchmark, shortened = Benchmark(config).within_size()
+    assert benchmark.voxel_size == (3, 2, 2) and not shortened  # as version 0.1.0 derived
