@@ -191,7 +191,7 @@ class EmbryoModel(Model):
     @cached_property
     def real_counts(self) -> np.ndarray:
         """The number of real nuclei at each of `frames`."""
-        if self.mode == "replay" and isinstance(self._run, Replay):
+        if self.mode == "replay" and isinstance(self._run, Replay):  # a simulation needs them first
             return np.bincount(self._run.table["t"] - self.frames[0], minlength=len(self.frames))
         reference = self.learned.reference
         return np.interp(self.source_times, reference.times, reference.counts).round().astype(int)

@@ -122,7 +122,7 @@ PAPER: Final[dict[str, Any]] = {
 DENSE: Final[dict[str, Any]] = {"packing": 0.58, "source_radii": False}
 """Nuclei that are pressed together at every stage."""
 
-FAST: Final[dict[str, Any]] = {"jostling": 0.3}
+FAST: Final[dict[str, Any]] = {"jostling": 0.5}
 """Nuclei that are hard to link from one frame to the next."""
 
 SEPARATE: Final[dict[str, Any]] = {"packing": 0.36, "clearance": 1.0, "daughters": "touching"}

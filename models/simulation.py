@@ -10,22 +10,20 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy.spatial import KDTree
-from scipy.spatial.transform import Rotation
 
 from embryosim.agents.columns import Columns
 from embryosim.agents.nucleus import TRAITS, Nucleus
 from embryosim.agents.table import FATES
 from embryosim.models.guidance.learning import Learned
 from embryosim.models.results.collector import NucleiCollector
-from embryosim.models.rules.births import Traits, founders, newborn_rotations, touching
-from embryosim.models.rules.contacts import distances, push_apart
+from embryosim.models.rules.births import Traits, founders
 from embryosim.models.rules.control import Control
 from embryosim.models.rules.division import by_cycle
-from embryosim.models.rules.neighbours import close_pairs, lengths
+from embryosim.models.rules.neighbours import lengths
 from embryosim.models.rules.orientation import turned
+from embryosim.models.rules.perturbed import make_room, own_daughters
 from embryosim.models.rules.population import DIVIDES, MAX_NUCLEI, STAYS, Population
-
-CLOSEST = 0.7  # spacings: the 5th percentile of the distance to the nearest real neighbour
+from embryosim.models.user_code import check_values
 
 
 class Simulation:
@@ -49,7 +47,8 @@ class Simulation:
 
     def admit(self, nucleus: Nucleus, position: np.ndarray) -> None:
         """Give a row to a nucleus that the user has made."""
-        traits = founders(self.control, position[None], self._rng) | {"cycle_state": 1}
+        traits = founders(self.control, position[None], self._rng)
+        traits["cycle_state"] = np.ones(1)
         self.columns.attach([nucleus], **traits, track_id=self._new_ids(1), counterpart=-1)
         self.entries += 1
 
@@ -77,7 +76,7 @@ class Simulation:
         own = self._own_mothers(guided, rule)
         columns["cycle_state"] += duration
         if rule is None:
-            own[by_cycle(columns, 0)] |= counterparts[by_cycle(columns, 0)] < 0
+            own[np.intersect1d(by_cycle(columns, 0), np.flatnonzero(counterparts < 0))] = True
         own &= columns["seen"]
 
         free = counterparts < 0
@@ -86,9 +85,13 @@ class Simulation:
         fates[own] = DIVIDES
         self._follow(guided, before, (fates == DIVIDES) & ~own)
         if own.any():
-            self._divide(np.flatnonzero(own), min(duration, 1))
+            if len(columns) + own.sum() > MAX_NUCLEI:
+                raise ValueError(f"divisions made over {MAX_NUCLEI:,} nuclei; lengthen the cycles")
+            mothers = np.repeat(np.flatnonzero(own), 2)
+            traits = own_daughters(columns, mothers, control, min(duration, 1), self._rng)
+            self._add(traits | {"track_id": self._new_ids(len(mothers))}, mothers)
         self._end(fates)
-        self._keep_apart()
+        make_room(columns, control)
 
     def mark_seen(self) -> None:
         """Note that a frame has recorded all nuclei."""
@@ -100,7 +103,7 @@ class Simulation:
         if removed := [last["track_id"] for last in columns.removed.values() if last["seen"]]:
             self.collector.record_fates(np.array(removed), FATES.index("removed"))
             self.exits += len(removed)
-        _check(columns)
+        check_values(columns)
         columns.removed.clear()
         if self.learned.settings.regulation:
             self._regulate()
@@ -146,28 +149,27 @@ class Simulation:
             self._owed += (guided == DIVIDES).sum() * (count + self._owed) / max(len(guided), 1)
             chosen = rule(min(round(self._owed), count))
             own[chosen] = True
-            self._owed = max(self._owed - self.columns["seen"][chosen].sum(), min(self._owed, 0))
+            self._owed = max(self._owed - self.columns["seen"][chosen].sum(), -0.5)
         return own
 
     def _follow(self, guided: np.ndarray, before: Traits, dividing: np.ndarray) -> None:
         """Keep the agents' offsets from the renewed control, and add its newcomers."""
         columns, control = self.columns, self.control
         staying, mothers = guided == STAYS, guided == DIVIDES
-        linked = np.flatnonzero(columns["counterpart"] >= 0)
-        old = columns["counterpart"][linked]
-        offsets = columns["position"].take(linked, axis=0) - before["position"].take(old, axis=0)
-        new, stays = (np.cumsum(staying) - 1)[old], staying[old]
-        columns["counterpart"][linked] = np.where(stays, new, -1)
-        columns["position"][linked[stays]] = control["position"][new[stays]] + offsets[stays]
+        old = columns["counterpart"].copy()
+        offsets = columns["position"] - before["position"].take(old, axis=0)
+        columns["counterpart"] = np.append(np.where(staying, np.cumsum(staying) - 1, -1), -1)[old]
+        places = control["position"].take(columns["counterpart"], axis=0) + offsets
+        np.copyto(columns["position"], places, where=columns["counterpart"][:, None] >= 0)
 
-        twice = np.repeat(np.flatnonzero(dividing[linked]), 2)
+        twice = np.repeat(np.flatnonzero(dividing), 2)
         rows = staying.sum() + 2 * (np.cumsum(mothers) - 1)[old[twice]] + np.arange(len(twice)) % 2
-        sizes = columns["radius"][linked[twice]] / before["radius"][old[twice]]
+        sizes = columns["radius"][twice] / before["radius"][old[twice]]
         changed = {
             "position": control["position"][rows] + offsets[twice],
             "radius": control["radius"][rows] * sizes,
         }
-        self._copy(rows, linked[twice], changed)
+        self._copy(rows, twice, changed)
         entrants = np.arange(staying.sum() + 2 * mothers.sum(), len(control))
         self._copy(entrants)
         self.entries += len(entrants)
@@ -180,27 +182,6 @@ class Simulation:
         taken = traits["track_id"] >= self._own_ids
         traits["track_id"][taken] = self._new_ids(taken.sum())
         self._add(traits | {"counterpart": rows}, mothers)
-
-    def _divide(self, mothers: np.ndarray, age: float) -> None:
-        """Add daughters like their mothers, whose cycles lengthen as the real ones do."""
-        columns, control, rows = self.columns, self.control, np.repeat(mothers, 2)
-        if len(columns) + len(mothers) > MAX_NUCLEI:
-            raise ValueError(f"divisions made over {MAX_NUCLEI:,} nuclei; lengthen the cycles")
-        traits = {name: columns[name][rows] for name in ("radius", "video_id", "spin")}
-        rotations = columns["rotation"][mothers]
-        offsets = touching(control, rotations, traits["radius"])
-        normals = Rotation.from_rotvec(rotations).apply([0, 1.0, 0])
-        times, typical = self.learned.reference.times, sum(self.learned.cycle_range)
-        at_birth = np.interp(control.time - columns["cycle_state"][rows], times, typical)
-        traits |= {
-            "track_id": self._new_ids(len(rows)),
-            "position": columns["position"][rows] + offsets,
-            "cycle_length": columns["cycle_length"][rows] * sum(control.cycle_range) / at_birth,
-            "cycle_state": np.full(len(rows), age),
-            "rotation": newborn_rotations(control, offsets, normals, self._rng),
-            "counterpart": np.full(len(rows), -1),
-        }
-        self._add(traits, rows)
 
     def _add(self, traits: Traits, mothers: np.ndarray | None) -> None:
         """Add agents, which take their mothers' class and the columns that it added."""
@@ -223,38 +204,6 @@ class Simulation:
             self.exits += int((ended & (fates != DIVIDES)).sum())
             self.columns.remove(np.pad(ended, (0, len(self.columns) - len(fates))))
 
-    def _keep_apart(self) -> None:
-        """Part the agents that a perturbation has brought closer than their counterparts are."""
-        columns, control, settings = self.columns, self.control, self.learned.settings
-        positions, rows = columns["position"], columns["counterpart"]
-        if settings.allow_overlap or not len(control):
-            return
-        apart = (rows < 0) | (positions != control["position"].take(rows, axis=0)).any(axis=1)
-        if not (apart | (columns["radius"] > control["radius"][rows])).any():
-            return
-        sizes = columns["radius"] / self.learned.at(self.learned.radius, control.time)
-        halves = sizes * CLOSEST / 2 * control.spacing * self.learned.crowding
-        if settings.clearance:
-            halves = settings.clearance * columns["radius"]
-        pairs = close_pairs(positions, 2.5 * halves.max())
-        least, both = halves[pairs].sum(axis=1), rows[pairs]
-        swelling = columns["radius"][pairs].sum(axis=1) / control["radius"][both].sum(axis=1)
-        natural = 0.999 * swelling * distances(control["position"], both)
-        push_apart(
-            positions, pairs, np.where((both >= 0).all(axis=1), np.minimum(least, natural), least)
-        )
-
     def _new_ids(self, count: int) -> np.ndarray:
         self._next_id += int(count)
         return np.arange(self._next_id - count, self._next_id)
-
-
-def _check(columns: Columns) -> None:
-    """Refuse the values that a user's code must not leave."""
-    for name in ("position", "rotation", "cycle_state"):
-        if not np.isfinite(columns[name]).all():
-            raise ValueError(f"a nucleus was given a `{name}` that is not finite")
-    if not (np.isfinite(columns["radius"]) & (columns["radius"] > 0)).all():
-        raise ValueError("a nucleus was given a `radius` that is not a positive number")
-    if not (columns["cycle_length"] > 0).all():
-        raise ValueError("a nucleus was given a `cycle_length` that is not positive")

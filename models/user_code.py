@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from embryosim.agents.columns import Columns
 from embryosim.agents.mesa_internals import Model
 from embryosim.agents.nucleus import Nucleus
 
@@ -60,3 +61,14 @@ def mothers(model: Model, count: int) -> np.ndarray:
         return np.unique(np.arange(len(model.columns))[rows if rows.size else slice(0)])
     except IndexError as error:
         raise ValueError(f"a division rule must return rows or a mask: {error}") from None
+
+
+def check_values(columns: Columns) -> None:
+    """Refuse the values that a user's code must not leave in the agents."""
+    for name in ("position", "rotation", "cycle_state"):
+        if not np.isfinite(columns[name]).all():
+            raise ValueError(f"a nucleus was given a `{name}` that is not finite")
+    if not (np.isfinite(columns["radius"]) & (columns["radius"] > 0)).all():
+        raise ValueError("a nucleus was given a `radius` that is not a positive number")
+    if not (columns["cycle_length"] > 0).all():
+        raise ValueError("a nucleus was given a `cycle_length` that is not positive")

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from embryosim.models.guidance.spacing import median_spacing
-from embryosim.models.rules.neighbours import lengths
+from embryosim.models.rules.neighbours import lengths, quick_tree
 
 NEIGHBOURS = 8
 LEAP_OVER_USUAL, LEAP_IN_SPACINGS = 8, 3
@@ -59,5 +59,5 @@ def estimate_steps(points: np.ndarray, later: np.ndarray) -> np.ndarray:
 
 def _mean_near(points: np.ndarray, values: np.ndarray, places: np.ndarray) -> np.ndarray:
     ranks = np.arange(min(NEIGHBOURS, len(points))) + 1
-    tree = KDTree(points, balanced_tree=False, compact_nodes=False)
+    tree = quick_tree(points)
     return values[tree.query(places, ranks)[1]].mean(axis=1)

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 import pandas as pd
 from scipy.ndimage import gaussian_filter1d, median_filter
-from scipy.spatial import KDTree
 
 from embryosim.agents.support.keywords import takes_settings
 from embryosim.agents.support.sampling import evenly
@@ -16,7 +15,7 @@ from embryosim.models.guidance.divisions import RealDivisions
 from embryosim.models.guidance.reference import ReferenceTracks
 from embryosim.models.guidance.reshaping import reshaped
 from embryosim.models.guidance.spacing import SAMPLED_POINTS, median_spacing
-from embryosim.models.rules.neighbours import lengths
+from embryosim.models.rules.neighbours import lengths, quick_tree
 from embryosim.models.settings import EmbryoSettings, embryo_settings
 from embryosim.models.tracks.tracks import Tracks
 
@@ -287,7 +286,7 @@ class Learned:
             steps, others = frame.velocities[rows], min(sizes[-1], len(frame.positions) - 1)
             speeds.append(lengths(steps))
             if others:
-                tree = KDTree(frame.positions, balanced_tree=False, compact_nodes=False)
+                tree = quick_tree(frame.positions)
                 near = frame.velocities[tree.query(frame.positions[rows], others + 1)[1][:, 1:]]
                 misses.append([lengths(steps - near[:, :size].mean(axis=1)) for size in sizes])
         speed = float(np.median(np.concatenate(speeds))) if speeds else 0.0

@@ -4,13 +4,14 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from embryosim.agents.support.sampling import evenly
+from embryosim.models.rules.neighbours import quick_tree
 
 SAMPLED_POINTS = 1000
 
 
 def median_spacing(points: np.ndarray, *, sample: int = SAMPLED_POINTS) -> float:
     """Return the median distance to the nearest other point; NaN if there is none."""
-    tree = KDTree(points, balanced_tree=False, compact_nodes=False)
+    tree = quick_tree(points)
     distances = tree.query(points[evenly(len(points), sample)], [2])[0]
     distances = distances[(distances > 0) & np.isfinite(distances)]
     return float(np.median(distances)) if len(distances) else np.nan

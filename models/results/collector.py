@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from embryosim.agents.mesa_internals import DataCollector, Model, serve_records
+from embryosim.agents.support.guards import MAX_FRAMES
 from embryosim.agents.table import (
     COLUMNS,
     FATES,
@@ -102,6 +103,8 @@ class NucleiCollector(TableCollector):
         self._recorded = [*_RECORDED, *own_columns]
         self._blocks: dict[str, list[np.ndarray]] = {}
         self._debuts: list[np.ndarray] = []
+        self._cycles: list[np.ndarray] = []
+        self._finished_fates = 0
         self._fates: list[tuple[np.ndarray, ArrayLike]] = []
 
     def record_fates(self, track_ids: np.ndarray, fates: ArrayLike) -> None:
@@ -115,8 +118,6 @@ class NucleiCollector(TableCollector):
             self._table, self._finished_fates = self._finish(), len(self._fates)
         return self._table.copy(deep=False)
 
-    _finished_fates = 0
-
     def _in_table_order(self, model: Model) -> np.ndarray:
         return model.columns.agents
 
@@ -129,16 +130,20 @@ class NucleiCollector(TableCollector):
         for name, values in block.items():
             self._blocks.setdefault(name, []).append(values.astype(_TYPES.get(name, values.dtype)))
         new = ~columns["seen"]
-        debut = [columns[n][new] for n in ("track_id", "cycle_length", "cycle_state")]
+        debut = [columns[n][new] for n in ("track_id", "cycle_state")]
         self._debuts.append(np.array([*debut, block["t"][new], columns["parent_track_id"][new]]))
+        changed = new | (columns["counterpart"] < 0)
+        self._cycles.append(np.array([columns[n][changed] for n in ("track_id", "cycle_length")]))
 
     def _finish(self) -> pd.DataFrame:
         data = {name: _joined(blocks) for name, blocks in self._blocks.items()}
         ids, debuts = data["track_id"], np.concatenate(self._debuts, axis=1)
         frames = np.bincount(ids)
-        tracks = np.zeros((4, len(frames)))
+        tracks = np.zeros((3, len(frames)))
         tracks[:, debuts[0].astype(int)] = debuts[1:]
-        expected, state, first, parents = tracks
+        state, first, parents = tracks
+        expected, cycles = np.zeros(len(frames)), np.concatenate(self._cycles, axis=1)
+        expected[cycles[0].astype(int)] = np.minimum(cycles[1], MAX_FRAMES)
         fates = np.zeros(len(frames), np.int8)
         for ended, codes in self._fates:
             fates[ended] = codes

@@ -5,10 +5,9 @@ from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
-from scipy.spatial import KDTree
 
 from embryosim.agents.table import POSITION
-from embryosim.models.rules.neighbours import lengths
+from embryosim.models.rules.neighbours import lengths, quick_tree
 
 
 def linking_figures(table: pd.DataFrame, times: Iterable[int]) -> dict[str, float]:
@@ -20,12 +19,12 @@ def linking_figures(table: pd.DataFrame, times: Iterable[int]) -> dict[str, floa
     found: dict[str, list[np.ndarray]] = defaultdict(list)
     for t in times:
         now = frames[t]
-        nearest = _tree(positions[now]).query(positions[now], [2])[0][:, 0]
+        nearest = quick_tree(positions[now]).query(positions[now], [2])[0][:, 0]
         spacing = np.median(nearest) if len(now) > 1 and np.median(nearest) else np.nan
         found["closest"].append(nearest / spacing)
         for back in (lag for lag in (4, 1) if t - lag in frames):
             before = frames[t - back]
-            guesses = ids[before][_tree(positions[before]).query(positions[now])[1]]
+            guesses = ids[before][quick_tree(positions[before]).query(positions[now])[1]]
             known = np.isin(ids[now], ids[before])
             found[f"wrong_{back}"].append((guesses != ids[now])[known])
             if back == 1:
@@ -56,7 +55,3 @@ def _sisters(parents: np.ndarray, newborn: np.ndarray) -> np.ndarray:
     rows = rows[np.argsort(parents[rows], kind="stable")]
     _, litter, sizes = np.unique(parents[rows], return_inverse=True, return_counts=True)
     return rows[sizes[litter] == 2].reshape(-1, 2)
-
-
-def _tree(points: np.ndarray) -> KDTree:
-    return KDTree(points, balanced_tree=False, compact_nodes=False)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from embryosim.agents.table import VIDEO_COUNT
-from embryosim.models.guidance.divisions import SURFACE_NEIGHBOURS, surface_normals
+from embryosim.models.guidance.divisions import NEIGHBOURS, SURFACE, Sites, sites
 from embryosim.models.rules.contacts import GAP
 from embryosim.models.rules.control import Control
 from embryosim.models.rules.neighbours import lengths
@@ -29,19 +29,19 @@ def daughters(control: Control, mothers: np.ndarray, duration: float) -> Traits:
     """Return two daughters for each of these rows, which divided in the last `duration`."""
     rng, rows, age = control.rng, np.repeat(mothers, 2), min(duration, 1)
     traits, places = _drawn(control, len(rows), rng), control["position"][rows]
-    normals = _normals(control, mothers)
+    at = _sites(control, mothers)
     if control.learned.settings.daughters == "touching":
         offsets, part = touching(control, control["rotation"][mothers], traits["radius"]), 1.0
     else:
-        offsets = control.learned.divisions.draw(control.time, places[::2], normals, rng)
-        offsets = offsets.reshape(-1, 3) * control.spacing * control.learned.crowding
+        spacing = control.spacing * control.learned.crowding
+        offsets = control.learned.divisions.draw(control.time, at, spacing, rng).reshape(-1, 3)
         places, part = places - control["departure"][rows], max(age, FIRST_PARTING)
     return traits | {
         "parent_track_id": control["track_id"][rows],
         "position": places + part * offsets,
         "parting": offsets * (1 - part) / (1 - age or 1),
         "cycle_state": np.full(len(rows), age),
-        "rotation": newborn_rotations(control, offsets, normals, rng),
+        "rotation": newborn_rotations(control, offsets, at.normals, rng),
     }
 
 
@@ -62,14 +62,15 @@ def newborn_rotations(
     return oriented(axes, majors, control.learned.reference.flat_axis, rng)
 
 
-def _normals(control: Control, rows: np.ndarray) -> np.ndarray:
-    """Return the normal of the real tissue's surface around each of these nuclei."""
+def _sites(control: Control, rows: np.ndarray) -> Sites:
     around, flat_axis = control.surroundings, control.learned.reference.flat_axis
+    real = around.real
+    near = around.tree.query(around.positions[rows], min(SURFACE, len(real.positions)))[1]
+    flows = real.interval * real.velocities[near[:, :NEIGHBOURS]].mean(axis=1)
+    at = sites(around.simulated_tree, rows, real.positions[near], flows)
     if flat_axis is not None:
-        return np.tile(np.eye(3)[flat_axis], (len(rows), 1))
-    count = min(SURFACE_NEIGHBOURS, len(around.real.positions))
-    near = around.tree.query(around.positions[rows], count, return_distance=False)
-    return surface_normals(around.real.positions, near)
+        at.normals[:] = np.eye(3)[flat_axis]
+    return at
 
 
 def _drawn(control: Control, count: int, rng: np.random.Generator) -> Traits:

@@ -7,7 +7,7 @@ from embryosim.models.rules.neighbours import close_pairs, lengths
 
 SKIN = 0.6  # of the largest radius: how far a nucleus may move before pairs are listed again
 GAP = 1.02  # nuclei are pushed a little further than needed, so that crowds settle in few sweeps
-CLOSE = 0.9  # spacings within which a pair counts as close
+CLOSE = 1.2  # spacings within which a pair counts as close
 
 
 def distances(positions: np.ndarray, pairs: np.ndarray) -> np.ndarray:
@@ -21,18 +21,18 @@ def separate(positions: np.ndarray, radii: np.ndarray, *, rounds: int = 25) -> N
     for _ in range(rounds):
         before = positions.copy()
         pairs = close_pairs(positions, 2 * largest * (1 + SKIN))
-        settled = push_apart(positions, pairs, radii[pairs].sum(axis=1))
+        settled = push_apart(positions, pairs, radii[pairs].sum(axis=1), np.zeros(len(radii), bool))
         if settled and lengths(positions - before).max(initial=0) <= SKIN * largest:
             return
 
 
 def match_closest_pairs(
-    positions: np.ndarray, real: np.ndarray, sisters: np.ndarray, *, spacing: float, crowding: float
+    positions: np.ndarray, real: np.ndarray, pinned: np.ndarray, *, spacing: float, crowding: float
 ) -> None:
     """Move `positions` in place until the k-th closest pair is no closer than the real k-th.
 
-    Ranks are taken in proportion to the counts, and real distances times `crowding`. Newborn
-    nuclei with the same number above 0 in `sisters` stay as their division placed them.
+    Ranks are taken in proportion to the counts, and real distances times `crowding`. The nuclei
+    in the mask `pinned` stay, and their neighbours give way.
     """
     reach = CLOSE * spacing
     wanted = np.append(np.sort(distances(real, close_pairs(real, reach))), reach)
@@ -40,22 +40,23 @@ def match_closest_pairs(
     pairs = pairs[np.argsort(distances(positions, pairs), kind="stable")]
     ranks = np.arange(len(pairs)) * len(real) // max(len(positions), 1)
     least = crowding * wanted[np.minimum(ranks, len(wanted) - 1)] / GAP
-    one, other = sisters[pairs.T]
-    push_apart(positions, pairs, np.where((one == other) & (one > 0), 0, least))
+    push_apart(positions, pairs, least, pinned)
 
 
 @kernel
-def push_apart(positions: np.ndarray, pairs: np.ndarray, least: np.ndarray) -> bool:
+def push_apart(
+    positions: np.ndarray, pairs: np.ndarray, least: np.ndarray, pinned: np.ndarray
+) -> bool:
     """Part each pair in turn to its `least` distance, and return whether all have settled.
 
-    Both of a pair move along the line between them, so points in a plane stay in it.
+    Those not `pinned` move along the line between them, so points in a plane stay in it.
     """
     moved = np.zeros(len(positions), np.int32)
     for sweep in range(40):
         settled = True
         for pair in range(len(pairs)):
             i, j = pairs[pair, 0], pairs[pair, 1]
-            if moved[i] < sweep and moved[j] < sweep:
+            if (moved[i] < sweep and moved[j] < sweep) or (pinned[i] and pinned[j]):
                 continue
             z = positions[j, 0] - positions[i, 0]
             y = positions[j, 1] - positions[i, 1]
@@ -65,12 +66,12 @@ def push_apart(positions: np.ndarray, pairs: np.ndarray, least: np.ndarray) -> b
                 continue
             settled = False
             moved[i] = moved[j] = sweep + 1
-            push = (GAP * least[pair] - distance) / 2
+            push = (GAP * least[pair] - distance) / (1 if pinned[i] or pinned[j] else 2)
             if distance == 0:
                 y, x, distance = np.sin(pair), np.cos(pair), 1.0
             for axis, offset in enumerate((z, y, x)):
-                positions[i, axis] -= push * offset / distance
-                positions[j, axis] += push * offset / distance
+                positions[i, axis] -= (not pinned[i]) * push * offset / distance
+                positions[j, axis] += (not pinned[j]) * push * offset / distance
         if settled:
             return True
     return False

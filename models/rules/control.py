@@ -50,10 +50,13 @@ class Control(Arrays):
         vars(self).pop("surroundings", None)
         if len(self):
             around, straying = self.surroundings, learned.settings.jostling * self.spacing
-            step = duration * velocities(around, self["radius"], learned, straying=straying)
+            directed = flow(around)
+            step = duration * velocities(
+                around, directed, self["radius"], learned, straying=straying
+            )
             if straying:
                 step += np.sqrt(duration) * jostling(around, self.rng, length=straying)
-            self["departure"] = step - duration * flow(around)
+            self["departure"] = step - duration * directed
             step += (1 - self["cycle_state"]).clip(0, duration)[:, None] * self["parting"]
             self["position"] += step
             self["rotation"] = turned(self["rotation"], duration * self["spin"])
@@ -69,7 +72,7 @@ class Control(Arrays):
             separate(self["position"], settings.clearance * self["radius"])
             return
         real = learned.reference.at(self.time).positions
-        sisters = self["parent_track_id"] * (self["cycle_state"] <= 1)
+        newborn = (self["parent_track_id"] > 0) & (self["cycle_state"] <= 1)
         match_closest_pairs(
-            self["position"], real, sisters, spacing=self.spacing, crowding=learned.crowding
+            self["position"], real, newborn, spacing=self.spacing, crowding=learned.crowding
         )

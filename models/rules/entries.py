@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 
 from embryosim.models.rules.control import Control
 from embryosim.models.rules.forces import bulk_offsets
-from embryosim.models.rules.neighbours import lengths
+from embryosim.models.rules.neighbours import lengths, quick_tree
 from embryosim.models.rules.orientation import directions
 
 START_DRAWS = 8
@@ -55,7 +55,7 @@ def at_vacancies(control: Control, count: int) -> np.ndarray:
 
 
 def _distances(control: Control, places: np.ndarray) -> np.ndarray:
-    return KDTree(control["position"], balanced_tree=False, compact_nodes=False).query(places)[0]
+    return quick_tree(control["position"]).query(places)[0]
 
 
 def _spread_over(control: Control, real: np.ndarray, count: int) -> np.ndarray:

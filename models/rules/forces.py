@@ -12,6 +12,7 @@ from embryosim.models.rules.orientation import directions
 from embryosim.models.rules.shares import Surroundings
 
 PULL_LIMITS = 0.3, 0.55  # of a typical real step: a stronger pull turns nuclei from the flow
+SHORT_STEP, LEADERS = 0.35, 4  # spacings that no neighbour obstructs; real steps to choose among
 BULK_GAIN, QUANTILES = 3.0, 12
 SCALES = np.linspace(0.2, 1.3, 12)
 _DIAGONALS = [[1, 1, 0], [1, -1, 0], [1, 0, 1], [1, 0, -1], [0, 1, 1], [0, 1, -1]]
@@ -49,16 +50,34 @@ def attraction(around: Surroundings, directed: np.ndarray, *, weight: float) -> 
     return capped(weight * offsets, lengths(directed))
 
 
+def leaders(around: Surroundings, pull: np.ndarray) -> np.ndarray:
+    """Return the real nucleus whose step each one copies: the nearest, unless that is obstructed.
+
+    A step that had room among the real nuclei must not lead into a simulated neighbour's place.
+    """
+    real, chosen = around.real, around.nearest[:, 0].copy()
+    steps = real.interval * (real.velocities.take(chosen, axis=0) + pull)
+    rows = np.flatnonzero(lengths(steps) > SHORT_STEP * around.spacing)
+    if len(rows):
+        near = around.nearest[rows, :LEADERS]
+        steps = real.interval * real.velocities[near]
+        ends = around.positions[rows, None] + steps + real.interval * pull[rows, None]
+        ours = around.simulated_tree.query(ends)[1] != rows[:, None]
+        theirs = around.tree.query(real.positions[near[:, 0]] + steps[:, 0])[1] != near[:, :1]
+        chosen[rows] = near[np.arange(len(rows)), (ours & ~theirs).argmin(axis=1)]
+    return chosen
+
+
 def individual_motion(around: Surroundings, directed: np.ndarray, pull: np.ndarray) -> np.ndarray:
-    """How the nearest real nucleus departs from the flow; the leap of a false link is cut short.
+    """How its leader departs from the flow; the leap of a false link is cut short.
 
     It is scaled so that, with the flow and the `pull`, nuclei are as fast as the real ones.
     """
-    own = around.real.velocities.take(around.nearest[:, 0], axis=0)
-    departure = capped(own - directed, around.spacing / around.real.interval)
-    rows = evenly(len(own), 1000)
+    real, rows = around.real, evenly(len(directed), 1000)
+    own = real.velocities.take(leaders(around, pull), axis=0)
+    departure = capped(own - directed, around.spacing / real.interval)
     trials = directed[rows] + pull[rows] + SCALES[:, None, None] * departure[rows]
-    misses = abs(_typical(trials) - _typical(own[rows]))
+    misses = abs(_typical(trials) - _typical(real.velocities[around.nearest[rows, 0]]))
     return SCALES[np.argmin(misses + 1e-9 * abs(SCALES - 1))] * departure
 
 
@@ -96,13 +115,18 @@ def jostling(around: Surroundings, rng: np.random.Generator, *, length: float) -
 
 
 def velocities(
-    around: Surroundings, radii: np.ndarray, learned: Learned, *, straying: float
+    around: Surroundings,
+    directed: np.ndarray,
+    radii: np.ndarray,
+    learned: Learned,
+    *,
+    straying: float,
 ) -> np.ndarray:
-    """Eq. 7, and the two forces that the paper does not have.
+    """Eq. 7 with the `directed` flow, and the two forces that the paper does not have.
 
     The pull also makes up for `straying`, the length of any random step that is added.
     """
-    settings, directed = learned.settings, flow(around)
+    settings = learned.settings
     total, pull = settings.flow_weight * directed, np.zeros_like(directed)
     if settings.repulsion_weight:
         total += settings.repulsion_weight * repulsion(around.positions, radii)

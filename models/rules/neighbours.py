@@ -4,6 +4,7 @@ SciPy's k-d tree takes several times as long; see `tests/benchmarks/dynamics.py 
 """
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from embryosim.agents.support.kernels import kernel
 
@@ -19,6 +20,11 @@ def lengths(vectors: np.ndarray) -> np.ndarray:
 def capped(vectors: np.ndarray, limit: float | np.ndarray) -> np.ndarray:
     """Return (n, 3) vectors, shortened where they are longer than `limit`."""
     return vectors * np.minimum(1, limit / np.maximum(lengths(vectors), 1e-300))[:, None]
+
+
+def quick_tree(points: np.ndarray) -> KDTree:
+    """Return a search tree that is quick to build, for points that are searched once or twice."""
+    return KDTree(points, balanced_tree=False, compact_nodes=False)
 
 
 def spatial_order(points: np.ndarray) -> np.ndarray:

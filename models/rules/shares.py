@@ -9,7 +9,7 @@ from sklearn.neighbors import KDTree
 
 from embryosim.agents.support.kernels import kernel
 from embryosim.models.guidance.reference import RealFrame
-from embryosim.models.rules.neighbours import spatial_order
+from embryosim.models.rules.neighbours import quick_tree, spatial_order
 
 ROUNDS = 10
 WIDTH = 0.35  # of the spacing: the distance at which a claim falls to a quarter
@@ -32,6 +32,11 @@ class Surroundings:
     def tree(self) -> KDTree:
         """The search tree of the real nuclei."""
         return KDTree(self.real.positions, leaf_size=30)
+
+    @cached_property
+    def simulated_tree(self) -> CoarseTree:
+        """The search tree of the simulated nuclei."""
+        return quick_tree(self.positions)
 
     @cached_property
     def nearest(self) -> np.ndarray:
@@ -65,8 +70,7 @@ class Surroundings:
         owners, rows = np.repeat(np.arange(len(nearest)), nearest.shape[1]), nearest.ravel()
         orphans = np.flatnonzero(np.bincount(rows, minlength=len(real)) == 0)
         if len(orphans):
-            tree = CoarseTree(positions, balanced_tree=False, compact_nodes=False)
-            owners = np.concatenate([owners, tree.query(real[orphans])[1]])
+            owners = np.concatenate([owners, ranks[self.simulated_tree.query(real[orphans])[1]]])
             rows = np.concatenate([rows, orphans])
         width = WIDTH * self.spacing
         offsets, loads = _sinkhorn(positions, real, self.real.successors, owners, rows, width)
