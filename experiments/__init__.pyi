@@ -5,6 +5,8 @@ from .evaluation.comparing import Comparison as Comparison
 from .evaluation.comparing import compare as compare
 from .evaluation.evaluating import Evaluation as Evaluation
 from .evaluation.evaluating import evaluate as evaluate
+from .evaluation.fusion.images import evaluate_fusion as evaluate_fusion
+from .evaluation.fusion.registration import evaluate_registration as evaluate_registration
 from .generation.benchmark import Benchmark as Benchmark
 from .generation.dataset import Dataset as Dataset
 from .generation.generating import generate as generate

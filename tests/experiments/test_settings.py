@@ -87,7 +87,7 @@ def test_presets_run_from_easy_to_very_hard(small_tracks):
         (["--set", "gain"], "KEY=VALUE"),
         (["--fraction", "nan"], "embryo.fraction"),
         (["--preset", "papr"], "'papr'"),
-        (["--voxel-size", "1,1"], "field.voxel_size"),
+        (["--voxel-size", "1"], "field.voxel_size"),
         (["--voxel-size", "1e-4,1e-4,1e-4"], "past the limit"),
         (["--shape", "1,a,1"], "field.shape cannot be 'a'"),
         (["--frames", "7"], "frames cannot be '7'"),
