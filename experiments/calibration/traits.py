@@ -15,8 +15,8 @@ from embryosim.renderers.appearance.stages import INTERPHASE, KNOTS, Stages, usu
 
 _PRIOR_NUCLEI = 2
 """A curve's usual value, or a trend of zero, counts as much as so many nuclei."""
-_STEADINESS = 4
-"""That successive images have one level counts as much as so many nuclei."""
+_STEADINESS = 8
+"""That successive images, or knots, have one level counts as much as so many nuclei."""
 _SPAN = 2
 """The images on either side that share a curve, as a standard deviation."""
 _MOST_NODES = 48
@@ -80,16 +80,17 @@ def fit_curves(nuclei: Nuclei, used: np.ndarray, *, planar: bool) -> np.ndarray:
 
     Those of all images lean on the usual curves, and those around each time on them. Where nuclei
     divide together, only the images before and after tell what the stage does, so each image's own
-    level is held near those of its neighbours.
+    level is held near those of its neighbours. Depth has a term too, as relatives lie together.
     """
     images = int(nuclei.frames.max()) + 1
     stages, frames, shapes = nuclei.stages.take(used), nuclei.frames[used], nuclei.shapes[used]
     weights, count = stages.weights(), 2 * len(KNOTS)
     flat = stages.flattenings(planar=planar).reshape(2, len(frames), 9)
     flat_terms = np.hstack(list((flat[..., None] * weights[:, :, None]).reshape(2, -1, len(KNOTS))))
-    terms = np.hstack([*weights, np.eye(images)[frames]])
-    steps = np.diff(np.eye(images), axis=0)
-    prior = linalg.block_diag(_PRIOR_NUCLEI * np.eye(count), _STEADINESS * steps.T @ steps)
+    depths = centred(nuclei.positions[used, :1], frames)
+    terms = np.hstack([*weights, np.eye(images)[frames], depths / (depths.std() + 1e-9)])
+    curve = _PRIOR_NUCLEI * np.eye(len(KNOTS)) + _steadiness(len(KNOTS))
+    prior = linalg.block_diag(curve, curve, _steadiness(images), _PRIOR_NUCLEI)
     problems = (
         (terms, sizes(shapes), frames),
         (flat_terms, centred(shapes, frames).ravel(), frames.repeat(9)),
@@ -110,6 +111,12 @@ def fit_curves(nuclei: Nuclei, used: np.ndarray, *, planar: bool) -> np.ndarray:
             effects = (weights[:, grown] @ curves[frame]).sum(axis=0)
             curves[frame, 0, :, ::2] -= np.average(effects[:, ::2], 0, near[frames[grown]] + 1e-9)
     return curves
+
+
+def _steadiness(count: int) -> np.ndarray:
+    """Return the matrix of a penalty on the steps between so many successive values."""
+    steps = np.diff(np.eye(count), axis=0)
+    return _STEADINESS * steps.T @ steps
 
 
 def fit_trends(

@@ -146,7 +146,7 @@ def pipelines(seeds):
             gaps = (twin - real).abs().mean().add_prefix("gap in ")
             rows.append({"seed": seed, "tau": real["TRA"].corr(twin["TRA"], "kendall"), **gaps})
     print_table("Pipelines", rows)
-    both = real.join(twin, lsuffix=", real", rsuffix=", twin").reset_index()
+    both = real.add_suffix(", real").join(twin.add_suffix(", twin")).reset_index()
     print_table("Pipelines of the last seed", both.to_dict("records"))
 
 
