@@ -21,6 +21,7 @@ MEASURES = {
     "link_recall": "Links right",
     "division_recall": "Divisions found",
 }
+_CYCLE = ("phase", "mitosis")
 _THRESHOLDS, _STRATA, _MOST = 100, 12, 3
 _PHASE_ENDS = np.array([0, 0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5])
 _LEAST_GAP, _STANDARD_ERRORS, _FEWEST_NUCLEI, _LEAST_REMAINING = 0.01, 4, 5, 1 / 3
@@ -90,7 +91,7 @@ def as_text(measure: str, mean: float) -> str:
 def hard_conditions(
     values: pd.Series, nuclei: pd.DataFrame, individuals: np.ndarray, below: float = np.inf
 ) -> tuple[list[Condition], list[str]]:
-    """Return the conditions under which `values` are clearly lower, the strongest first, and the
+    """Return the conditions under which `values` are clearly lower, the foremost first, and the
     factors that only seem to matter, as they go with these. The values must be clearly `below`
     that there, too."""
     rows = values.notna().to_numpy()
@@ -122,12 +123,17 @@ def hard_conditions(
             factor: min(explained(factor, [*chosen, *{rival} - {factor}]) for rival in left)
             for factor in left
         }
-        chosen.append(max(left, key=lambda factor: (remains[factor], alone[factor])))
+        # A division makes nuclei bright, small and fast, so these must not explain it away.
+        strong = [
+            f for f in left if remains[f] and alone[f] >= _LEAST_REMAINING * max(alone.values())
+        ]
+        rivals = [factor for factor in strong if factor in _CYCLE] or left
+        chosen.append(max(rivals, key=lambda factor: (remains[factor], alone[factor])))
         left = [factor for factor in left if factor not in chosen and lasts(factor, chosen)]
     for factor in chosen[:0:-1]:  # a later one may explain an earlier one
         if not lasts(factor, [other for other in chosen if other != factor]):
             chosen.remove(factor)
-    chosen.sort(key=lambda factor: -alone[factor])
+    chosen.sort(key=lambda factor: (factor not in _CYCLE, -alone[factor]))
     return [conditions[factor] for factor in chosen], [f for f in alone if f not in chosen + left]
 
 
@@ -140,7 +146,7 @@ def _worst_part(factor: str, x: np.ndarray, y: np.ndarray) -> Condition | None:
     cuts = [(edge, np.inf) for edge in quantile_edges(x, _THRESHOLDS)[1:-1]]
     if factor == "phase":
         ends = product([-np.inf, *_PHASE_ENDS[1:]], [np.inf, *(1 - _PHASE_ENDS[1:-1]).round(2)])
-        cuts = [*ends, *cuts]
+        cuts = [*ends, *(cut for cut in cuts if 0.1 < cut[0] < 0.9)]
     starts, stops = x.searchsorted(np.reshape(cuts, (-1, 2))).T
     counts, excess = stops - starts, sums[stops] - sums[starts]
     usable = np.minimum(counts, len(x) - counts) >= _FEWEST_NUCLEI

@@ -20,7 +20,12 @@ from embryosim.experiments.evaluation.resampling import RESAMPLES, Bootstrap
 from embryosim.experiments.evaluation.scoring import all_scores
 from embryosim.experiments.evaluation.summary import LOWER_IS_BETTER, MAIN_SCORES, shown
 
-_JUDGED = {"recall": "recall", "iou": "SEG", "link_recall": "link_recall"}
+_JUDGED = {
+    "recall": "recall",
+    "iou": "SEG",
+    "link_recall": "link_recall",
+    "division_recall": "BC(1)",
+}
 """The score that ranks the results for each measure of single nuclei."""
 
 
@@ -81,18 +86,12 @@ class Ranking:
     def table(self) -> pd.DataFrame:
         """The main scores as text. A star marks the results that no other clearly beats."""
         cells: dict[str, dict[str, str]] = {}
-        for row in (
-            self.scores[self.scores["score"].isin(MAIN_SCORES)].dropna(subset="value").itertuples()
-        ):
-            value, low, high = row.value, row.low, row.high
-            digits = 0 if row.score == "identity_switches" else 4
-            text = shown(value, digits) + (
-                f" ({low:.{digits}f}–{high:.{digits}f})" if low < high else ""
-            )
-            beaten = self.beaten(row.score)
-            cells.setdefault(row.score, {})[row.result] = text + " *" * bool(
-                beaten and row.result not in beaten
-            )
+        main = self.scores[self.scores["score"].isin(MAIN_SCORES)].dropna(subset="value")
+        for result, score, value, low, high in main.itertuples(index=False):
+            beaten, digits = self.beaten(score), 0 if score == "identity_switches" else 4
+            text = shown(value, digits) + "*" * bool(beaten and result not in beaten)
+            interval = f" ({low:.{digits}f}–{high:.{digits}f})" if low < high else ""
+            cells.setdefault(score, {})[result] = text + interval
         table = pd.DataFrame.from_dict(cells, orient="index", columns=list(self.evaluations))
         return table.loc[[score for score in MAIN_SCORES if score in cells]].fillna("")
 

@@ -11,7 +11,8 @@ _MOST_PLOTTED = 12
 
 def sections(ranking: Ranking) -> list[Section]:
     table, results = ranking.table, ranking.evaluations
-    rows = [(score, *cells, MEANINGS[score]) for score, *cells in table.itertuples()]
+    unbroken = table.replace("–", "\N{WORD JOINER}–\N{WORD JOINER}", regex=True)
+    rows = [(score, *cells, MEANINGS[score]) for score, *cells in unbroken.itertuples()]
     page = [Section(text=f"Note: {note}") for note in ranking.notes]
     page.append(Section("Scores", ranking.method, ["", *table.columns, ""], rows))
     if telling := [
@@ -21,12 +22,7 @@ def sections(ranking: Ranking) -> list[Section]:
         page.append(Section("Scores that tell the results apart", pictures=[Picture(plot)]))
     found = ranking.findings or ["No factor makes a clear difference between them."]
     page.append(Section("Where they differ", items=found))
-    imperfect = [
-        measure
-        for measure in ("recall", "iou", "link_recall", "division_recall")
-        if measure in ranking.breakdown and (ranking.breakdown[measure] < 1).any()
-    ]
-    page += trend_sections(results, imperfect)
+    page += trend_sections(results, ["recall", "iou", "link_recall", "division_recall"])
     for name, result in results.items():
         page.append(
             Section(f"Where {name} fails", items=result.findings or ["No factor stands out."])

@@ -39,7 +39,8 @@ def errors_by_factor(table: pd.DataFrame) -> Figure:
 
 def measure_by_factor(tables: Mapping[str, pd.DataFrame], measure: str, label: str) -> Figure:
     """Plot one column of each result's breakdown against every factor."""
-    factors = next(iter(tables.values())).dropna(subset=measure)["factor"].unique()
+    binned = next(iter(tables.values())).dropna(subset=measure)["factor"]
+    factors = binned[binned.duplicated()].unique() if binned.duplicated().any() else binned.unique()
     figure, panels = _panels(len(factors), label)
     for axes, factor in zip(panels, factors, strict=True):
         for (name, table), (shift, style) in zip(tables.items(), _styles(len(tables)), strict=True):

@@ -46,18 +46,22 @@ def sections(assessment: Assessment) -> list[Section]:
 
 
 def trend_sections(results: Mapping[str, Assessment], measures: list[str]) -> list[Section]:
-    """Plot the `measures` by factor, then the results frame by frame and along their lineages."""
+    """Plot the `measures` by factor, then the results frame by frame and along their lineages.
+    What is perfect in every result gets no plot."""
     page, tables = [], {name: result.breakdown for name, result in results.items()}
     for measure in measures:
-        if all(measure in bins and bins[measure].notna().any() for bins in tables.values()):
+        columns = [bins[measure].dropna() if measure in bins else [] for bins in tables.values()]
+        if all(map(len, columns)) and min(map(min, columns)) < 1:
             plot = plots.measure_by_factor(tables, measure, MEASURES[measure])
             page.append(Section(f"{MEASURES[measure]}, by factor", pictures=[Picture(plot)]))
-    courses = {name: _course(result) for name, result in results.items()}
-    shared = [
-        name for name in next(iter(courses.values())) if all(name in c for c in courses.values())
-    ]
-    if len(next(iter(courses.values()))) > 1:
-        panels = {measure: {name: c[measure] for name, c in courses.items()} for measure in shared}
+    courses = pd.concat({name: _course(result) for name, result in results.items()}, axis=1)
+    panels = {name: courses.xs(name, axis=1, level=1) for name in courses.columns.unique(1)}
+    panels = {
+        name: dict(panel.items())
+        for name, panel in panels.items()
+        if len(panel) > 1 and panel.shape[1] == len(results) and (panel < 1).any(axis=None)
+    }
+    if panels:
         page.append(Section("Frame by frame", pictures=[Picture(plots.curves(panels, "frame"))]))
     if all(len(result.lineages) > 1 for result in results.values()):
         shares = {name: r.lineages.set_index("frames")["error_free"] for name, r in results.items()}

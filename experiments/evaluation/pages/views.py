@@ -100,11 +100,16 @@ def _marked(assessment: Assessment, view: View, pixels: np.ndarray) -> np.ndarra
         positions = objects.loc[objects["t"] == view.t, POSITION].to_numpy()
         near = abs(positions - view.centre)[:, into] < max(view.depth, view.half / 3)
         for x, y in () if side.labels else places(positions[near]):
-            pen.ellipse((x - radius, y - radius, x + radius, y + radius), outline=colour, width=2)
-    for x, y in places(view.true):
-        pen.ellipse((x - 8, y - 8, x + 8, y + 8), outline=MARK, width=2)
-    for x, y in places(view.found):
-        pen.line((x - 5, y - 5, x + 5, y + 5), MARK, 2)
-        pen.line((x - 5, y + 5, x + 5, y - 5), MARK, 2)
+            _ring(pen, x, y, radius, colour, 2)
+    for colour, rim in (((0, 0, 0), 2), (MARK, 0)):  # a dark rim shows them on bright nuclei
+        for x, y in places(view.true):
+            _ring(pen, x, y, 10 + rim, colour, 2 + 2 * rim)
+        for x, y in places(view.found):
+            for slope in (-1, 1):
+                pen.line((x - 5, y - 5 * slope, x + 5, y + 5 * slope), colour, 2 + 2 * rim)
     pen.text((4, 2), view.title, "white", font_size=13, stroke_width=2, stroke_fill="black")
     return np.pad(picture, ((0, _GAP), (0, _GAP), (0, 0)), constant_values=255)
+
+
+def _ring(pen: Any, x: float, y: float, radius: int, colour: tuple[int, ...], width: int) -> None:
+    pen.ellipse((x - radius, y - radius, x + radius, y + radius), outline=colour, width=width)

@@ -33,7 +33,7 @@ def test_intervals_are_those_of_whole_tracks_and_differences_are_paired(points):
     differences = comparison.differences.query("score == 'recall' and first == 'a'")
     assert list(differences["difference"]) == pytest.approx([0.025, 0])
     assert list(differences["clear"]) == [True, False]
-    assert [cell.endswith("*") for cell in comparison.table.loc["recall"]] == [True, False, True]
+    assert ["*" in cell for cell in comparison.table.loc["recall"]] == [True, False, True]
 
 
 def test_it_says_where_the_results_differ(points):
