@@ -96,7 +96,9 @@ class Assessment:
     def lineages(self) -> pd.DataFrame:
         """For each number of `frames`, the `lineages` that last so long from some nucleus on, and
         the fraction of them that stay `error_free`. Without tracks, it is empty."""
-        curve = error_free_curve(self.matching, Tally()) if self.matching.tracked else [[[]]] * 2
+        if not self.matching.tracked:
+            return pd.DataFrame(columns=["frames", "lineages", "error_free"])
+        curve = error_free_curve(self.matching, Tally())
         table = pd.DataFrame({"lineages": curve[0][0], "error_free": curve[1][0]})
         return table[table["lineages"] > 0].reset_index(names="frames")
 

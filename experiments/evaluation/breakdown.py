@@ -13,6 +13,7 @@ from embryosim.experiments.evaluation.points import nearest_distances, nearest_r
 
 FACTORS: Final = {
     "depth": "depth in tissue (µm)",
+    "stack": "position along z (µm)",
     "snr": "signal-to-noise ratio",
     "crowding": "crowding (neighbours)",
     "speed": "speed (µm a frame)",
@@ -29,34 +30,40 @@ _CROWD_SPACINGS = 2
 def factors(true: pd.DataFrame, frames: np.ndarray) -> pd.DataFrame:
     """Return those of `FACTORS` that the truth can tell, for each of its objects. `frames` holds
     the number of each frame."""
-    table = true.filter(["depth", "snr", "radius", "edge"]).astype(float)
+    table = true.filter(["depth", "snr", "radius", "edge", "speed", "mitosis"]).astype(float)
     table["crowding"] = true["density"] if "density" in true else _neighbours(true)
-    if "before" in true:
-        table["speed"] = _speeds(true, frames)
+    if "before" in true and "speed" not in true:
+        table = table.join(track_factors(true, frames[true["t"]]))
     if "cycle_state" in true:
         table["phase"] = (true["cycle_state"] - 1) / (true["cycle_length"] - 1).clip(lower=1)
-    elif "before" in true:
-        table["mitosis"] = _frames_from_division(true, frames)
+        table = table.drop(columns="mitosis", errors="ignore")
+    if "depth" not in true and true["z"].any():
+        table["stack"] = true["z"]
     return table.filter(FACTORS)
 
 
-def _frames_from_division(true: pd.DataFrame, frames: np.ndarray) -> np.ndarray:
+def track_factors(objects: pd.DataFrame, t: np.ndarray) -> pd.DataFrame:
+    """Return the `speed` and `mitosis` of linked objects, whose frames have the numbers `t`."""
+    return pd.DataFrame({"speed": _speeds(objects, t), "mitosis": _from_division(objects, t)})
+
+
+def _from_division(objects: pd.DataFrame, t: np.ndarray) -> np.ndarray:
     """Return 0 for the frames on both sides of a division, and NaN for a track without one."""
-    tracks, t = track_table(true), frames[true["t"]]
+    tracks = track_table(objects)
     tracks["born"] = tracks["parent"].isin(tracks.index[tracks["children"] > 1])
-    own = tracks.loc[true["track"]]
-    since = np.where(own["born"], t - frames[own["start"]], np.nan)
-    return np.fmin(since, np.where(own["children"] > 1, frames[own["end"]] - t, np.nan))
+    own = tracks.loc[objects["track"]]
+    since = np.where(own["born"], t - t[own["first_row"]], np.nan)
+    return np.fmin(since, np.where(own["children"] > 1, t[own["last_row"]] - t, np.nan))
 
 
-def _speeds(true: pd.DataFrame, frames: np.ndarray) -> np.ndarray:
+def _speeds(objects: pd.DataFrame, t: np.ndarray) -> np.ndarray:
     """Return the speed of the step that leads to each object, or else of the one that leaves it."""
-    names = [f"centre_{axis}" for axis in POSITION] if "centre_z" in true else POSITION
-    positions, t, before = true[names].to_numpy(), frames[true["t"]], true["before"].to_numpy()
+    names = [f"centre_{axis}" for axis in POSITION] if "centre_z" in objects else POSITION
+    positions, before = objects[names].to_numpy(), objects["before"].to_numpy()
     later = np.flatnonzero(before >= 0)
     earlier = before[later]
     steps = np.linalg.norm(positions[later] - positions[earlier], axis=1) / (t[later] - t[earlier])
-    speeds = np.full(len(true), np.nan)
+    speeds = np.full(len(objects), np.nan)
     speeds[earlier] = steps
     speeds[later] = steps
     return speeds
@@ -86,7 +93,7 @@ def breakdown(nuclei: pd.DataFrame) -> pd.DataFrame:
     counted |= {name: nuclei["outcome"] == name for name in ERRORS}
     counted["false"] = nuclei["false_beside"]
     if "iou" in nuclei:
-        counted["iou"] = nuclei["iou"]
+        counted["iou"] = nuclei["iou"].where(nuclei["outcome"] != "missed", 0)
     if "link" in nuclei:
         counted["links"] = nuclei["link"].isin(JUDGED_LINKS)
         counted["link_recall"] = nuclei["link"] == "right"
@@ -104,10 +111,14 @@ def breakdown(nuclei: pd.DataFrame) -> pd.DataFrame:
     if not parts:
         return pd.DataFrame(columns=["factor", "low", "high", "nuclei", "recall"])
     table = pd.concat(parts, ignore_index=True).rename(columns={"matched": "recall"})
-    wholes = {"recall": "nuclei", "iou": "nuclei", "link_recall": "links"}
-    for mean, whole in (wholes | {"division_recall": "divisions"}).items():
-        if mean in table:
-            table[mean] = table[mean] / table[whole]
+    wholes = {
+        "recall": table["nuclei"],
+        "iou": table["nuclei"] - table["missed"],
+        "link_recall": table.get("links"),
+        "division_recall": table.get("divisions"),
+    }
+    for mean in table.filter(wholes):
+        table[mean] = table[mean] / wholes[mean]
     return table
 
 

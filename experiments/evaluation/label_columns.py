@@ -20,7 +20,8 @@ def read_label_column(
 ) -> tuple[Tracks, np.ndarray, np.ndarray | None]:
     """Return the table's tracks, the column's values, and the rows' positions if it has any."""
     columns = reading["columns"] | {"z": "", "y": column, "x": column}
-    tracks = read_tracks(table.points, **reading | {"columns": columns, "scale": 1})
+    in_place_of_positions: dict[str, Any] = reading | {"columns": columns, "scale": 1}
+    tracks = read_tracks(table.points, **in_place_of_positions)
     values, positions = tracks.positions[:, 2], None
     if (values != tracks.positions[:, 1]).any() or (values % 1).any():  # the file is no table
         if column.lower() == "id" and tracks.point_ids is not None:

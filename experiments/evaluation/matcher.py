@@ -9,6 +9,7 @@ import pandas as pd
 from embryosim.agents.support.images.frames import ImageFrame
 from embryosim.agents.table import POSITION
 from embryosim.experiments.evaluation import pairing, placing, points
+from embryosim.experiments.evaluation.breakdown import track_factors
 from embryosim.experiments.evaluation.label_columns import named_rows, read_label_column
 from embryosim.experiments.evaluation.lineages import link_by_label, link_like, tracked_by_links
 from embryosim.experiments.evaluation.masks import Field, MaskOverlaps
@@ -249,7 +250,14 @@ class Matcher:
 
     def _true_points(self, tracks: Tracks) -> pd.DataFrame:
         true = self._objects(tracks, tracks.t >= 0, self.truth.name)
-        return true if len(tracks.links) else true.drop(columns=["before", "track"])
+        if not len(tracks.links):
+            return true.drop(columns=["before", "track"])
+        if (tracks.t >= 0).all():
+            return true
+        # The frames that are left out still tell how fast a nucleus moves, and when it divides.
+        whole = replace(tracks, t=pairing.stated_times(tracks))
+        linked = link_like(points.point_objects(whole), whole, np.arange(len(whole)), [])
+        return true.join(track_factors(linked, whole.t)[tracks.t >= 0].reset_index(drop=True))
 
 
 def _unrendered(truth: Side) -> MaskOverlaps:

@@ -109,6 +109,7 @@ def on_frames(tracks: Tracks, numbers: np.ndarray, name: str, *, excerpt: bool) 
 
 
 def with_times(tracks: Tracks, t: np.ndarray) -> Tracks:
-    """Replace `t` by one that follows the file's own numbers."""
+    """Replace `t` by one that follows the file's own numbers, which are kept."""
     notes = tuple(note for note in tracks.notes if "turned into frames" not in note)
-    return replace(tracks, t=t, notes=tracks.notes if tracks.stated_frames is None else notes)
+    notes = tracks.notes if tracks.stated_frames is None else notes
+    return replace(tracks, t=t, stated_frames=stated_times(tracks), notes=notes)

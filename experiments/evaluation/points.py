@@ -1,6 +1,7 @@
 """Match points to nuclei by distance."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 from scipy.spatial import KDTree
 
 from embryosim.agents.table import POSITION
+from embryosim.experiments.evaluation.pairing import stated_times
 from embryosim.models.tracks.tracks import Tracks
 
 _CANDIDATES = 4
@@ -16,7 +18,9 @@ _CANDIDATES = 4
 
 def point_objects(tracks: Tracks) -> pd.DataFrame:
     """Return a row for each point. Its `label` is its track's."""
-    ids = tracks.attributes["track_id"] if "track_id" in tracks.attributes else tracks.lineage()[0]
+    ids = tracks.attributes.get("track_id")
+    if ids is None:
+        ids = replace(tracks, t=stated_times(tracks)).lineage()[0]
     positions = dict(zip(POSITION, tracks.positions.T, strict=True))
     return pd.DataFrame({"t": tracks.t, "label": np.asarray(ids), **positions})
 

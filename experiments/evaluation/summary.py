@@ -39,7 +39,7 @@ LOWER_IS_BETTER = ("distance", "hausdorff", "identity_switches")
 _COUNTS = {
     "recall": ": {matched_nuclei:,}, against {missed_nuclei:,} missed, {merged_nuclei:,} merged, "
     "{split_nuclei:,} split, {misshapen_nuclei:,} misshapen",
-    "precision": "; {false_objects:,} are false",
+    "precision": "; false ones: {false_objects:,}",
     "DET": ": {AOGM_FN:,} nuclei uncovered (FN), {AOGM_NS:,} surplus under one object (NS), "
     "{AOGM_FP:,} objects cover none (FP)",
     "TRA": ": {AOGM_EA:,} links to add, {AOGM_ED:,} to delete, {AOGM_EC:,} to change",

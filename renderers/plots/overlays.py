@@ -16,9 +16,29 @@ GOLDEN_RATIO = (1 + 5**0.5) / 2
 def outline_overlay(
     image: ArrayLike, labels: ArrayLike, *, color: tuple[int, int, int] | None = None
 ) -> np.ndarray:
-    """Return a 2D image in grey as (y, x, 3) uint8, with the rim of each label drawn on it.
+    """Draw the outline of each label on a 2D image.
 
-    Each label has its own hue, the same in every picture, unless one `color` is given.
+    Parameters
+    ----------
+    image, labels : array_like
+        A (y, x) image, and labels of the same shape with 0 for the background.
+    color : tuple of int, optional
+        One RGB colour, from 0 to 255, for all outlines. By default each label has its own hue,
+        which is the same in every picture.
+
+    Returns
+    -------
+    numpy.ndarray
+        (y, x, 3) uint8, with the image in grey.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from embryosim.renderers import outline_overlay
+    >>> labels = np.pad(np.ones((4, 4), int), 2)
+    >>> picture = outline_overlay(100 * labels, labels, color=(255, 0, 0))
+    >>> picture.shape, picture[2, 2].tolist()
+    ((8, 8, 3), [255, 0, 0])
     """
     image, labels = np.asarray(image), np.asarray(labels)
     if image.ndim != 2 or image.shape != labels.shape:

@@ -1,6 +1,7 @@
 """The plots of an evaluation and of a comparison. No two measures share their axes."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -56,8 +57,8 @@ def curves(panels: Mapping[str, Mapping[str, pd.Series]], label: str) -> Figure:
         for (name, values), (shift, style) in zip(
             results.items(), _styles(len(results)), strict=True
         ):
-            spaced = style | {"markevery": 1 + len(values) // 40}
-            axes.plot(values.index + shift, values.to_numpy(float), label=name, **spaced)
+            style["markevery"] = 1 + len(values) // 40
+            axes.plot(values.index + shift, values.to_numpy(float), label=name, **style)
         axes.set(xlabel=label, title=measure)
         axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
         axes.ticklabel_format(useOffset=False)
@@ -73,7 +74,7 @@ def intervals(scores: pd.DataFrame, names: Sequence[str]) -> Figure:
             zip(rows.itertuples(), _styles(len(rows)), strict=True)
         ):
             axes.plot([row.low, row.high], [y, y], color=style["color"])
-            axes.plot(row.value, y, **style | {"markersize": 6})
+            axes.plot(row.value, y, style["marker"], color=style["color"])
         labels = map(_literal, rows["result"]) if place % _ACROSS == 0 else [""] * len(rows)
         axes.set_yticks(range(len(rows)), list(labels))
         axes.set(title=name, ylim=(len(rows) - 0.5, -0.5))
@@ -102,7 +103,7 @@ def _bin_places(axes: Axes, bins: pd.DataFrame, factor: str) -> np.ndarray:
     return edges[:-1].searchsorted(bins["low"]) + 0.5
 
 
-def _styles(count: int) -> Iterator[tuple[float, dict]]:
+def _styles(count: int) -> Iterator[tuple[float, dict[str, Any]]]:
     """Yield a sideways shift and a look for each curve, so that equal curves stay visible."""
     for i in range(count):
         style = {"color": _COLOURS[i % len(_COLOURS)], "marker": _MARKERS[i % len(_MARKERS)]}
@@ -110,7 +111,7 @@ def _styles(count: int) -> Iterator[tuple[float, dict]]:
 
 
 def _with_legend(figure: Figure) -> Figure:
-    handles = {
+    handles: dict[object, Any] = {
         part.get_label(): part for axes in figure.axes for part in axes.containers or axes.lines
     }
     labels = list(map(_literal, handles))

@@ -13,7 +13,7 @@ from embryosim.experiments.evaluation.summary import score_groups, size_line
 from embryosim.experiments.reports.page import Picture, Section
 
 _CASES = {
-    "missed": "The nuclei that are furthest from being found, large and bright ones first.",
+    "missed": "The nuclei that are furthest from being found.",
     "merged": "One object of the result holds several nuclei.",
     "split": "Several objects of the result lie in one nucleus.",
     "misshapen": "An object overlaps the nucleus, but by no more than half of their union.",
@@ -50,8 +50,8 @@ def trend_sections(results: Mapping[str, Assessment], measures: list[str]) -> li
     What is perfect in every result gets no plot."""
     page, tables = [], {name: result.breakdown for name, result in results.items()}
     for measure in measures:
-        columns = [bins[measure].dropna() if measure in bins else [] for bins in tables.values()]
-        if all(map(len, columns)) and min(map(min, columns)) < 1:
+        lowest = [bins[measure].min() if measure in bins else np.nan for bins in tables.values()]
+        if np.min(lowest) < 1:  # and none is NaN
             plot = plots.measure_by_factor(tables, measure, MEASURES[measure])
             page.append(Section(f"{MEASURES[measure]}, by factor", pictures=[Picture(plot)]))
     courses = pd.concat({name: _course(result) for name, result in results.items()}, axis=1)
@@ -87,8 +87,9 @@ def _case_sections(assessment: Assessment) -> list[Section]:
     page = [Section("Worst cases", key)] if cases else []
     for kind, pictures in cases.items():
         text = _CASES[kind] + _LINK_KEY * kind.endswith(("link", "division"))
-        single = np.shape(pictures[0].content)[0] == np.shape(pictures[0].content)[1]
-        page.append(Section(kind.capitalize(), text, pictures=pictures, across=4 if single else 2))
+        height, width, _ = np.asarray(pictures[0].content).shape
+        across = 4 if width == height else 2
+        page.append(Section(kind.capitalize(), text, pictures=pictures, across=across))
     return page
 
 

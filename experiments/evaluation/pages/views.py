@@ -108,7 +108,7 @@ def _marked(assessment: Assessment, view: View, pixels: np.ndarray) -> np.ndarra
             for slope in (-1, 1):
                 pen.line((x - 5, y - 5 * slope, x + 5, y + 5 * slope), colour, 2 + 2 * rim)
     pen.text((4, 2), view.title, "white", font_size=13, stroke_width=2, stroke_fill="black")
-    return np.pad(picture, ((0, _GAP), (0, _GAP), (0, 0)), constant_values=255)
+    return np.pad(np.asarray(picture), ((0, _GAP), (0, _GAP), (0, 0)), constant_values=255)
 
 
 def _ring(pen: Any, x: float, y: float, radius: int, colour: tuple[int, ...], width: int) -> None:

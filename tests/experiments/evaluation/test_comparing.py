@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from scipy.stats import binomtest
 
-from embryosim.experiments.evaluation.comparing import compare
+from embryosim.experiments import compare
 from embryosim.experiments.evaluation.findings import findings
 
 

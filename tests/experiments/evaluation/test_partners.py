@@ -43,6 +43,9 @@ def test_points_keep_their_frame_numbers(labels, parents, centroids, write_masks
     for sides in ((even, masks), (some, even), (centroids, some), (some, centroids)):
         evaluation = evaluate(*sides, coordinates="voxels")
         assert evaluation.scores["f1"] == 1 and list(evaluation.frames["t"]) == [0, 2, 4]
+    whole = evaluate(centroids, masks, coordinates="voxels").nuclei.query("t % 2 == 0")
+    excerpt = evaluate(centroids, some, coordinates="voxels").nuclei
+    np.testing.assert_allclose(excerpt[["speed", "mitosis"]], whole[["speed", "mitosis"]])
     assert evaluate(even, centroids, coordinates="table").scores["f1"] == 1
     counted = even.assign(t=even["t"] // 2)
     assert evaluate(some, counted, coordinates="voxels").scores["f1"] == 1
