@@ -1,6 +1,7 @@
 """One time point of one channel, read when it is sliced."""
 
 import math
+import mmap
 from collections.abc import Callable
 from typing import Any
 
@@ -45,9 +46,18 @@ class LazyFrame:
         if self._to_light:
             block = np.asarray(self._to_light(block))
         kept = [i for i in self._free if isinstance(chosen[i], slice)]
-        return np.require(
+        block = np.require(
             block.transpose(np.argsort(np.argsort(kept))), self.dtype, ["C", "W", "E"]
         )
+        _release_pages(self._array)
+        return block
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self[...], dtype)
+
+
+def _release_pages(array: Any) -> None:
+    """Or all that was ever read of a mapped file counts as memory. Written pages would be lost."""
+    is_mapped = isinstance(array, np.memmap) and array.mode == "r"
+    if is_mapped and isinstance(array.base, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+        array.base.madvise(mmap.MADV_DONTNEED)
