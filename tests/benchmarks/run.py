@@ -15,6 +15,7 @@ TOPICS = {
     "segmentation": [],
     "reading": [],
     "evaluation": [],
+    "fusion": [],
     "interfaces": [],
     "app": [],
 }
