@@ -54,6 +54,8 @@ class Exposure:
     label_type: type
     identity: tuple[int, int]
     """`t` and the number of the view, which key the noise."""
+    raw_glows: tuple[DiffuseLight, ...] = ()
+    """Diffuse light that counts as part of the raw scene."""
 
     def render(
         self,
@@ -107,6 +109,11 @@ class Exposure:
             self._paint(canvas._replace(light=canvas.light[:0].copy()), channel)
         else:
             self._paint(canvas, channel)
+        if raw and self.raw_glows and channel == "nuclei":
+            photons = canvas.raw.astype(np.float32)
+            for glow in self.raw_glows:
+                glow.add_to(photons, region, self.illumination)
+            canvas.raw[...] = np.rint(photons.clip(0, 65_535))
         return canvas
 
     @cached_property

@@ -24,7 +24,7 @@ from embryosim.renderers.scene.labels import number_tracks, seen_rows, set_ancho
 from embryosim.renderers.scene.specimen import DRIFT, Specimen
 from embryosim.renderers.scene.stage import with_stage_errors
 from embryosim.renderers.scene.views import FUSED, View
-from embryosim.renderers.settings import Channel, RenderSettings
+from embryosim.renderers.settings import Channel, OpticsSettings, RenderSettings
 from embryosim.renderers.videos.library import NucleusLibrary
 from embryosim.renderers.videos.procedural import procedural_library
 
@@ -33,6 +33,7 @@ _SHAPED_BEYOND_THE_FIELD = 2.0
 """Nuclei further from the field than this many times their reach are not worth pressing."""
 _STREAMING = np.array([0.04, 0.01, 0.02])
 """How far granules move in a frame of the source, in their diameters."""
+_IDEAL_OPTICS = OpticsSettings(psf_sigma=(0, 0, 0), attenuation="none")
 
 
 class Renderer:
@@ -136,8 +137,12 @@ class Renderer:
         return self.views[0].isotropic if view_number == FUSED else self.views[view_number]
 
     @cached_property
-    def frame(self) -> Callable[[int, int], Exposure]:
-        """`frame(t, view)`; the last few stay ready. `FUSED` has only a raw scene and labels."""
+    def frame(self) -> Callable[..., Exposure]:
+        """`frame(t, view, ideal=False)`; the last few stay ready.
+
+        An `ideal` frame has a raw scene with the tissue's glow, as a perfect microscope would show
+        it. `FUSED` is always ideal, and has no image.
+        """
         return lru_cache(maxsize=16)(self._prepare)
 
     @cached_property
@@ -146,17 +151,21 @@ class Renderer:
         return {}
 
     @cached_property
-    def _granules(self) -> Callable[[View], Granules]:
+    def _granules(self) -> Callable[[View, tuple[float, ...]], Granules]:
         size = self.settings.specimen.granule_size * self.specimen.small_radius
-        return lru_cache(maxsize=16)(lambda view: Granules(view, size, self.microscope.psf_sigma))
+        return lru_cache(maxsize=16)(lambda view, sigma: Granules(view, size, np.array(sigma)))
 
-    def _prepare(self, t: int, view_number: int, *, shaped: bool = True) -> Exposure:
+    def _prepare(
+        self, t: int, view_number: int, *, shaped: bool = True, ideal: bool = False
+    ) -> Exposure:
         """Light a frame. Unless its nuclei are `shaped`, it serves only the table."""
         if t not in self.frames:
             raise IndexError(f"frame {t} is not among {self.frames.start}:{self.frames.stop}")
         view, settings = self.grid(view_number), self.settings.specimen
-        is_lit = view_number != FUSED
-        number = view_number if is_lit else 0  # the fused truth has the first view's labels
+        number = 0 if view_number == FUSED else view_number  # which has the first view's labels
+        microscope = self.microscope
+        if ideal := ideal or view_number == FUSED:
+            microscope = Microscope(_IDEAL_OPTICS, view, self.specimen.small_radius, ())
         specimen, labels = self._lagged[number], self.row_labels[number]
         span = specimen.rows_in(t, t + 1)
         order = np.argsort(labels[span], kind="stable")
@@ -170,22 +179,25 @@ class Renderer:
         nuclei["label"] = labels[rows]
         if shaped:
             set_anchors(nuclei[nuclei["label"].searchsorted(1) :], self.library.atlas, view.shape)
+        glows = self._lit(t, microscope, view, specimen, bodies, nuclei) if len(nuclei) else ()
         exposure = Exposure(
             view=view,
             bodies=bodies,
             nuclei=nuclei,
             membrane_photons=settings.membrane_photons,
-            glows=self._lit(t, view, specimen, bodies, nuclei) if len(nuclei) and is_lit else (),
+            glows=glows,
+            raw_glows=glows if ideal else (),
             atlas=self.library.atlas,
-            illumination=illumination(self.settings.optics, view, self.seed),
-            convolution=self.microscope.convolution,
+            illumination=illumination(microscope.settings, view, self.seed),
+            convolution=microscope.convolution,
             camera=self.camera,
             label_type=self.label_type,
             identity=(t, view_number),
         )
         if self.imitation:
             exposure = self.imitation.applied(exposure)
-        self._light[t, view_number] = exposure.light_of_nuclei()[:, np.argsort(order)]
+        if not ideal:
+            self._light[t, view_number] = exposure.light_of_nuclei()[:, np.argsort(order)]
         return exposure
 
     def _nuclei(
@@ -210,16 +222,23 @@ class Renderer:
         return Tissue(nuclei, view, outline, optics.yolk)
 
     def _lit(
-        self, t: int, view: View, specimen: Specimen, bodies: np.ndarray, nuclei: np.ndarray
+        self,
+        t: int,
+        microscope: Microscope,
+        view: View,
+        specimen: Specimen,
+        bodies: np.ndarray,
+        nuclei: np.ndarray,
     ) -> tuple[DiffuseLight, ...]:
         """Dim and blur the `bodies` by the tissue; return the frame's diffuse light."""
         settings, tissue = self._unmeasured.specimen, self._tissue(t, view, specimen)
-        light = Transport(self.microscope, tissue, nuclei, specimen.unbleached(t))
+        unbleached = specimen.unbleached(t) if microscope is self.microscope else 1.0
+        light = Transport(microscope, tissue, nuclei, unbleached)
         light.dim_and_blur(bodies)
         glow = light.glow(settings)
         glows: tuple[DiffuseLight, ...] = (glow,) if glow.photons.any() else ()
         if settings.cytoplasm or settings.yolk_glow:
-            granules = self._granules(view)
+            granules = self._granules(view, tuple(microscope.psf_sigma))
             start = np.random.default_rng(key(self.seed, "granules")).uniform(0, 100, 3)
             shift = (start + _STREAMING * t / self.frame_rate) * granules.size
             shift += specimen.drift[t - self.frames.start]

@@ -52,8 +52,8 @@ class FieldSettings(Settings):
     """Fraction of a frame from one view to the next, in which the nuclei move on. Or each view's
     own lag behind the first, starting with 0."""
     fused_truth: bool = False
-    """Also write the raw scene and the labels on one isotropic grid, in the first view's
-    orientation, as the truth for fusion."""
+    """Also write the scene, with the tissue's glow, and the labels on one isotropic grid, in the
+    first view's orientation, as the truth for fusion."""
 
     @property
     def lags(self) -> list[float]:
@@ -154,6 +154,10 @@ class SpecimenSettings(Settings):
     @property
     def channels(self) -> tuple[Channel, ...]:
         return ("nuclei", "membranes") if self.membrane_photons else ("nuclei",)
+
+    @property
+    def tissue_glows(self) -> bool:
+        return bool(self.cytoplasm or self.yolk_glow or self.autofluorescence)
 
 
 class OpticsSettings(Settings):

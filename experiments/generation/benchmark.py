@@ -174,12 +174,12 @@ class Benchmark:
 
     @cached_property
     def raw(self) -> "da.Array":
-        """The scene before the microscope, in photons: the truth for restoring one view."""
+        """The scene before the microscope, in photons: nuclei and clutter, without glow."""
         return self._lazy("nuclei", "raw")
 
     @cached_property
     def fused_raw(self) -> "da.Array":
-        """The scene on one isotropic grid, as (t, z, y, x): the truth for fusion."""
+        """The scene with its glow on one isotropic grid, as (t, z, y, x): the truth for fusion."""
         return self._lazy("nuclei", "raw", fused=True)
 
     @cached_property

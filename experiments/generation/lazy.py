@@ -25,6 +25,7 @@ class _Window:
     channel: Channel
     part: Part
     axes: tuple[range | int, ...]
+    ideal: bool
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -72,8 +73,9 @@ class _Window:
             region = Region(tuple(low for low, _ in ends), tuple(high + 1 for _, high in ends))
             steps = tuple(slice(None, None, span.step) for span in spans[2:])
             wanted = {"image": False, self.part: True}
+            ideal = {"ideal": True} if self.ideal else {}  # a plain frame is cached without it
             for i, j in np.ndindex(result.shape[:2]):
-                frame = self.renderer.frame(spans[0][i], spans[1][j])
+                frame = self.renderer.frame(spans[0][i], spans[1][j], **ideal)
                 rendering = frame.render(region, channel=self.channel, **wanted)
                 result[i, j] = getattr(rendering, self.part)[steps]
         return result.reshape(self.shape)
@@ -120,9 +122,15 @@ def _as_array(window: _Window) -> da.Array:
 
 
 def lazy_array(
-    renderer: Renderer, frames: range, channel: Channel, part: Part, *, fused: bool = False
+    renderer: Renderer,
+    frames: range,
+    channel: Channel,
+    part: Part,
+    *,
+    fused: bool = False,
+    ideal: bool = False,
 ) -> da.Array:
     """Return the images, raw scenes or labels as (t, view, z, y, x), or `fused` as (t, z, y, x)."""
     views = FUSED if fused else range(len(renderer.views))
     axes = (frames, views, *map(range, renderer.grid(FUSED if fused else 0).shape))
-    return _as_array(_Window(renderer, channel, part, axes))
+    return _as_array(_Window(renderer, channel, part, axes, ideal))

@@ -22,7 +22,7 @@ _USUAL_FILL = 0.08
 """The largest part of a fitted field that nuclei fill."""
 _TABLE_BYTES = {"napari": 70, "geff": 120, "trackmate": 900}
 """For each row and view."""
-_BEAD_BYTES = 60
+_BEAD_BYTES, _GLOW_BYTES = 60, 0.5
 
 
 def voxel_budget(config: Config, rows: int, *, built_in: bool) -> float:
@@ -60,7 +60,8 @@ def dataset_bytes(config: Config, renderer: "Renderer", frames: range) -> int:
     fill = min(nuclei / voxels, 1)
     images = voxels * len(renderer.views) * _voxel_bytes(config, fill)
     if config.field.fused_truth:
-        images += len(frames) * math.prod(renderer.grid(FUSED).shape) * _truth_bytes(config, fill)
+        each = _truth_bytes(config, fill) + _GLOW_BYTES * config.specimen.tissue_glows
+        images += len(frames) * math.prod(renderer.grid(FUSED).shape) * each
     beads = len(frames) * config.specimen.beads * _BEAD_BYTES * (1 + len(renderer.views))
     return int(images + beads + _table_bytes(config, span.stop - span.start) + 2e6)
 

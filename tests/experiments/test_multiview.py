@@ -70,6 +70,12 @@ def test_only_the_true_project_brings_the_beads_together(made, project):
     assert all((dataset.folder / "psf" / file.text).is_file() for file in root.iter("File"))
 
 
+def test_a_block_of_the_fused_truth_is_the_same_alone(made):
+    benchmark, dataset = made
+    block = np.s_[7:19, 5:22, 13:40]
+    np.testing.assert_array_equal(benchmark.fused_raw[1, *block], dataset.fused_raw[1][block])
+
+
 def test_the_beads_lie_where_their_table_says(made):
     _, dataset = made
     beads = dataset.beads.query("t == 4")

@@ -98,13 +98,13 @@ def evaluate_fusion(
     Parameters
     ----------
     truth : path, Dataset, Benchmark, array or sequence of arrays
-        A simulation, or any true images. Of a simulation, the fused truth is taken, or a view's raw
-        scene if every result has the shape of a view.
+        A simulation, or any true images. A simulation's fused truth is taken, unless `fused_truth`
+        is off and the results have the shape of a view.
     result : path, array or sequence of arrays, or a dict of them
         One (y, x) or (z, y, x) frame, a (t, z, y, x) movie, or a frame in each item. Numbered files
         may cover only some frames. The results in a dict are compared.
     view : int, optional
-        Score against the raw scene of this view, counted from 0.
+        Score against the scene of this view, counted from 0.
     voxel_size : sequence of float, optional
         z, y, x in µm, for a truth that states none.
     axes, channel : optional

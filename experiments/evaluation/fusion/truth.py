@@ -28,6 +28,11 @@ from embryosim.experiments.generation.dataset import (
 from embryosim.renderers.scene.views import FUSED
 
 _SERIES = re.compile(r"(FUSED|(?!00)\d\d)(_RAW|_RES)?(\.ome\.zarr)?")
+_NO_GLOW = (
+    "This truth lacks the tissue's glow, so PSNR and SSIM count that glow as an error, and may "
+    "rank results wrongly. Score against the fused truth (`generate --set fused_truth=true`, and "
+    "no --view), or in Python against `Benchmark(dataset.config)`."
+)
 
 
 @dataclass(kw_only=True)
@@ -116,7 +121,8 @@ def open_truth(
     if view is None:
         views = {named or 0 for _, named in results.values()}
         on_views = all(shape == simulation.shape for shape, _ in results.values())
-        view = views.pop() if on_views and len(views) == 1 else FUSED
+        is_single = on_views and len(views) == 1 and not simulation.config.field.fused_truth
+        view = views.pop() if is_single else FUSED
     if view == FUSED and not simulation.fused_shape:
         raise ValueError(
             f"{name_of(simulation)} has no fused truth, so results must be of one view, with the "
@@ -137,13 +143,18 @@ def _plain(given: Any, voxel_size: Sequence[float] | None) -> Truth:
 def _simulated(simulation: Dataset | Benchmark, view: int) -> Truth:
     side = simulated_side(f"{sequence_name(view)}_RAW of {name_of(simulation)}", simulation, view)
     frames: Any
+    to_views, notes = [], []
     if view == FUSED:
         frames = simulation.fused_raw
         to_views = list(simulation.affines @ np.linalg.inv(simulation.fused_affine))
     elif isinstance(simulation, Dataset):
-        frames, to_views = simulation.raw(view), []
+        frames = simulation.raw(view)
+        notes += [_NO_GLOW] * simulation.config.specimen.tissue_glows
     else:
-        frames, to_views = simulation.raw[:, view], []
+        from embryosim.experiments.generation.lazy import lazy_array
+
+        frames = lazy_array(simulation.renderer, simulation.frames, "nuclei", "raw", ideal=True)
+        frames = frames[:, view]
     columns = {f"voxel_{axis}": axis for axis in POSITION} | {
         n: n for n in ("t", "radius", "depth")
     }
@@ -154,4 +165,5 @@ def _simulated(simulation: Dataset | Benchmark, view: int) -> Truth:
         nuclei=pd.DataFrame(side.table, columns=list(columns)).rename(columns=columns),
         to_views=to_views,
         view_shape=simulation.shape,
+        notes=notes,
     )

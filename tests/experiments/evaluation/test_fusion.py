@@ -86,14 +86,29 @@ def test_a_blur_that_grows_with_depth_shows_in_the_deep_bins():
     assert depths["psnr"].is_monotonic_decreasing and depths["ssim"].is_monotonic_decreasing
 
 
-def test_a_view_is_scored_against_its_own_scene_or_laid_on_the_fused_one(dataset):
+def test_a_view_is_laid_on_the_fused_truth_or_scored_against_its_own_scene(dataset):
     folder = dataset.folder
-    assert evaluate_fusion(folder, folder / "02_RAW").scores["psnr"] == 100
-    assert evaluate_fusion(folder / "02_RAW", dataset.raw(1)[:]).scores["psnr"] == 100
-    laid = evaluate_fusion(folder / "FUSED_RAW", folder / "02_RAW")
-    assert along(laid.scores, "shift") == pytest.approx([0, 0, 0], abs=0.1)
-    assert laid.scores["resolution_x"] > 1.5 * laid.scores["resolution_z"]
+    for own in (
+        evaluate_fusion(folder, folder / "02_RAW", view=1),
+        evaluate_fusion(folder / "02_RAW", dataset.raw(1)[:]),
+    ):
+        assert own.scores["psnr"] == 100 and "lacks the tissue's glow" in own.notes[0]
+    laid = evaluate_fusion(folder, folder / "02")
+    assert along(laid.scores, "shift") == pytest.approx([0, 0, 0], abs=0.15)
+    assert laid.scores["resolution_x"] > 1.3 * laid.scores["resolution_z"]
     assert "view 02" in laid.notes[0]
+
+
+@pytest.mark.parametrize("fused", [True, False])
+def test_a_perfect_microscope_has_a_perfect_score_though_the_tissue_glows(small_tracks, fused):
+    config = Config(preset="hard", tracks=small_tracks, frames="5:6", voxel_size=(1, 1, 1))
+    config = config.updated(autofluorescence=9, fused_truth=fused, views=(30, 0))
+    optics = {"psf_sigma": (0, 0, 0), "attenuation": "none", "stripes": 0, "bleaching": 0}
+    light = Benchmark(config.updated(optics)).renderer.frame(5, 0).light()
+    benchmark = Benchmark(config)
+    scores = evaluate_fusion(benchmark, light).scores
+    assert scores["ssim"] > 0.999 and scores["psnr"] > 60
+    assert evaluate_fusion(benchmark.raw[0, 0], light).scores["ssim"] < 0.9
 
 
 def test_a_benchmark_scores_as_its_dataset_does(dataset, truth):
