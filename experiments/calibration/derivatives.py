@@ -9,15 +9,16 @@ import numpy as np
 
 from embryosim.agents.support.kernels import fast
 
-LIGHT, CENTRE, STRAIN, BLUR = 0, slice(1, 4), slice(4, 10), slice(10, 12)
-"""The terms: log brightness; z, y, x in µm; zz, yy, xx, zy, zx, yx; log blur along z and across."""
-TERMS = 12
+LIGHT, CENTRE, STRAIN, SHARED = 0, slice(1, 4), slice(4, 10), slice(10, 13)
+"""The terms: log brightness; z, y, x in µm; zz, yy, xx, zy, zx, yx; and those of `Scene.shared`."""
+TERMS = 13
 STRAINS = np.array([0, 1, 2, 0, 0, 1]), np.array([0, 1, 2, 1, 2, 2])
 
 
 @fast
 def weighted_terms(
     patch: np.ndarray,
+    dome: np.ndarray,
     start: np.ndarray,
     centre: np.ndarray,
     sigma: np.ndarray,
@@ -70,6 +71,7 @@ def weighted_terms(
                     -y * dx - x * dy - yx * py * px * (sy + sx) / 4,
                     zz,
                     yy + xx,
+                    dome[k, j, i] + 0.0 if dome.size else 0.0,
                     misses[at] + 0.0,
                 )
                 for term, value in enumerate(terms):

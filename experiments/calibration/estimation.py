@@ -146,6 +146,9 @@ class Estimate:
         nuclei, scenes = self.nuclei, [self.scenes[frame] for frame in frames]
         trends, own, rows = self._own(frames, placed=bool(shape))
         grown = nuclei.stages.kinds[rows] == INTERPHASE
+        longest = np.linalg.eigvalsh(own[:, SHAPE].reshape(-1, 3, 3))[:, -1]
+        low, high = np.quantile(longest, [0.25, 0.75])
+        grown &= longest <= high + 3 * (high - low)  # beyond, a label holds several nuclei
         grown |= not grown.any()
         places = np.column_stack([frames.searchsorted(nuclei.frames[rows]), nuclei.positions[rows]])
         shapes, brightness = own[:, SHAPE].reshape(-1, 3, 3), own[:, BRIGHTNESS] / self.spread

@@ -10,7 +10,7 @@ from scipy.optimize import minimize
 
 from embryosim.agents.support.threads import in_threads
 from embryosim.experiments.calibration.derivatives import (
-    BLUR,
+    SHARED,
     CENTRE,
     LIGHT,
     STRAIN,
@@ -26,11 +26,16 @@ from embryosim.renderers.scene.views import View
 
 _ROUNDS, _HALO_ROUNDS, _STRAY_ROUND, _OUTLINE_ROUND = 11, (3, 6, 8), 4, 7
 _DAMPING, _LONGEST_STEP = 0.7, 0.3
-_CENTRE_SPREAD, _SHAPE_SPREAD, _BLUR_SPREAD = 0.3, 0.2, np.array([0.15, 0.3])
+_CENTRE_SPREAD, _SHAPE_SPREAD, _SHARED_SPREAD = (
+    0.3,
+    0.2,
+    np.array([0.15, 0.3, 0.15, 0.3, 0.3, 1e-6]),
+)
 """Priors: of a centre about the given one, in radii; of a shape about the image's usual one; and
-of an image's blur and its rise about those of all images."""
+of what an image's nuclei share, and its rise, about those of all images."""
 _VOXELS_A_DATUM = 8
 """Neighbouring misses are alike, so they count for less than independent ones."""
+_DOME = 4
 _MOSTLY, _BEYOND = 0.75, 1.5
 _NODE_STEP = 0.7
 """In radii."""
@@ -43,9 +48,8 @@ def fit_scenes(survey: Survey, progress: Callable[[float], None]) -> list[Scene]
     radius = np.exp(np.median(np.concatenate(firsts)["shape"][:, 2, 2]))
     if np.mean(np.concatenate(firsts)["counts"] > 0) < _MOSTLY:
         raise ValueError(f"The nuclei are no brighter than their surroundings{survey.advice}")
-    blur = np.column_stack(
-        [np.log(np.maximum([0.3 * radius, 0.15 * radius], size[:2] / 2)), [0, 0]]
-    )
+    shared = np.zeros((3, 2))
+    shared[:2, 0] = np.log(np.maximum([0.3 * radius, 0.15 * radius], size[:2] / 2))
     scenes = []
     for sample, nuclei in zip(survey.samples, firsts, strict=True):
         shape = sample.image.shape
@@ -54,9 +58,9 @@ def fit_scenes(survey: Survey, progress: Callable[[float], None]) -> list[Scene]
         nuclei["label"] *= survey.labelled
         nuclei["counts"] = nuclei["counts"].clip(0.3 * np.median(np.abs(nuclei["counts"])) + 0.1)
         bins = Bins.of(view, _NODE_STEP * radius)
-        scenes.append(Scene(sample, bins, nuclei, blur.copy(), labels, survey.ceiling))
+        scenes.append(Scene(sample, bins, nuclei, shared.copy(), labels, survey.ceiling))
     for number in range(_ROUNDS):
-        usual = np.average([scene.blur for scene in scenes], 0, [len(s.nuclei) for s in scenes])
+        usual = np.average([scene.shared for scene in scenes], 0, [len(s.nuclei) for s in scenes])
         in_threads(_improve, (number, usual), [np.array(scenes)], 1)
         if number in _HALO_ROUNDS:
             halo = _fit_halo(sorted(scenes, key=lambda scene: len(scene.nuclei))[-3:])
@@ -78,7 +82,7 @@ def _refuse_saturation(scenes: list[Scene]) -> None:
         )
 
 
-def _improve(number: int, usual_blur: np.ndarray, scenes: Sequence[Scene]) -> None:
+def _improve(number: int, usual_shared: np.ndarray, scenes: Sequence[Scene]) -> None:
     (scene,) = scenes
     painting = scene.paint()
     if number == _OUTLINE_ROUND and scene.view.planar and scene.labels is None:
@@ -88,7 +92,7 @@ def _improve(number: int, usual_blur: np.ndarray, scenes: Sequence[Scene]) -> No
             scene.nuclei[name][masks["label"] - 1] = masks[name]
         return
     found = strays(scene, painting) if number == _STRAY_ROUND else scene.nuclei[:0]
-    _step(scene, _normal_equations(scene, painting), usual_blur)
+    _step(scene, _normal_equations(scene, painting), usual_shared)
     scene.nuclei = np.concatenate([scene.nuclei, found])
 
 
@@ -96,18 +100,20 @@ def _normal_equations(scene: Scene, painting: Painting) -> np.ndarray:
     """Return each nucleus's products of its terms and its misses, over the misses' variance."""
     products = np.empty((len(scene.nuclei), TERMS + 1, TERMS + 1))
     centres, counts = scene.nuclei["centre"].copy(), scene.nuclei["counts"].tolist()
-    for n, ((region, patch), sigma) in enumerate(zip(painting.patches, scene.sigmas, strict=True)):
+    for n, ((region, patch, dome), sigma) in enumerate(
+        zip(painting.patches, scene.sigmas, strict=True)
+    ):
         pose = np.array(region.start), centres[n], sigma.copy(), scene.voxel_size, counts[n]
-        rows = weighted_terms(patch, *pose, painting.light, painting.misses)
+        rows = weighted_terms(patch, dome, *pose, painting.light, painting.misses)
         products[n] = rows.T @ rows
         variance = products[n, -1, -1] / max(len(rows), 1) + (0.02 * counts[n]) ** 2
         products[n] /= _VOXELS_A_DATUM * variance
     return products
 
 
-def _step(scene: Scene, products: np.ndarray, usual_blur: np.ndarray) -> None:
-    """Solve for the blur that all nuclei share, with their own terms eliminated, then for those."""
-    nuclei, own, radii = scene.nuclei, slice(BLUR.start), scene.radii[:, None]
+def _step(scene: Scene, products: np.ndarray, usual_shared: np.ndarray) -> None:
+    """Solve for what all nuclei share, with their own terms eliminated, then for those."""
+    nuclei, own, radii = scene.nuclei, slice(SHARED.start), scene.radii[:, None]
     free, strains = nuclei["label"] == 0, nuclei["shape"][:, *STRAINS]
     usual = np.median(strains, axis=0) * [1, 1, 1, 0, 0, 0]
     usual[0] = usual[:3].mean()  # a long nucleus and a long blur look alike
@@ -117,25 +123,32 @@ def _step(scene: Scene, products: np.ndarray, usual_blur: np.ndarray) -> None:
     spread[:, CENTRE], spread[:, STRAIN] = _CENTRE_SPREAD * radii, _SHAPE_SPREAD
     pull[~free], spread[~free, 1:] = 0, 1e-6  # a mask stays as it was drawn
     hessians = products[:, own, own] + np.eye(own.stop) / spread[:, None] ** 2
-    sides = products[:, own, BLUR.start :].copy()
+    sides = products[:, own, SHARED.start :].copy()
     sides[..., -1] += pull / spread**2
     solved = np.linalg.solve(hessians, sides)
-    reduced = (products[:, BLUR, BLUR.start :] - products[:, BLUR, own] @ solved)[
+    reduced = (products[:, SHARED, SHARED.start :] - products[:, SHARED, own] @ solved)[
         nuclei["row"] >= 0
     ]
-    depths, prior = scene.depths[nuclei["row"] >= 0], np.tile(_BLUR_SPREAD**-2.0, 2)
-    hessian = np.einsum("nab,ni,nj->aibj", reduced[..., :2], depths, depths).reshape(4, 4)
-    gradient = (reduced[..., 2].T @ depths).ravel() + prior * (usual_blur - scene.blur).ravel()
-    change = np.linalg.solve(hessian + np.diag(prior), gradient).reshape(2, 2)
+    depths, prior = scene.depths[nuclei["row"] >= 0], _SHARED_SPREAD**-2
+    hessian = np.einsum("nab,ni,nj->aibj", reduced[..., :3], depths, depths).reshape(6, 6)
+    gradient = (reduced[..., 3].T @ depths).ravel() + prior * (usual_shared - scene.shared).ravel()
+    hessian += np.diag(prior)
+    change, room = np.linalg.solve(hessian, gradient), -1 / scene.rim - scene.shared[2, 0]
+    if change[_DOME] > room:  # the rim would be darker than nothing
+        response = np.linalg.inv(hessian)[_DOME]
+        change += response / response[_DOME] * (room - change[_DOME])
+    change = change.reshape(3, 2)
     change = change.clip(-_LONGEST_STEP, _LONGEST_STEP)
-    steps = solved[..., 2] - np.einsum("nia,na->ni", solved[..., :2], scene.depths @ change.T)
+    steps = solved[..., 3] - np.einsum("nia,na->ni", solved[..., :3], scene.depths @ change.T)
     steps[:, CENTRE] /= radii
     longest = np.abs(steps).max(axis=1, keepdims=True)
     steps *= np.minimum(_DAMPING, _LONGEST_STEP / (longest + 1e-12))
 
-    scene.blur += _DAMPING * change
+    scene.shared += _DAMPING * change
     least = np.log(0.3 * scene.voxel_size[:2])
-    scene.blur[:, 0] = scene.blur[:, 0].clip(least, np.maximum(least, np.log(2 * scene.radius)))
+    scene.shared[:2, 0] = scene.shared[:2, 0].clip(
+        least, np.maximum(least, np.log(2 * scene.radius))
+    )
     nuclei["counts"] = np.maximum(nuclei["counts"] * np.exp(steps[:, LIGHT]), scene.counts / 30)
     moved = nuclei["centre"] + steps[:, CENTRE] * radii / scene.voxel_size
     nuclei["centre"] = moved.clip(0, np.subtract(scene.view.shape, 1))

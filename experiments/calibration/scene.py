@@ -19,6 +19,7 @@ from embryosim.renderers.scene.sampling import sample_nucleus
 from embryosim.renderers.settings import OpticsSettings
 from embryosim.renderers.videos.cubes import texel_distances
 from embryosim.renderers.videos.library import NucleusLibrary
+from embryosim.renderers.videos.snippets import Pose
 
 NUCLEUS = np.dtype(
     [
@@ -48,6 +49,8 @@ class Patch(NamedTuple):
 
     region: Region
     light: np.ndarray
+    dome: np.ndarray
+    """How that changes with the dome of a mask; empty for an ellipsoid."""
 
     def within(self, shape: tuple[int, ...]) -> tuple[tuple[slice, ...], np.ndarray]:
         """Return the box that it covers in an image of `shape`, and its light there."""
@@ -70,8 +73,9 @@ class Scene:
     sample: Sample
     bins: Bins
     nuclei: np.ndarray
-    blur: np.ndarray
-    """(2, 2): log σ in µm along z and across it, in mid-depth and its rise over the stack."""
+    shared: np.ndarray
+    """(3, 2), in mid-depth and the rise over the stack: log σ in µm along z and across it, and the
+    dome by which the middle of a mask is brighter than its mean. Masks are often drawn wide."""
     labels: np.ndarray | None
     ceiling: float
     halo: Halo = Halo()  # noqa: RUF009
@@ -83,6 +87,7 @@ class Scene:
         self.background = self.between = self.weights = np.zeros(self.bins.shape, np.float32)
         """At each node: the smooth background, the counts between nuclei, and how sure they are."""
         self.totals = np.zeros(len(self.nuclei))
+        self._masks: dict[int, tuple[np.ndarray, np.ndarray]] = {}
 
     @property
     def radii(self) -> np.ndarray:
@@ -107,7 +112,7 @@ class Scene:
     @property
     def sigmas(self) -> np.ndarray:
         """(n, 3) each nucleus's blur in µm."""
-        return np.exp(self.depths @ self.blur.T)[:, [0, 1, 1]] * [not self.view.planar, 1, 1]
+        return np.exp(self.depths @ self.shared[:2].T)[:, [0, 1, 1]] * [not self.view.planar, 1, 1]
 
     @property
     def optical_sigmas(self) -> np.ndarray:
@@ -115,6 +120,20 @@ class Scene:
         sigmas = self.sigmas
         soft = (1 - self.sharpness**2) * sigmas[:, 2:] ** 2
         return np.sqrt(np.maximum(sigmas**2 - soft, (self.sharpness * sigmas) ** 2))
+
+    @property
+    def rim(self) -> float:
+        """The bulge at the outline of a disc, or of a ball."""
+        return -1 if self.view.planar else -2 / 3
+
+    def bulge(self, n: int, box: tuple[slice, ...], inside: np.ndarray) -> np.ndarray:
+        """Return a parabola over the voxels `inside` nucleus `n`: 1 in its middle, 0 on average."""
+        centre, shape = self.nuclei["centre"][n], self.nuclei["shape"][n]
+        pose = Pose(centre - [span.start for span in box], exponential(shape))
+        squares = pose.distances(inside.shape, self.voxel_size) ** 2
+        return (
+            (inside * (1 - squares / (squares[inside].mean() + 1e-9))).clip(self.rim).astype("f4")
+        )
 
     def paint(self) -> Painting:
         """Paint the nuclei, and fit the background to what they leave."""
@@ -186,23 +205,33 @@ class Scene:
         margins = (np.ceil(2.7 * sigmas).astype(int) + 1) * deep
         starts = np.ceil(bodies["centre"] - bodies["half"]).astype(int)
         stops = np.maximum(np.floor(bodies["centre"] + bodies["half"]).astype(int), starts) + 1
-        patches, boxes = [], self.boxes()
+        patches = []
         for n, label in enumerate(nuclei["label"].tolist()):
-            if label and self.labels is not None:
-                box = boxes[label - 1]
-                start = np.array([span.start for span in box])
-                sharp = (self.labels[box] == label) * np.float32(nuclei["counts"][n])
+            if label:
+                start, parts = self._mask(n)
+                parts = parts * np.float32(nuclei["counts"][n])
             else:
-                start, (sharp, levels) = starts[n], np.empty((2, *stops[n] - starts[n]), np.float32)
-                sample_nucleus(bodies[n], ball.atlas, tuple(start.tolist()), sharp, levels)
-            patch = np.zeros(sharp.shape + 2 * margins[n], np.float32)
-            add_blurred(sharp, tuple(margins[n].tolist()), sigmas[n], patch)
-            patches.append(Patch(Region.of(patch.shape, start - margins[n]), patch))
+                start, (parts, levels) = starts[n], np.empty((2, 1, *stops[n] - starts[n]), "f4")
+                sample_nucleus(bodies[n], ball.atlas, tuple(start.tolist()), parts[0], levels[0])
+            blurred = np.zeros((len(parts), *parts.shape[1:] + 2 * margins[n]), np.float32)
+            for sharp, target in zip(parts, blurred, strict=True):
+                add_blurred(sharp, tuple(margins[n].tolist()), sigmas[n], target)
+            light, dome = blurred[0], blurred[1] if label else blurred[0, :0]
+            if label:
+                light += np.float32(self.shared[2, 0]) * dome
+            patches.append(Patch(Region.of(light.shape, start - margins[n]), light, dome))
         return patches
 
-    def boxes(self) -> list[tuple[slice, ...]]:
-        """Return the box of each label."""
-        return [] if self.labels is None else ndimage.find_objects(self.labels)
+    def _mask(self, n: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return where the box of a nucleus's mask starts, and the mask and its bulge there."""
+        if not self._masks and self.labels is not None:
+            boxes = ndimage.find_objects(self.labels)
+            for row in np.flatnonzero(self.nuclei["label"]).tolist():
+                box = boxes[self.nuclei["label"][row] - 1]
+                inside = self.labels[box] == self.nuclei["label"][row]
+                parts = np.array([inside, self.bulge(row, box, inside)], np.float16)
+                self._masks[row] = np.array([span.start for span in box]), parts
+        return self._masks[n][0], self._masks[n][1].astype(np.float32)
 
 
 @cache

@@ -53,9 +53,11 @@ def cut_members(
                 mask = scene.labels[box] == nucleus["label"]
                 mask &= fits_a_cube(mask, scene.view.voxel_size)
             inside = mask if mask.any() else pose.distances(own.shape, scene.voxel_size) < 1
+            inside[tuple(pose.centre.round().astype(int))] = True
             sigma = np.sqrt((scene.optical_sigmas[n] / scene.voxel_size) ** 2 + _SAMPLING)
             ours = np.minimum(own / (painting.light[box] + 1e-6), 1) / nucleus["counts"]
-            snippets.append(Snippet(_deconvolved(ours * detail[box], inside, sigma), mask))
+            dome = float(scene.shared[2, 0] * (nucleus["label"] > 0)) * scene.bulge(n, box, inside)
+            snippets.append(Snippet(_deconvolved(ours * detail[box], dome, inside, sigma), mask))
             poses.append(pose)
     return cut_posed(snippets, poses, scenes[0].view.voxel_size)
 
@@ -120,14 +122,16 @@ def _denoised(scene: Scene, painting: Painting, line: Line, grain: np.ndarray) -
     return fft.irfft2(fft.rfft2(painting.misses) * weights.astype(np.float32), shape)
 
 
-def _deconvolved(detail: np.ndarray, inside: np.ndarray, sigma: np.ndarray) -> np.ndarray:
-    """Return the texture, about 1, that shows as `detail` after the blur (Van Cittert)."""
+def _deconvolved(
+    detail: np.ndarray, dome: np.ndarray, inside: np.ndarray, sigma: np.ndarray
+) -> np.ndarray:
+    """Return 1 + `dome` + the texture that shows as `detail` after the blur (Van Cittert)."""
     texture = np.zeros(detail.shape, np.float32)
     for _ in range(_ROUNDS):
         texture += detail - gaussian(texture * inside, sigma)
-        texture = texture.clip(-1)
+        texture = texture.clip(-1 - dome)
     nearest = ndimage.distance_transform_edt(~inside, return_distances=False, return_indices=True)
-    return 1 + texture[tuple(nearest)]
+    return 1 + (dome + texture)[tuple(nearest)]
 
 
 def nearest_members(nuclei: Nuclei, members: np.ndarray) -> np.ndarray:

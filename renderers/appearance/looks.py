@@ -62,7 +62,9 @@ def draw_looks(
     positions, planar = table[POSITION].to_numpy(float), not np.ptp(table["z"].to_numpy())
     track, ids = pd.factorize(table["track_id"].to_numpy())
     draws, _ = keyed_draws(key(seed, "model"), ids.astype(np.int64))
-    models, turns = (draws * len(real.places)).astype(int), _twists(table[ROTATION].to_numpy())
+    images = real.places[:, 0].astype(int)
+    chances = np.cumsum(np.bincount(images)[images] ** -0.5)  # crowded images do not speak for all
+    models, turns = chances.searchsorted(draws * chances[-1]), _twists(table[ROTATION].to_numpy())
     if frames is not None:
         places = pd.DataFrame(np.column_stack([frames, positions])).groupby(track).median()
         models = _draw_near(real.places, places.to_numpy(), draws)
