@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import ndimage
+from scipy.optimize import nnls
 
 from embryosim.agents.support.filters import bin_means
 from embryosim.experiments.calibration.attenuation import fit_attenuation, still_table
@@ -19,7 +20,7 @@ from embryosim.experiments.calibration.textures import (
 )
 from embryosim.experiments.calibration.traits import Nuclei, centred, fit_curves, fit_trends, sizes
 from embryosim.renderers.appearance.appearance import Appearance
-from embryosim.renderers.appearance.diffuse import MOTTLE_SIGMA
+from embryosim.renderers.appearance.diffuse import FAR_HALO, MOTTLE_SIGMA
 from embryosim.renderers.appearance.looks import BRIGHTNESS, SHAPE, RealNuclei
 from embryosim.renderers.appearance.maps import Maps
 from embryosim.renderers.appearance.stages import INTERPHASE
@@ -90,17 +91,22 @@ class Estimate:
         self.gain = float(np.median(self.gains))
 
     def _measure_background(self, known: np.ndarray) -> None:
-        """Split it into even light and the tissue's own, and measure its spots."""
-        self._glows, floors, tissues = [], [], []
+        """Split it into even light, the tissue's own and the far halo, and measure its spots."""
+        self._glows, rows = [], []
         for scene, gain in zip(self.scenes, self.gains, strict=True):
-            blank, tissue = scene.sample.blank, scene.tissue()
+            blank, tissue = scene.sample.blank, scene.tissue().ravel()
             recorded = bin_means(~blank | blank.all(axis=0), scene.bins.sides)
             self._glows.append((scene.background - self.camera.offset).clip(0) * recorded / gain)
-            floors.append(np.quantile(self._glows[-1], 0.05))
-            tissues.append(((self._glows[-1] - floors[-1]) * tissue).sum() / (tissue**2).sum())
-        scale = self.gains / self.gain
-        self.dark = float(min(floors) if self.video else np.median((floors * scale)[known]))
-        self.autofluorescence = max(np.median((tissues * scale)[known]), self.photons / 1000)
+            floor = np.quantile(self._glows[-1], 0.05)
+            glow = (self._glows[-1] - floor).ravel() * gain / self.gain
+            far = scene.smoothed(scene.spread(FAR_HALO * scene.radius)).ravel() / self.gain
+            terms = np.column_stack([tissue, far * (1 + scene.halo.ratio)])
+            rows.append((floor, glow @ tissue / (tissue @ tissue), *nnls(terms, glow)[0]))
+        floors, rows = np.array(rows)[:, 0], np.array(rows)[known]
+        usual = np.median((floors * self.gains / self.gain)[known])
+        self.dark = float(floors.min() if self.video else usual)
+        self.autofluorescence = max(np.median(rows[:, 1]), self.photons / 1000)
+        self._sources = rows[:, 2:].mean(axis=0) * [1, self.photons] / self.autofluorescence
         above = zip(self._glows, self.gains, floors, strict=True)
         glows = (gain * (glow - min(floor, self.dark)).clip(0) for glow, gain, floor in above)
         self._mottlings = list(map(_mottling, self.scenes, glows))
@@ -172,6 +178,7 @@ class Estimate:
             curves=self.curves[frames],
             trends=trends,
             background=Maps(glows / self.autofluorescence, bins.origin * size, bins.step),
+            sources=self._sources,
             mottling=Maps(
                 np.array(spots, np.float32)[..., None, None], bins.origin * size, bins.step
             ),

@@ -10,9 +10,9 @@ from scipy.optimize import minimize
 
 from embryosim.agents.support.threads import in_threads
 from embryosim.experiments.calibration.derivatives import (
-    SHARED,
     CENTRE,
     LIGHT,
+    SHARED,
     STRAIN,
     STRAINS,
     TERMS,
@@ -37,8 +37,8 @@ _VOXELS_A_DATUM = 8
 """Neighbouring misses are alike, so they count for less than independent ones."""
 _DOME = 4
 _MOSTLY, _BEYOND = 0.75, 1.5
-_NODE_STEP = 0.7
-"""In radii."""
+_NODE_STEPS, _VOXELS_A_NODE = (0.35, 0.7), 25
+"""The finest and coarsest lattice, in radii. Between them, its cost decides."""
 
 
 def fit_scenes(survey: Survey, progress: Callable[[float], None]) -> list[Scene]:
@@ -57,7 +57,9 @@ def fit_scenes(survey: Survey, progress: Callable[[float], None]) -> list[Scene]
         labels = sample.labels if survey.labelled else None
         nuclei["label"] *= survey.labelled
         nuclei["counts"] = nuclei["counts"].clip(0.3 * np.median(np.abs(nuclei["counts"])) + 0.1)
-        bins = Bins.of(view, _NODE_STEP * radius)
+        sides = size[int(view.planar) :]
+        step = (_VOXELS_A_NODE * sides.prod()) ** (1 / len(sides))
+        bins = Bins.of(view, np.clip(step / radius, *_NODE_STEPS) * radius)
         scenes.append(Scene(sample, bins, nuclei, shared.copy(), labels, survey.ceiling))
     for number in range(_ROUNDS):
         usual = np.average([scene.shared for scene in scenes], 0, [len(s.nuclei) for s in scenes])
@@ -179,8 +181,8 @@ def _fit_halo(scenes: list[Scene]) -> Halo:
         ratio = np.clip(spread @ seen / (spread @ spread + 1e-12), 0, 1)
         return np.square(seen - ratio * spread).sum() / (seen @ seen + 1e-12), Halo(ratio, sigma)
 
-    options = {"initial_simplex": [[0.5, 0], [1, -0.3], [0.5, -0.6]], "maxfev": 16}
-    bounds = np.log([[0.8, 4], [0.3, 2]])
+    options = {"initial_simplex": [[0.4, 0], [1, -0.5], [0.4, -1]], "maxfev": 22}
+    bounds = np.log([[0.8, 4], [0.1, 2]])
     best = minimize(
         lambda x: fitted(x)[0], [0, 0], (), "Nelder-Mead", bounds=bounds, options=options
     )

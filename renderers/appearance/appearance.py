@@ -36,7 +36,9 @@ class Appearance:
     trends: Maps
     """The traits of nuclei at each place."""
     background: Maps
-    """In units of `autofluorescence`. Without any frames, the tissue glows evenly instead."""
+    """In units of `autofluorescence`. It has no frames if only a part was measured."""
+    sources: np.ndarray
+    """How much of the tissue and of the nuclei's far halo make that background elsewhere."""
     mottling: Maps
     """The standard deviation of the background's spots, over the background."""
     gains: np.ndarray

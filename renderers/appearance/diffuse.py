@@ -13,6 +13,8 @@ from embryosim.renderers.optics.tissue import Tissue, interpolate
 from embryosim.renderers.randomness import key
 from embryosim.renderers.scene.views import View
 
+FAR_HALO = np.array([3.0, 1.0, 1.0])
+"""The z, y, x sigma, in radii, of the nuclei's light that a measured background holds."""
 MOTTLE_SIGMA = 0.8
 """The size of the background's spots, in nodes."""
 _MOTTLE_LIFE = 4

@@ -7,7 +7,7 @@ import numpy as np
 from skimage.draw import ellipse
 
 from embryosim.renderers.appearance.appearance import Appearance
-from embryosim.renderers.appearance.diffuse import Bins
+from embryosim.renderers.appearance.diffuse import FAR_HALO, Bins
 from embryosim.renderers.appearance.looks import BLUR, draw_looks
 from embryosim.renderers.camera.camera import Camera
 from embryosim.renderers.exposure import Exposure
@@ -92,7 +92,11 @@ class Imitation:
             maps, frame = (appearance.background, appearance.mottling), appearance.frames_at(time)
             glow, mottling = (bins.resampled(each, frame) for each in maps)
         else:
-            glow = bins.tissue(nuclei) if len(nuclei) else np.zeros(bins.shape, np.float32)
+            glow = np.zeros(bins.shape, np.float32)
+            if len(nuclei):
+                far = _spread(bins, nuclei, FAR_HALO * nuclei["radius"].mean())
+                far /= max(self.settings.specimen.photons, 1e-9)
+                glow += appearance.sources[0] * bins.tissue(nuclei) + appearance.sources[1] * far
             mottling = np.median(appearance.mottling.values)
         if np.any(mottling):
             glow *= (1 + mottling * bins.mottling(self.seed, time)).clip(0)
@@ -100,18 +104,12 @@ class Imitation:
 
     def _halo(self, bins: Bins, bodies: np.ndarray) -> np.ndarray | float:
         """Take the halo's share out of the bodies' light, and return it as a map."""
-        optics, planar = self.settings.optics, bins.view.planar
+        optics = self.settings.optics
         if not (optics.halo and len(bodies)):
             return 0.0
-        to_own = bodies["to_own"].astype(float)
-        if planar:  # own axis 1 lies along z
-            voxels = np.pi / np.abs(np.linalg.det(to_own[:, ::2, 1:]))
-        else:
-            voxels = 4 / 3 * np.pi / np.abs(np.linalg.det(to_own))
-        photons = optics.halo * bodies["photons"] * bodies["transmission"] * voxels
+        halo = _spread(bins, bodies, np.array([optics.halo_depth, *[optics.halo_sigma] * 2]))
         bodies["transmission"] *= 1 - optics.halo
-        sigma = np.array([optics.halo_depth, optics.halo_sigma, optics.halo_sigma])
-        return bins.halo(bodies["centre"], photons, float(bodies["radius"].mean()), sigma)
+        return optics.halo * halo
 
     def _blank(self, view: View, bodies: np.ndarray) -> np.ndarray | None:
         """Return the real video's blank pixels on an unturned view, but for those over a body."""
@@ -129,3 +127,14 @@ class Imitation:
             if blank[top:bottom, left:right].any():
                 blank[ellipse(centre[0], centre[1], half[0], half[1], blank.shape)] = False
         return blank
+
+
+def _spread(bins: Bins, bodies: np.ndarray, sigma: np.ndarray) -> np.ndarray:
+    """Return the bodies' light at the nodes, if a Gaussian of `sigma` µm spread all of it."""
+    to_own = bodies["to_own"].astype(float)
+    if bins.view.planar:  # own axis 1 lies along z
+        voxels = np.pi / np.abs(np.linalg.det(to_own[:, ::2, 1:]))
+    else:
+        voxels = 4 / 3 * np.pi / np.abs(np.linalg.det(to_own))
+    photons = bodies["photons"] * bodies["transmission"] * voxels
+    return bins.halo(bodies["centre"], photons, float(bodies["radius"].mean()), sigma)

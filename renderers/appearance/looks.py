@@ -63,7 +63,7 @@ def draw_looks(
     track, ids = pd.factorize(table["track_id"].to_numpy())
     draws, _ = keyed_draws(key(seed, "model"), ids.astype(np.int64))
     images = real.places[:, 0].astype(int)
-    chances = np.cumsum(np.bincount(images)[images] ** -0.5)  # crowded images do not speak for all
+    chances = np.cumsum(1 / np.bincount(images)[images])  # crowded images do not speak for all
     models, turns = chances.searchsorted(draws * chances[-1]), _twists(table[ROTATION].to_numpy())
     if frames is not None:
         places = pd.DataFrame(np.column_stack([frames, positions])).groupby(track).median()
