@@ -1,7 +1,7 @@
 """The embryo model: fidelity by the referee, speed against plain Mesa, scaling and memory."""
 
 import gc
-import importlib.util
+import importlib
 import sys
 import time
 import tracemalloc
@@ -11,9 +11,12 @@ import mesa
 import numpy as np
 import pandas as pd
 from harness import SHARED, print_table
+from scipy.spatial.transform import Rotation
 from sklearn.neighbors import KDTree
 
 from embryosim.models import EmbryoModel, fidelity, learned_values, read_tracks, zebrafish
+from embryosim.models.rules.neighbours import close_pairs, neighbour_counts, quick_tree
+from embryosim.models.rules.orientation import turned
 
 EMBRYOS = ["ascidian-pm02", "ascidian-pm03", "ascidian-pm04", "worm", "pescoid", "zebrafish-sparse"]
 
@@ -30,15 +33,70 @@ def finished(tracks, **options):
     return model.nuclei
 
 
-def fidelity_table():
-    spec = importlib.util.spec_from_file_location("referee", SHARED / "tools/score_dynamics.py")
-    referee = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(referee)
-    rows = []
+def embryos():
+    """Yield the name and the points of each real embryo."""
     for name in EMBRYOS:
-        points = pd.read_csv(SHARED / f"data/tracks/{name}.csv.gz")
+        yield name, pd.read_csv(SHARED / f"data/tracks/{name}.csv.gz")
+    yield "worm of the video", pd.read_csv(SHARED / "data/videos/worm/01_tracks.csv").iloc[:, :6]
+
+
+def referee(name):
+    sys.path.append(str(SHARED / "tools"))
+    return importlib.import_module(name)
+
+
+def every_third(points):
+    """Return the tracks as they would be with a third of the frames."""
+    parents, kept = points.set_index("id").parent_id, points[points.t % 3 == 0]
+    earlier = kept.parent_id.map(parents).map(parents).fillna(-1).astype(int)
+    return kept.assign(t=kept.t // 3, parent_id=earlier)
+
+
+def linking_tables():
+    score = referee("score_linking").score
+    for title, thinned in (("Linking", None), ("Linking, of every third frame", every_third)):
+        rows = []
+        for name, points in embryos():
+            points = thinned(points) if thinned else points
+            scores = [score(points, finished(points, random_seed=seed)) for seed in range(3)]
+            means = {key: np.mean([each[key] for each in scores], axis=0) for key in scores[0]}
+            rows.append(
+                {"embryo": name} | {k: "{:.2f} / {:.2f}".format(*v) for k, v in means.items()}
+            )
+        print_table(f"{title}: real / simulated, the mean of three seeds", rows)
+
+
+def library_table():
+    """The hand-written kernels against SciPy, on one frame of 15,000 nuclei."""
+    model = EmbryoModel(crowd(20_000), fraction=0.75, random_seed=0)
+    points, turns, spins = (model.columns[name] for name in ("position", "rotation", "spin"))
+    reach, close = model.learned.density_radius, 1.2 * model.learned.spacing[0]
+    jobs = {
+        "count neighbours": (
+            lambda: neighbour_counts(points, reach),
+            lambda: quick_tree(points).query_ball_point(points, reach, return_length=True),
+        ),
+        "list close pairs": (
+            lambda: close_pairs(points, close),
+            lambda: quick_tree(points).query_pairs(close, output_type="ndarray"),
+        ),
+        "compose rotations": (
+            lambda: turned(turns, spins),
+            lambda: (Rotation.from_rotvec(spins) * Rotation.from_rotvec(turns)).as_rotvec(),
+        ),
+    }
+    rows = []
+    for name, both in jobs.items():
+        ours, scipy = (1e3 * min(cpu_time(job)[1] for _ in range(5)) for job in both)
+        rows.append({"job": name, "ours (ms)": ours, "SciPy (ms)": scipy})
+    print_table("Kernels against SciPy", rows)
+
+
+def fidelity_table():
+    score, rows = referee("score_dynamics").score, []
+    for name, points in embryos():
         scores = pd.DataFrame(
-            referee.score(points, finished(points, fraction=fraction, random_seed=seed), fraction)
+            score(points, finished(points, fraction=fraction, random_seed=seed), fraction)
             for fraction in (0.25, 0.5, 0.75)
             for seed in range(3)
         ).drop(columns="frames")
@@ -78,7 +136,10 @@ class PlainNucleus(mesa.Agent):
 class PlainModel(mesa.Model):
     def __init__(self, ours):
         super().__init__(rng=0)
-        self.real, self.reach = ours.surroundings.real, ours.learned.density_radius
+        self.real, self.reach = (
+            ours.learned.reference.at(ours.source_time),
+            ours.learned.density_radius,
+        )
         self.radii = ours.columns["radius"].copy()
         self.largest = self.radii.max()
         for position, radius in zip(ours.columns["position"].copy(), self.radii, strict=True):
@@ -168,6 +229,8 @@ def main():
     parts = {
         "memory": memory_table,
         "fidelity": fidelity_table,
+        "linking": linking_tables,
+        "libraries": library_table,
         "speed": speed_tables,
         "full": full_scale_table,
     }
