@@ -16,6 +16,7 @@ FRAMES_PER_SPACING = 4  # how far in time is as far as one spacing
 NEIGHBOURS, SURFACE = 12, 30  # nuclei that show a mother's room and flow, and the tissue's surface
 FEWEST = 5  # real divisions that are needed to learn from
 MAX_POINTS = 1_500_000  # in the frames whose divisions are measured
+GIVE = 0.13  # by which a division shortens or lengthens to suit its mother's room
 LEAP = 3  # spacings from the mother, beyond which a daughter is a tracker's mistake
 
 # The means of three ascidians and two worms, for tracks without divisions. Lengths are in spacings.
@@ -82,9 +83,9 @@ class RealDivisions:
     def draw(self, time: float, at: Sites, spacing: float, rng: np.random.Generator) -> np.ndarray:
         """Return (n, 2, 3) offsets in µm, for mothers in a tissue with this `spacing`.
 
-        Each takes the separation and asymmetry of a real division nearby. Of the real axes nearby,
-        turned from their surface to hers, she takes the one along which her daughters come as near
-        to her neighbours as that division's did.
+        Each takes a real division nearby, turned from the surface there to hers. Her daughters must
+        come as near to her neighbours as its did: for that it gives a little in length, or else
+        takes the axis of another real division.
         """
         if self._tree is None:
             return spacing * typical_offsets(at.normals, self._flat, rng)
@@ -92,7 +93,8 @@ class RealDivisions:
         asked = np.column_stack([np.full(len(each), time * self._pace), at.places])
         distances, near = self._tree.query(asked, count)
         nearness = 1 / (distances[:, :NEAREST] ** 2 + (SAME_PLACE * spacing) ** 2)
-        drawn = near[each, (nearness / rng.exponential(size=nearness.shape)).argmax(axis=1)]
+        choice = (nearness / rng.exponential(size=nearness.shape)).argmax(axis=1)
+        drawn = near[each, choice]
 
         rows, offsets = near.ravel(), self._offsets[np.repeat(drawn, count)]
         onto_surface = turns_between(self._normals[rows], np.repeat(at.normals, count, axis=0))
@@ -102,8 +104,10 @@ class RealDivisions:
             -1, count, 2, 3
         )
         trials = np.concatenate([trials, -trials], axis=1)
-        misses = abs(at.intrusions(trials) - self._intrusions[drawn, None])
-        return trials[each, misses.argmin(axis=1)]
+        ratios = np.maximum(self._intrusions[drawn, None], 0.1) / at.intrusions(trials).clip(0.1)
+        misses = abs(1 / ratios - 1)
+        best = np.where(misses[each, choice] < GIVE, choice, misses.argmin(axis=1))
+        return trials[each, best] * ratios[each, best, None, None].clip(1 - GIVE, 1 + GIVE)
 
     def _measure(self, reference: ReferenceTracks, index: int, spacing: float) -> np.ndarray:
         """Return time, place, normal, intrusion and offsets of each division after one frame."""
