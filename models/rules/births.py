@@ -35,7 +35,8 @@ def daughters(control: Control, mothers: np.ndarray, duration: float) -> Traits:
     else:
         spacing = control.spacing * control.learned.crowding
         offsets = control.learned.divisions.draw(control.time, at, spacing, rng).reshape(-1, 3)
-        places, part = places - control["departure"][rows], max(age, FIRST_PARTING)
+        carried = at.places + at.flows * duration / control.surroundings.real.interval
+        places, part = np.repeat(carried, 2, axis=0), max(age, FIRST_PARTING)
     return traits | {
         "parent_track_id": control["track_id"][rows],
         "position": places + part * offsets,
@@ -67,7 +68,12 @@ def _sites(control: Control, rows: np.ndarray) -> Sites:
     real = around.real
     near = around.tree.query(around.positions[rows], min(SURFACE, len(real.positions)))[1]
     flows = real.interval * real.velocities[near[:, :NEIGHBOURS]].mean(axis=1)
-    at = sites(around.simulated_tree, rows, real.positions[near], flows)
+    at = sites(
+        around.simulated_tree,
+        rows,
+        real.positions[near],
+        control.learned.settings.flow_weight * flows,
+    )
     if flat_axis is not None:
         at.normals[:] = np.eye(3)[flat_axis]
     return at

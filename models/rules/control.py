@@ -8,21 +8,18 @@ from embryosim.agents.columns import Arrays
 from embryosim.agents.nucleus import TRAITS
 from embryosim.models.guidance.learning import Learned
 from embryosim.models.rules.contacts import match_closest_pairs, separate
-from embryosim.models.rules.forces import flow, jostling, velocities
+from embryosim.models.rules.forces import jostling, velocities
 from embryosim.models.rules.orientation import turned
 from embryosim.models.rules.shares import Surroundings
-
-_MOTION = {
-    "departure": ("float64", 3),  # of the last step from the flow, in µm
-    "parting": ("float64", 3),  # the velocity at which a newborn leaves her sister
-}
 
 
 class Control(Arrays):
     """One row for each nucleus, at `time` in source frames."""
 
     def __init__(self, learned: Learned, rng: np.random.Generator) -> None:
-        super().__init__(TRAITS | _MOTION)
+        super().__init__(
+            TRAITS | {"parting": ("float64", 3)}
+        )  # a newborn's, in µm per source frame
         self.learned, self.rng = learned, rng
         self.time = float(learned.reference.times[0])
 
@@ -50,13 +47,9 @@ class Control(Arrays):
         vars(self).pop("surroundings", None)
         if len(self):
             around, straying = self.surroundings, learned.settings.jostling * self.spacing
-            directed = flow(around)
-            step = duration * velocities(
-                around, directed, self["radius"], learned, straying=straying
-            )
+            step = duration * velocities(around, self["radius"], learned, straying=straying)
             if straying:
                 step += np.sqrt(duration) * jostling(around, self.rng, length=straying)
-            self["departure"] = step - duration * directed
             step += (1 - self["cycle_state"]).clip(0, duration)[:, None] * self["parting"]
             self["position"] += step
             self["rotation"] = turned(self["rotation"], duration * self["spin"])

@@ -115,18 +115,13 @@ def jostling(around: Surroundings, rng: np.random.Generator, *, length: float) -
 
 
 def velocities(
-    around: Surroundings,
-    directed: np.ndarray,
-    radii: np.ndarray,
-    learned: Learned,
-    *,
-    straying: float,
+    around: Surroundings, radii: np.ndarray, learned: Learned, *, straying: float
 ) -> np.ndarray:
-    """Eq. 7 with the `directed` flow, and the two forces that the paper does not have.
+    """Eq. 7, and the two forces that the paper does not have.
 
     The pull also makes up for `straying`, the length of any random step that is added.
     """
-    settings = learned.settings
+    settings, directed = learned.settings, flow(around)
     total, pull = settings.flow_weight * directed, np.zeros_like(directed)
     if settings.repulsion_weight:
         total += settings.repulsion_weight * repulsion(around.positions, radii)

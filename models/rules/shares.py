@@ -12,7 +12,7 @@ from embryosim.models.guidance.reference import RealFrame
 from embryosim.models.rules.neighbours import quick_tree, spatial_order
 
 ROUNDS = 10
-WIDTH = 0.35  # of the spacing: the distance at which a claim falls to a quarter
+WIDTH = 0.2  # of the spacing: the distance at which a claim falls to a quarter
 SHARES_IN_REACH, FEWEST, MOST = 4, 6, 400  # how many real nuclei each nucleus looks at
 
 
