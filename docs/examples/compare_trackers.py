@@ -60,7 +60,7 @@ def with_btrack(detections: pd.DataFrame) -> pd.DataFrame:
         tracker.volume = tuple((scaled[axis].min(), scaled[axis].max()) for axis in "xyz")
         tracker.append(scaled.assign(t=detections["t"]))
         tracker.track()
-        tracker.optimize()
+        tracker.optimize(tm_lim=60_000, msg_lev="GLP_MSG_OFF")  # its usual limit of a minute
         rows = {
             row: (track.ID, track.parent if track.parent != track.ID else 0)
             for track in tracker.tracks

@@ -114,7 +114,8 @@ def _open_plain(path: Path, name: str, axes: str | None, channel: int | None) ->
     if lists := [path / list_name for list_name in LIST_NAMES if (path / list_name).is_file()]:
         side.track_list = read_track_list(lists[0])
     side.labels = checked(side.labels, listed=bool(lists))
-    if has_labels(path):
+    files = image_files(path) if path.is_dir() else []  # a quick test spares opening them again
+    if (len(files) > len(side.labels) or any(map(is_zarr, files))) and has_labels(path):
         side.images = list_frames(path, axes=axes, channel=channel)
     return side
 

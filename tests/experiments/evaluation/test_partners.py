@@ -95,6 +95,15 @@ def test_the_page_shows_the_chosen_channel(labels, tmp_path):
     np.testing.assert_array_equal(evaluation.truth.images[0].read().frames[0], truth + 2)
 
 
+def test_images_beside_their_masks_are_shown_and_not_scored(labels, tmp_path):
+    for t in range(2):
+        tifffile.imwrite(tmp_path / f"t{t}_cp_masks.tif", labels[t, 12])
+        tifffile.imwrite(tmp_path / f"t{t}.tif", labels[t, 12] + 7)
+    evaluation = evaluate(list(labels[:2, 12]), tmp_path)
+    assert evaluation.scores["SEG"] == 1
+    assert [frame.name for frame in evaluation.truth.images] == ["t0.tif", "t1.tif"]
+
+
 def test_no_setting_is_dropped_unseen(dataset, labels, centroids, write_masks):
     with pytest.raises(ValueError, match="scale=4,2,2 contradicts --coordinates voxels"):
         evaluate(dataset, centroids, coordinates="voxels", reading={"scale": (4, 2, 2)})
