@@ -1,65 +1,97 @@
-"""The arithmetic of the renderer's kernels.
+"""The arithmetic of the renderer's kernels, on float32 or on `Lanes` of them.
 
-Kernels never use `fastmath`. Each voxel goes through the same float32 operations whether it falls
-in a vector lane or in a loop's remainder, so its value cannot depend on the block around it.
+Kernels never use `fastmath`. Each voxel goes through the same float32 operations whichever lane it
+falls in, so its value cannot depend on the block around it.
 """
 
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
+from numba.core import cgutils
 
 from embryosim.agents.support.kernels import inlined
+from embryosim.renderers.lanes import FLOATS, LANES, Lanes, LanesType, builtin, common_type, lanes, viewed
 
 f32: Any = np.float32
 u64: Any = np.uint64
 """Indexing with it spares the test for a negative index, which stops loops from vectorising."""
 
 
-@intrinsic
-def _fma(context: Any, a: Any, b: Any, c: Any) -> Any:
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.fma(*arguments)
-
-    return types.float32(types.float32, types.float32, types.float32), build
+def _floats(*operands: Any) -> Any:
+    return FLOATS if isinstance(common_type(*operands), LanesType) else types.float32
 
 
-@intrinsic
-def _lowest_bit(context: Any, bits: Any) -> Any:
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.cttz(*arguments, context.get_constant(types.boolean, False))
+def _call(builder: Any, name: str, *operands: Any) -> Any:
+    """Call one of LLVM's functions of floats."""
+    kind = operands[0].type
+    name = f"llvm.{name}.v{LANES}f32" if isinstance(kind, ir.VectorType) else f"llvm.{name}.f32"
+    signature = ir.FunctionType(kind, [kind] * len(operands))
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), operands)
 
-    return types.int64(types.uint64), build
+
+def _of_one(name: str) -> Any:
+    def function(typing: Any, x: Any) -> Any:
+        kind = _floats(x)
+        return kind(kind), lambda context, builder, signature, x: _call(builder, name, *x)
+
+    return builtin(function)
 
 
-lowest_bit: Any = _lowest_bit
-"""The place of the lowest bit that is set."""
-fma: Any = _fma
-"""a × b + c in float32, rounded once."""
+def _choice(symbol: str) -> Any:
+    def build(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(symbol, *given), *given)
+
+    def function(typing: Any, a: Any, b: Any) -> Any:
+        kind = _floats(a, b)
+        return kind(kind, kind), build
+
+    return builtin(function)
+
+
+sqrt, floor, ceil, rint, absolute = map(_of_one, ("sqrt", "floor", "ceil", "rint", "fabs"))
+minimum, maximum = map(_choice, "<>")
+"""Of two values. If the first is not a number, they give the second."""
+
+
+@builtin
+def fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
+    """Return a × b + c, rounded once."""
+    kind = _floats(a, b, c)
+    return kind(*[kind] * 3), lambda context, builder, _, given: _call(builder, "fma", *given)
+
+
+@builtin
+def between(typing: Any, low: Any, high: Any, weight: Any) -> Any:
+    """Interpolate."""
+
+    def build(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        return _call(builder, "fma", builder.fsub(given[1], given[0]), given[2], given[0])
+
+    kind = _floats(low, high, weight)
+    return kind(*[kind] * 3), build
+
+
+@builtin
+def polynomial(typing: Any, x: Any, coefficients: Any) -> Any:
+    """Evaluate a tuple of coefficients by Horner's rule, highest power first."""
+
+    def build(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        each = zip(cgutils.unpack_tuple(builder, given[1]), coefficients, strict=True)
+        value, *others = (context.cast(builder, *coefficient, x) for coefficient in each)
+        for coefficient in others:
+            value = _call(builder, "fma", value, given[0], coefficient)
+        return value
+
+    return x(x, coefficients), build
 
 
 @inlined
-def between(low: float, high: float, weight: float) -> float:
-    """Interpolate float32 values."""
-    return fma(high - low, weight, low)
-
-
-@inlined
-def polynomial(x: float, coefficients: tuple[float, ...]) -> float:
-    """Evaluate by Horner's rule, highest power first."""
-    value = f32(coefficients[0])
-    for coefficient in coefficients[1:]:
-        value = fma(value, x, f32(coefficient))
-    return value
-
-
-@inlined
-def log(x: float) -> float:
-    """Return the logarithm of a positive float32, in a form that vectorises."""
-    bits = f32(x).view(np.int32)
-    exponent = np.int32(np.int32(bits - 0x3F3504F3) >> 23)
-    mantissa = np.int32(bits - (exponent << 23)).view(np.float32)  # from √½ to √2
-    s = (mantissa - f32(1)) / (mantissa + f32(1))
+def log(x: Lanes) -> Lanes:
+    """Return the logarithms of positive numbers."""
+    shifted = viewed(x, np.int32) + (0x3F800000 - 0x3F3504F3)
+    mantissa = viewed((shifted & 0x7FFFFF) + 0x3F3504F3, f32)  # from √½ to √2
+    s = (mantissa - 1) / (mantissa + 1)
     series = polynomial(s * s, (2 / 9, 2 / 7, 2 / 5, 2 / 3, 2.0))
-    return fma(f32(exponent), f32(0.6931471805599453), s * series)
+    return fma(lanes((shifted >> 23) - 127, f32), 0.6931471805599453, s * series)

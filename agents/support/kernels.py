@@ -10,6 +10,7 @@ from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.extending import register_jitable
 
 _OWN_IMPORT = re.compile(rb"^from (embryosim\.[\w.]+) import", re.MULTILINE)
 
@@ -37,9 +38,12 @@ class _KernelCache(FunctionCache):
             super().save_overload(*overload)
 
 
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
+
 def _compiler(**options: bool) -> Any:
     def compiled(function: Callable[..., Any]) -> Any:
-        dispatcher: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
+        dispatcher: Any = numba.njit(nogil=True, **_OPTIONS, **options)(function)
         with suppress(RuntimeError):  # no folder is writable, so each run compiles
             dispatcher._cache = _KernelCache(function)
         return dispatcher
@@ -49,7 +53,8 @@ def _compiler(**options: bool) -> Any:
 
 kernel = _compiler()
 """Rounds alike in a vector lane and in a loop's remainder, as a renderer needs."""
-inlined = _compiler(forceinline=True)
 fast = _compiler(fastmath=True)
 """Free to reorder sums, so a result may depend on its place in a loop."""
-fast_inlined = _compiler(fastmath=True, forceinline=True)
+inlined: Any = register_jitable(forceinline=True, **_OPTIONS)
+"""For a function that only kernels call. It compiles faster, as Python needs no way into it."""
+fast_inlined: Any = register_jitable(fastmath=True, forceinline=True, **_OPTIONS)

@@ -8,10 +8,11 @@ import numpy as np
 from embryosim.agents.support.images.reading import read_one_frame
 from embryosim.agents.support.kernels import kernel
 from embryosim.agents.support.region import Region
-from embryosim.renderers.arithmetic import f32, fma, u64
-from embryosim.renderers.camera.amplification import EXCESS_NOISE, amplify
+from embryosim.renderers.arithmetic import f32, fma, maximum, minimum, rint, u64
+from embryosim.renderers.camera.amplification import EXCESS_NOISE, amplified
 from embryosim.renderers.camera.grain import REACH, add_grain
 from embryosim.renderers.camera.poisson import poisson_quantiles
+from embryosim.renderers.lanes import LANES, lane_numbers, lanes, load, load_within, store, store_within
 from embryosim.renderers.randomness import (
     key,
     keyed_draws,
@@ -21,7 +22,7 @@ from embryosim.renderers.randomness import (
 )
 from embryosim.renderers.settings import CameraSettings
 
-_BATCH = 1024
+_BATCH = 512
 """Voxels that pass through the stages together, inside the first-level cache."""
 _BRIGHTEST = 1e7
 """Photons; keeps counts exact in float32."""
@@ -73,17 +74,16 @@ class Camera:
             light = light + self._dark_image[region.slices()[-self._dark_image.ndim :]]
         counts = np.empty(light.shape, np.uint16)
         _expose(
-            light.reshape(len(light), -1),
+            np.ascontiguousarray(light),
             *self._pixels(region),
             region.start,
-            light.shape[2],
             self.shape,
             stream,
             settings.noise,
             f32(EXCESS_NOISE[settings.detector] - 1),
             f32(settings.read_noise * settings.noise),
             ceiling,
-            counts.reshape(len(light), -1),
+            counts,
         )
         if self._grain is not None:
             floor = f32(settings.offset + settings.gain * settings.dark)
@@ -100,11 +100,14 @@ class Camera:
         return signal / np.sqrt(np.maximum(variance, 1e-12))
 
     def _pixels(self, region: Region) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return each pixel's dark current, gain and offset: the same in every slice and frame."""
+        """Return each pixel's dark current, gain and offset: the same in every slice and frame.
+
+        They are flat, with a lane's worth to spare.
+        """
         settings = self.settings
         _, rows, columns = region.slices()
         pixels = np.arange(rows.start, rows.stop)[:, None] * self.shape[2]
-        pixels = (pixels + np.arange(columns.start, columns.stop)).ravel()
+        pixels = np.append(pixels + np.arange(columns.start, columns.stop), [0] * LANES)
         dark, gain, offset = (
             np.full(len(pixels), value, np.float32)
             for value in (settings.dark, settings.gain, settings.offset)
@@ -126,7 +129,6 @@ def _expose(
     gain: np.ndarray,
     offset: np.ndarray,
     start: tuple[int, ...],
-    width: int,
     shape: tuple[int, ...],
     stream: int,
     shot_noise: bool,
@@ -135,33 +137,29 @@ def _expose(
     ceiling: float,
     counts: np.ndarray,
 ) -> None:
-    """`light` and `counts` are (slices, pixels), with the pixels in rows of `width`."""
-    bits = np.empty(_BATCH, np.uint64)
-    means, photons = np.zeros(_BATCH, np.float32), np.zeros(_BATCH, np.float32)
-    shot, read = np.zeros(_BATCH, np.float32), np.zeros(_BATCH, np.float32)
-    for z in range(light.shape[0]):
-        for first in range(0, light.shape[1], _BATCH):
-            n, done = min(_BATCH, light.shape[1] - first), 0
-            while done < n:
-                y, x = divmod(first + done, width)
-                voxel = ((start[0] + z) * shape[1] + start[1] + y) * shape[2] + start[2] + x
-                run = min(width - x, n - done)
-                for i in range(run):
-                    bits[u64(done + i)] = random_bits(stream, voxel + i)
-                done += run
-            for i in range(n):
-                shot[i], read[i] = uniform_pair(bits[i])
-            for i in range(n):
-                means[i] = min(light[z, u64(first + i)] + dark[u64(first + i)], f32(_BRIGHTEST))
+    """Lanes that pass the end of a row write counts that the next row replaces."""
+    depth, height, width = light.shape
+    bits, means = np.empty(_BATCH, u64), np.empty(_BATCH, f32)
+    shot, read, photons = np.empty(_BATCH, f32), np.empty(_BATCH, f32), np.empty(_BATCH, f32)
+    for row in range(depth * height):
+        z, y = divmod(row, height)
+        for x in range(0, width, _BATCH):
+            n, at, pixel = min(_BATCH, width - x), row * width + x, y * width + x
+            voxel = ((start[0] + z) * shape[1] + start[1] + y) * shape[2] + start[2] + x
+            for i in range(0, n, LANES):
+                own = random_bits(u64(stream), lanes(lane_numbers(), u64) + (voxel + i))
+                first, second = uniform_pair(own)
+                store(bits, i, own)
+                store(shot, i, first)
+                store(read, i, second)
+                mean = load_within(light, at + i) + load(dark, pixel + i)
+                store(means, i, minimum(mean, _BRIGHTEST))
             if shot_noise:
                 poisson_quantiles(means, shot, photons, n)
-                if excess > 0:
-                    amplify(photons, bits, excess, n)
-            else:
-                for i in range(n):
-                    photons[i] = means[i]
-            for i in range(n):
-                pixel = u64(first + i)
-                value = fma(photons[i], gain[pixel], offset[pixel])
-                value = np.rint(fma(normal_quantile(read[i]), read_noise, value))
-                counts[z, pixel] = np.int32(min(max(value, f32(0)), ceiling))
+            for i in range(0, n if shot_noise and excess > 0 else 0, LANES):
+                store(photons, i, amplified(load(photons, i), load(bits, i), excess))
+            detected = photons if shot_noise else means
+            for i in range(0, n, LANES):
+                value = fma(load(detected, i), load(gain, pixel + i), load(offset, pixel + i))
+                value = rint(fma(normal_quantile(load(read, i)), read_noise, value))
+                store_within(counts, at + i, minimum(maximum(value, 0), ceiling))

@@ -1,14 +1,18 @@
 """Separable Gaussian blur of one body's patch.
 
-The patch is laid out flat with zeros between its rows, so that each pass is one long loop.
+The patch is laid out flat with zeros between its rows, so that each pass is one long loop. Rows
+without light are left out, which changes no sum.
 """
 
 import numpy as np
 
 from embryosim.agents.support.kernels import inlined, kernel
-from embryosim.renderers.arithmetic import f32, fma, u64
+from embryosim.renderers.arithmetic import absolute, f32, fma, u64
+from embryosim.renderers.lanes import LANES, lanes, load, load_within, store, store_within, true_lanes, where, lane_numbers
 
 _TRUNCATE = 3.3
+_RUN = 4 * LANES
+"""Sums that are kept in registers together. Scratch arrays have as many elements to spare."""
 
 
 @inlined
@@ -18,7 +22,7 @@ def blur_radii(sigma: np.ndarray) -> tuple[int, int, int]:
     return int(z + 0.5), int(y + 0.5), int(x + 0.5)
 
 
-@kernel
+@inlined
 def _gaussian(sigma: float, radius: int) -> np.ndarray:
     weights, total = np.empty(2 * radius + 1, np.float32), 0.0
     for i in range(len(weights)):
@@ -41,21 +45,18 @@ def _correlate(
     count: int,
 ) -> None:
     """target[to + i] = Σ weights[tap] × source[at + i + tap × stride], over the range `taps`."""
-    for i in range(count):
-        target[u64(to + i)] = 0
-    tap, last = taps
-    while tap + 3 <= last:
-        a, b, c, here = weights[tap], weights[tap + 1], weights[tap + 2], at + tap * stride
-        for i in range(count):
-            total = fma(a, source[u64(here + i)], target[u64(to + i)])
-            total = fma(b, source[u64(here + stride + i)], total)
-            target[u64(to + i)] = fma(c, source[u64(here + 2 * stride + i)], total)
-        tap += 3
-    while tap < last:
-        a, here = weights[tap], at + tap * stride
-        for i in range(count):
-            target[u64(to + i)] = fma(a, source[u64(here + i)], target[u64(to + i)])
-        tap += 1
+    for i in range(0, count, _RUN):
+        a = b = c = d = lanes(0, f32)
+        for tap in range(taps[0], taps[1]):
+            weight, here = weights[u64(tap)], at + i + tap * stride
+            a = fma(weight, load(source, here), a)
+            b = fma(weight, load(source, here + LANES), b)
+            c = fma(weight, load(source, here + 2 * LANES), c)
+            d = fma(weight, load(source, here + 3 * LANES), d)
+        store(target, to + i, a)
+        store(target, to + i + LANES, b)
+        store(target, to + i + 2 * LANES, c)
+        store(target, to + i + 3 * LANES, d)
 
 
 @kernel
@@ -67,27 +68,47 @@ def add_blurred(
     along_z, along_y = _gaussian(sigma[0], rz), _gaussian(sigma[1], ry)
     along_x = _gaussian(sigma[2], rx)
     depth, height, width = patch.shape
-    top, bottom = max(start[1] - ry, 0), min(start[1] + height + ry, light.shape[1])
+    # Rows of the blurred patch count from `ry` above the patch, and these fall on `light`.
+    top, bottom = max(ry - start[1], 0), min(light.shape[1] + ry - start[1], height + 2 * ry)
     left, right = max(start[2] - rx, 0), min(start[2] + width + rx, light.shape[2])
     if top >= bottom or left >= right:
         return
     pitch = width + 2 * rx
-    area = (bottom - top) * pitch
-    rows = np.zeros(height * pitch + 2 * rx, np.float32)
-    padded = np.zeros((height + 4 * ry) * pitch, np.float32)
-    planes, plane = np.empty(depth * area, np.float32), np.empty(area, np.float32)
+    area = (bottom - top) * pitch + _RUN
+    rows = np.zeros(height * pitch + 2 * rx + _RUN, f32)
+    padded, planes = np.zeros((height + 4 * ry) * pitch + _RUN, f32), np.zeros(depth * area, f32)
+    firsts, stops, plane = np.empty(depth, np.int64), np.empty(depth, np.int64), np.empty(area, f32)
+    low, high = 0, 0
     for k in range(depth):
+        for i in range((2 * ry + low) * pitch, (2 * ry + high) * pitch):
+            padded[u64(i)] = 0
+        low, high = height, 0
         for j in range(height):
-            for i in range(width):
-                rows[u64(j * pitch + 2 * rx + i)] = patch[k, j, i]
-        _correlate(rows, 0, 1, along_x, (0, 2 * rx + 1), padded, 2 * ry * pitch, height * pitch)
-        first = (top - start[1] + ry) * pitch
-        _correlate(padded, first, pitch, along_y, (0, 2 * ry + 1), planes, k * area, area)
+            lit = 0
+            for i in range(0, width, LANES):
+                values = load_within(patch, (k * height + j) * width + i)
+                values = where(lane_numbers() < width - i, values, 0)
+                store(rows, j * pitch + 2 * rx + i, values)
+                lit |= true_lanes(absolute(values) > 0)
+            if lit:
+                low, high = min(low, j), j + 1
+        first, stop = max(low, top), min(high + 2 * ry, bottom)
+        firsts[k], stops[k] = (first, stop) if high else (bottom, top)
+        if high:
+            at, count = low * pitch, (high - low) * pitch
+            _correlate(rows, at, 1, along_x, (0, 2 * rx + 1), padded, at + 2 * ry * pitch, count)
+            to, count = k * area + (first - top) * pitch, (stop - first) * pitch
+            _correlate(padded, first * pitch, pitch, along_y, (0, 2 * ry + 1), planes, to, count)
     for z in range(max(start[0] - rz, 0), min(start[0] + depth + rz, light.shape[0])):
-        lowest = z - start[0] - rz
+        lowest, first, stop = z - start[0] - rz, bottom, top
         taps = max(0, -lowest), min(2 * rz + 1, depth - lowest)
-        _correlate(planes, lowest * area, area, along_z, taps, plane, 0, area)
-        for y in range(top, bottom):
-            at = (y - top) * pitch + left - start[2] + rx
-            for i in range(right - left):
-                light[u64(z), u64(y), u64(left + i)] += f32(plane[u64(at + i)])
+        for k in range(lowest + taps[0], lowest + taps[1]):
+            first, stop = min(first, firsts[k]), max(stop, stops[k])
+        at = lowest * area + (first - top) * pitch
+        _correlate(planes, at, area, along_z, taps, plane, 0, (stop - first) * pitch)
+        for j in range(first, stop):
+            at = (j - first) * pitch + left - start[2] + rx
+            to = (z * light.shape[1] + start[1] - ry + j) * light.shape[2] + left
+            for i in range(0, right - left, LANES):
+                values = where(lane_numbers() < right - left - i, load(plane, at + i), 0)
+                store_within(light, to + i, load_within(light, to + i) + values)

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from embryosim.agents.support.kernels import inlined, kernel
+from embryosim.agents.support.kernels import inlined
 from embryosim.renderers.arithmetic import f32
+from embryosim.renderers.lanes import LANES, load_within, store_within
 from embryosim.renderers.randomness import key
 from embryosim.renderers.scene.views import View
 from embryosim.renderers.settings import OpticsSettings
@@ -48,14 +49,18 @@ def lighting(illumination: Illumination, z: int, y: int, shadow: float) -> float
     return factor
 
 
-@kernel
-def illuminate(
+@inlined
+def illuminated(
     patch: np.ndarray, start: tuple[int, ...], body: Any, illumination: Illumination
-) -> None:
-    """Multiply the body's patch by its transmission and by each row's lighting."""
-    for k in range(patch.shape[0]):
-        for j in range(patch.shape[1]):
+) -> np.ndarray:
+    """Return the body's patch times its transmission and each row's lighting."""
+    depth, height, width = patch.shape
+    lit = np.empty((depth, height, width), f32)
+    for k in range(depth):
+        for j in range(height):
             factor = lighting(illumination, start[0] + k, start[1] + j, body["shadow"])
             factor *= body["transmission"]
-            for i in range(patch.shape[2]):
-                patch[k, j, i] *= factor
+            at = (k * height + j) * width
+            for i in range(0, width, LANES):
+                store_within(lit, at + i, load_within(patch, at + i) * factor)
+    return lit

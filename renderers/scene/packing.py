@@ -11,7 +11,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from embryosim.agents.support.kernels import inlined, kernel
-from embryosim.renderers.arithmetic import f32, fma
+from embryosim.renderers.arithmetic import absolute, f32, fma, maximum
 
 NEIGHBOURS = 20
 MOST_SWELLING = 1.5
@@ -81,8 +81,8 @@ def even_directions(count: int, *, planar: bool) -> np.ndarray:
 @inlined
 def rounded_maximum(a: float, b: float) -> float:
     """Return the larger of two levels, or a little more where they are within `ROUNDING`."""
-    nearness = max(f32(ROUNDING) - abs(a - b), f32(0))
-    return fma(nearness * nearness, f32(0.25 / ROUNDING), max(a, b))
+    nearness = maximum(f32(ROUNDING) - absolute(a - b), 0)
+    return fma(nearness * nearness, 0.25 / ROUNDING, maximum(a, b))
 
 
 def swelling(axes: np.ndarray, walls: Walls, *, planar: bool) -> tuple[np.ndarray, np.ndarray]:

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from embryosim.agents.support.kernels import inlined, kernel
-from embryosim.renderers.arithmetic import f32, u64
+from embryosim.renderers.arithmetic import f32, minimum, rint
+from embryosim.renderers.lanes import LANES, lane_numbers, lanes, load_within, lowest_bit, store_within, true_lanes, where
 from embryosim.renderers.optics.blur import add_blurred, blur_radii
-from embryosim.renderers.optics.illumination import Illumination, illuminate
+from embryosim.renderers.optics.illumination import Illumination, illuminated
 from embryosim.renderers.scene.bodies import clipped_box
 from embryosim.renderers.scene.sampling import sample_nucleus
 from embryosim.renderers.videos.atlas import Atlas
@@ -41,27 +42,27 @@ def patch_box(body: Any, canvas: Canvas) -> tuple[tuple[int, ...], tuple[int, ..
 
 
 @inlined
-def _distance(body: Any, z: int, y: int, x: int) -> float:
+def _distance(body: Any, voxel: tuple[int, ...]) -> float:
     """Return the squared distance from the body's centre, in its semi-axes."""
-    total, m, centre = 0.0, body["to_own"], body["centre"]
+    (z, y, x), total, m, centre = voxel, 0.0, body["to_own"], body["centre"]
     for i in range(3):
         along = m[i, 0] * (z - centre[0]) + m[i, 1] * (y - centre[1]) + m[i, 2] * (x - centre[2])
         total += along * along
     return total
 
 
-@kernel
-def _owner(bodies: np.ndarray, claimant: int, label: int, z: int, y: int, x: int) -> int:
+@inlined
+def _owner(bodies: np.ndarray, claimant: int, label: int, voxel: tuple[int, ...]) -> int:
     """Give a voxel that two bodies share to the one that it lies deeper in."""
-    rival, last = 0, claimant  # bodies come in the order of their labels
+    rival, last = 0, len(bodies) - 1  # bodies come in the order of their labels
     while rival < last:
         middle = (rival + last) // 2
         rival, last = (middle + 1, last) if bodies[middle]["label"] < label else (rival, middle)
-    deeper = _distance(bodies[claimant], z, y, x) < _distance(bodies[rival], z, y, x)
-    return bodies[claimant]["label"] if deeper else label
+    own, other = _distance(bodies[claimant], voxel), _distance(bodies[rival], voxel)
+    return bodies[claimant]["label"] if (own, claimant) < (other, rival) else label
 
 
-@kernel
+@inlined
 def deposit(
     bodies: np.ndarray,
     n: int,
@@ -74,25 +75,33 @@ def deposit(
     """Put the patch of body `n`, whose first voxel lies at `start`, on the canvas."""
     raw, labels, label = canvas.raw, canvas.labels, bodies[n]["label"]
     dz, dy, dx = start[0] - canvas.start[0], start[1] - canvas.start[1], start[2] - canvas.start[2]
-    low, high = max(0, -dx), min(values.shape[2], canvas.stop[2] - start[2])
+    height, width = canvas.stop[1] - canvas.start[1], canvas.stop[2] - canvas.start[2]
+    low, high = max(0, -dx), min(values.shape[2], width - dx)
     for k in range(max(0, -dz), min(values.shape[0], canvas.stop[0] - start[0])):
-        for j in range(max(0, -dy), min(values.shape[1], canvas.stop[1] - start[1])):
-            z, y = u64(k + dz), u64(j + dy)
-            for i in range(low, high if raw.size else low):
-                total = f32(raw[z, y, u64(i + dx)]) + np.rint(values[u64(k), u64(j), u64(i)])
-                raw[z, y, u64(i + dx)] = np.int32(min(total, f32(65_535)))
-            for i in range(low, high if labels.size and label else low):
-                if levels[u64(k), u64(j), u64(i)] < 1:
-                    owner, held = label, labels[z, y, u64(i + dx)]
-                    if held:
-                        owner = _owner(bodies, n, held, start[0] + k, start[1] + j, start[2] + i)
-                    labels[z, y, u64(i + dx)] = owner
+        for j in range(max(0, -dy), min(values.shape[1], height - dy)):
+            for i in range(low, high, LANES):
+                at, in_row = (k * values.shape[1] + j) * values.shape[2] + i, lane_numbers() < high - i
+                to = ((k + dz) * height + j + dy) * width + i + dx
+                value = where(in_row, load_within(values, at), 0)
+                if raw.size and true_lanes(value > 0):
+                    total = lanes(load_within(raw, to), f32) + rint(value)
+                    store_within(raw, to, minimum(total, 65_535))
+                inside = in_row & (load_within(levels, at) < 1)
+                if labels.size and label and true_lanes(inside):
+                    held = load_within(labels, to)
+                    store_within(labels, to, where(inside & (held == 0), label, held))
+                    shared = true_lanes(inside) & ~true_lanes(held == 0)
+                    while shared:
+                        x, shared = i + lowest_bit(shared), shared & (shared - 1)
+                        voxel = k + dz, j + dy, x + dx
+                        place = start[0] + k, start[1] + j, start[2] + x
+                        labels[voxel] = _owner(bodies, n, labels[voxel], place)
     if canvas.light.size:
-        illuminate(values, start, bodies[n], illumination)
-        add_blurred(values, (dz, dy, dx), bodies[n]["sigma"], canvas.light)
+        lit = illuminated(values, start, bodies[n], illumination)
+        add_blurred(lit, (dz, dy, dx), bodies[n]["sigma"], canvas.light)
 
 
-@kernel
+@inlined
 def reserve_anchors(bodies: np.ndarray, canvas: Canvas) -> None:
     """Give each labelled body its reserved voxel, whatever else covers it."""
     labels, start = canvas.labels, canvas.start
@@ -104,12 +113,19 @@ def reserve_anchors(bodies: np.ndarray, canvas: Canvas) -> None:
             labels[z, y, x] = bodies[n]["label"]
 
 
-@kernel
 def paint_nuclei(
     bodies: np.ndarray, atlas: Atlas, canvas: Canvas, illumination: Illumination
 ) -> None:
     """Paint all that reach the canvas. `bodies` are in the order of their labels."""
-    for n in range(len(bodies)):
+    order = np.argsort(bodies["video"].astype(np.uint16), kind="stable")  # keeps a video in cache
+    _paint_in_order(bodies, order, atlas, canvas, illumination)
+
+
+@kernel
+def _paint_in_order(
+    bodies: np.ndarray, order: np.ndarray, atlas: Atlas, canvas: Canvas, illumination: Illumination
+) -> None:
+    for n in order:
         start, shape = patch_box(bodies[n], canvas)
         if min(shape) > 0:
             values, levels = np.empty(shape, np.float32), np.empty(shape, np.float32)

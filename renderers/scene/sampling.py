@@ -1,26 +1,27 @@
 """Sample a nucleus's video at voxels.
 
-Voxels within the body's reach are gathered in batches of one size. Each step is then a plain loop
-over a batch, which the compiler turns into vector instructions.
+The voxels of a slice that lie within the body's reach are listed row after row, so that no lanes
+are wasted on the ends of short rows. Each step is then a short loop over a batch of that list.
 """
 
+import math
 from typing import Any
 
 import numpy as np
 
 from embryosim.agents.support.kernels import inlined, kernel
-from embryosim.renderers.arithmetic import between, f32, fma, u64
+from embryosim.renderers.arithmetic import between, f32, floor, fma, maximum, minimum, sqrt
+from embryosim.renderers.lanes import LANES, Lanes, gather, lane_numbers, lanes, load, store, store_within, where
 from embryosim.renderers.scene.packing import rounded_maximum
 from embryosim.renderers.videos.atlas import LEVEL_FLOOR, LEVEL_STEP, TEXTURE_STEP, Atlas
 from embryosim.renderers.videos.cubes import EXTENT
 
-_BATCH = 64
-# Where each quantity of a batch starts in the float scratch array, and in the integer one.
-_Z, _Y, _X, _A, _B, _C, _WIDTH, _LEAST, _TEXTURE, _LEVEL, _TOTAL, _MEAN, _LOWEST, _FLOATS = range(
-    0, 14 * _BATCH, _BATCH
+Triple = tuple[Any, Any, Any]
+_BATCH = 256
+# Where each quantity of a batch starts in the scratch array.
+_A, _B, _C, _WIDTH, _BEYOND, _TEXTURE, _LEVEL, _TOTAL, _MEAN, _LOWEST, _SCRATCH = range(
+    0, 11 * _BATCH, _BATCH
 )
-_VOXEL, _TEXEL, _CORNERS = range(0, 3 * _BATCH, _BATCH)
-_INTEGERS = _CORNERS + 4 * _BATCH
 _RIM_MEAN = (0.4, 0.53)
 """The mean of a rim's profile over a disc and over a ball."""
 _THIN = 3
@@ -35,26 +36,36 @@ def sample_nucleus(
 
     A voxel belongs to the body where its level is below 1.
     """
-    floats, integers = np.zeros(_FLOATS, np.float32), np.zeros(_INTEGERS, np.int32)
-    flat_values, flat_levels = values.reshape(-1), levels.reshape(-1)
-    for i in range(len(flat_values)):
-        flat_values[i], flat_levels[i] = 0, 2
-    depth, height, width = values.shape
-    count, centre = 0, body["centre"]
+    (depth, height, width), centre = values.shape, body["centre"]
+    scratch, texels = np.empty(_SCRATCH, f32), np.empty(_BATCH, np.uint32)
+    ys, xs = np.zeros(height * width + LANES, f32), np.zeros(height * width + LANES, f32)
+    firsts, counts = np.empty(height, np.int64), np.empty(height, np.int64)
+    columns = np.zeros(width + LANES, f32)
+    for i in range(width):
+        columns[i] = start[2] + i - centre[2]
+    for i in range(0, values.size, LANES):
+        store_within(values, i, 0)
+        store_within(levels, i, 2)
     for k in range(depth):
+        z, listed = start[0] + k - centre[0], 0
         for j in range(height):
-            z, y, x = start[0] + k - centre[0], start[1] + j - centre[1], centre[2]
+            y = start[1] + j - centre[1]
             low, high = _chord(body, z, y)
-            first = max(int(np.ceil(x + low)) - start[2], 0)
-            for i in range(first, min(int(np.floor(x + high)) + 1 - start[2], width)):
-                floats[u64(_Z + count)], floats[u64(_Y + count)] = z, y
-                floats[u64(_X + count)] = start[2] + i - x
-                integers[u64(_VOXEL + count)] = (k * height + j) * width + i
-                count += 1
-                if count == _BATCH:
-                    _sample_batch(body, atlas, floats, integers, count, flat_values, flat_levels)
-                    count = 0
-    _sample_batch(body, atlas, floats, integers, count, flat_values, flat_levels)
+            firsts[j] = max(math.ceil(centre[2] + low) - start[2], 0)
+            counts[j] = max(min(math.floor(centre[2] + high) + 1 - start[2], width) - firsts[j], 0)
+            for i in range(0, counts[j], LANES):
+                store(ys, listed + i, y)
+                store(xs, listed + i, load(columns, firsts[j] + i))
+            listed += counts[j]
+        for i in range(0, listed, _BATCH):
+            _sample_batch(body, atlas, (f32(z), ys[i:], xs[i:]), min(listed - i, _BATCH), scratch, texels)
+        listed = 0
+        for j in range(height):
+            for i in range(0, counts[j], LANES):
+                at, in_row = (k * height + j) * width + firsts[j] + i, lane_numbers() < counts[j] - i
+                store_within(values, at, where(in_row, load(ys, listed + i), 0))
+                store_within(levels, at, where(in_row, load(xs, listed + i), 2))
+            listed += counts[j]
 
 
 @inlined
@@ -81,94 +92,59 @@ def _chord(body: Any, z: float, y: float) -> tuple[float, float]:
     return low, high
 
 
-@kernel
+@inlined
 def _sample_batch(
-    body: Any,
-    atlas: Atlas,
-    floats: np.ndarray,
-    integers: np.ndarray,
-    count: int,
-    values: np.ndarray,
-    levels: np.ndarray,
+    body: Any, atlas: Atlas, voxels: Triple, count: int, scratch: np.ndarray, texels: np.ndarray
 ) -> None:
-    """Average the samples within each of the batch's voxels, and store the first `count`."""
-    samples, grid = body["samples"], atlas.grids[body["resolution"]]
-    steps = f32(1 / samples[0]), f32(1 / samples[1]), f32(1 / samples[2])
-    weight, rim = steps[0] * steps[1] * steps[2], body["rim"]
-    rim_mean = f32(_RIM_MEAN[int(body["half"][0] > 0)])
-    for i in range(_BATCH):
-        floats[_TOTAL + i], floats[_MEAN + i], floats[_LOWEST + i] = 0, 0, 2
-    for p, q, r in np.ndindex(samples[0], samples[1], samples[2]):
-        shift = (
-            fma(f32(p + 0.5), steps[0], f32(-0.5)),
-            fma(f32(q + 0.5), steps[1], f32(-0.5)),
-            fma(f32(r + 0.5), steps[2], f32(-0.5)),
-        )
-        _locate(body, grid, shift, steps, floats, integers)
-        _blend(body, atlas.texels, grid, floats, integers)
-        _press(body, shift, floats)
-        for i in range(_BATCH):
-            level = floats[_LEVEL + i]
-            floats[_MEAN + i] = fma(level, weight, floats[_MEAN + i])
-            floats[_LOWEST + i] = min(floats[_LOWEST + i], level)
-            cover = min(max(f32(0.5) + (f32(1) - level) / floats[_WIDTH + i], f32(0)), f32(1))
-            outer = min(max(fma(level, f32(2.5), f32(-1.25)), f32(0)), f32(1))
-            cover *= fma(rim * f32(1.4), outer * outer - rim_mean, f32(1))
-            floats[_TOTAL + i] = fma(floats[_TEXTURE + i], cover, floats[_TOTAL + i])
+    """Average the samples within `count` voxels, which lie at offsets z, ys, xs from the centre.
+
+    Their values replace the ys, and their levels the xs.
+    """
+    (z, ys, xs), samples, grid = voxels, body["samples"], atlas.grids[body["resolution"]]
+    steps = f32(1) / f32(samples[0]), f32(1) / f32(samples[1]), f32(1) / f32(samples[2])
+    weight, rim = steps[0] * steps[1] * steps[2], body["rim"] * f32(1.4)
+    rim_mean = _RIM_MEAN[1] if body["half"][0] > 0 else _RIM_MEAN[0]
+    for i in range(0, count, LANES):
+        store(scratch, _TOTAL + i, 0)
+        store(scratch, _MEAN + i, 0)
+        store(scratch, _LOWEST + i, 2)
+    for sample in range(samples[0] * samples[1] * samples[2]):
+        p, rest = divmod(sample, samples[1] * samples[2])
+        q, r = divmod(rest, samples[2])
+        shift = fma(p + 0.5, steps[0], -0.5), fma(q + 0.5, steps[1], -0.5), fma(r + 0.5, steps[2], -0.5)
+        _locate(body, grid, voxels, count, shift, steps, scratch, texels)
+        _blend(body, atlas.texels, grid, count, scratch, texels)
+        for w in range(body["wall_count"]):
+            normal = body["walls"][w, 0], body["walls"][w, 1], body["walls"][w, 2]
+            rest_of_level = body["walls"][w, 3] + _dot(normal, shift)
+            for i in range(0, count, LANES):
+                level = _dot(normal, (z, load(ys, i), load(xs, i))) + rest_of_level
+                store(scratch, _LEVEL + i, rounded_maximum(load(scratch, _LEVEL + i), level))
+        for i in range(0, count, LANES):
+            level = load(scratch, _LEVEL + i)
+            store(scratch, _MEAN + i, fma(level, weight, load(scratch, _MEAN + i)))
+            store(scratch, _LOWEST + i, minimum(load(scratch, _LOWEST + i), level))
+            cover = minimum(maximum(0.5 + (1 - level) / load(scratch, _WIDTH + i), 0), 1)
+            outer = minimum(maximum(fma(level, 2.5, -1.25), 0), 1)
+            cover *= fma(rim, outer * outer - rim_mean, 1)
+            total = fma(load(scratch, _TEXTURE + i), cover, load(scratch, _TOTAL + i))
+            store(scratch, _TOTAL + i, total)
     scale = body["photons"] * weight * f32(TEXTURE_STEP)
-    chosen = _LOWEST if samples[0] > _THIN else _MEAN
-    for i in range(count):
-        voxel = u64(integers[_VOXEL + i])
-        values[voxel], levels[voxel] = floats[_TOTAL + i] * scale, floats[u64(chosen + i)]
-
-
-@inlined
-def _blend(
-    body: Any, texels: np.ndarray, grid: np.ndarray, floats: np.ndarray, integers: np.ndarray
-) -> None:
-    """Read each sample's level and texture from the body's video, and mix in its overlays."""
-    _fetch(texels, body["video"], grid, integers)
-    for i in range(_BATCH):
-        floats[_LEVEL + i] = _interpolate(floats, integers, i, 0)
-        floats[_TEXTURE + i] = _interpolate(floats, integers, i, 16)
-    for overlay in range(2):
-        outline, pattern = body["overlay_levels"][overlay], body["overlay_textures"][overlay]
-        if outline > 0 or pattern > 0:
-            _fetch(texels, body["overlays"][overlay], grid, integers)
-            for i in range(_BATCH):
-                level = _interpolate(floats, integers, i, 0)
-                floats[_LEVEL + i] = between(floats[_LEVEL + i], level, outline)
-                texture = _interpolate(floats, integers, i, 16)
-                floats[_TEXTURE + i] = between(floats[_TEXTURE + i], texture, pattern)
-        if overlay == 0 and body["contrast"] != 1:  # chromosomes and fragments keep their own
-            for i in range(_BATCH):
-                texture = between(f32(1 / TEXTURE_STEP), floats[_TEXTURE + i], body["contrast"])
-                floats[_TEXTURE + i] = max(texture, f32(0))
-    for i in range(_BATCH):
-        level = fma(floats[_LEVEL + i], f32(LEVEL_STEP), f32(LEVEL_FLOOR))
-        floats[_LEVEL + i] = max(level, floats[_LEAST + i])
-
-
-@inlined
-def _press(body: Any, shift: tuple[float, ...], floats: np.ndarray) -> None:
-    """Raise each sample's level to that of the body's walls."""
-    for w in range(body["wall_count"]):
-        wall = body["walls"][w]
-        normal = wall[0], wall[1], wall[2]
-        rest = wall[3] + _dot(normal, shift)
-        for i in range(_BATCH):
-            level = _dot(normal, (floats[_Z + i], floats[_Y + i], floats[_X + i])) + rest
-            floats[_LEVEL + i] = rounded_maximum(floats[_LEVEL + i], level)
+    for i in range(0, count, LANES):
+        store(ys, i, load(scratch, _TOTAL + i) * scale)
+        store(xs, i, load(scratch, (_LOWEST if samples[0] > _THIN else _MEAN) + i))
 
 
 @inlined
 def _locate(
     body: Any,
     grid: np.ndarray,
-    shift: tuple[float, ...],
-    steps: tuple[float, ...],
-    floats: np.ndarray,
-    integers: np.ndarray,
+    voxels: Triple,
+    count: int,
+    shift: Triple,
+    steps: Triple,
+    scratch: np.ndarray,
+    texels: np.ndarray,
 ) -> None:
     """Find each sample among the texels, and the width over which the outline is softened there.
 
@@ -179,62 +155,73 @@ def _locate(
     row_w, bend_u, bend_v, bend_w = (m[2, 0], m[2, 1], m[2, 2]), bend[0], bend[1], bend[2]
     slice_step = steps[0] if body["half"][0] > 0 else f32(0)
     shrink, soft = f32(1) / body["outline"], body["softness"] * body["softness"]
-    side_a, side_b, side_c = f32(grid[1]), f32(grid[2]), f32(grid[3])
-    for i in range(_BATCH):
-        offset = floats[_Z + i] + shift[0], floats[_Y + i] + shift[1], floats[_X + i] + shift[2]
-        own = u, v, w = _dot(row_u, offset), _dot(row_v, offset), _dot(row_w, offset)
-        a, floats[_A + i] = _texel(fma(bend_u, v * v - w * w, u), side_a)
-        b, floats[_B + i] = _texel(fma(bend_v, u * u - f32(0.2), v), side_b)
-        c, floats[_C + i] = _texel(fma(bend_w, u * v, w), side_c)
-        integers[_TEXEL + i] = np.int32(fma(fma(a, side_b, b), side_c, c))
-        across = (
-            _dot((row_u[0], row_v[0], row_w[0]), own) * slice_step,
-            _dot((row_u[1], row_v[1], row_w[1]), own) * steps[1],
-            _dot((row_u[2], row_v[2], row_w[2]), own) * steps[2],
-        )
-        distance = np.sqrt(_dot(own, own)) + f32(1e-6)
-        floats[_WIDTH + i] = (
-            np.sqrt(_dot(across, across) + fma(soft, distance * distance, f32(1e-18))) / distance
-        )
-        floats[_LEAST + i] = distance * shrink  # a level for samples beyond the library's cube
+    (z, ys, xs), side_a, side_b, side_c = voxels, f32(grid[1]), f32(grid[2]), f32(grid[3])
+    for i in range(0, count, LANES):
+        offset = z + shift[0], load(ys, i) + shift[1], load(xs, i) + shift[2]
+        u, v, w = _dot(row_u, offset), _dot(row_v, offset), _dot(row_w, offset)
+        a = _place(fma(bend_u, v * v - w * w, u), side_a)
+        b = _place(fma(bend_v, u * u - 0.2, v), side_b)
+        c = _place(fma(bend_w, u * v, w), side_c)
+        store(texels, i, fma(fma(floor(a), side_b, floor(b)), side_c, floor(c)))
+        store(scratch, _A + i, a - floor(a))
+        store(scratch, _B + i, b - floor(b))
+        store(scratch, _C + i, c - floor(c))
+        along_z = _dot((row_u[0], row_v[0], row_w[0]), (u, v, w)) * slice_step
+        along_y = _dot((row_u[1], row_v[1], row_w[1]), (u, v, w)) * steps[1]
+        along_x = _dot((row_u[2], row_v[2], row_w[2]), (u, v, w)) * steps[2]
+        across = fma(along_x, along_x, fma(along_y, along_y, along_z * along_z))
+        distance = sqrt(fma(w, w, fma(v, v, u * u))) + 1e-6
+        store(scratch, _WIDTH + i, sqrt(across + fma(soft, distance * distance, 1e-18)) / distance)
+        store(scratch, _BEYOND + i, distance * shrink)  # a level for samples beyond the cube
 
 
 @inlined
-def _fetch(texels: np.ndarray, video: int, grid: np.ndarray, integers: np.ndarray) -> None:
-    """Read four words for each sample; each holds two of the eight texels around it."""
-    first, line, plane = grid[0], grid[3], grid[2] * grid[3]
-    for i in range(_BATCH):
-        at = first + integers[_TEXEL + i]
-        integers[_CORNERS + i] = texels[u64(video), u64(at)]
-        integers[_CORNERS + _BATCH + i] = texels[u64(video), u64(at + line)]
-        integers[_CORNERS + 2 * _BATCH + i] = texels[u64(video), u64(at + plane)]
-        integers[_CORNERS + 3 * _BATCH + i] = texels[u64(video), u64(at + plane + line)]
+def _blend(
+    body: Any, cubes: np.ndarray, grid: np.ndarray, count: int, scratch: np.ndarray, texels: np.ndarray
+) -> None:
+    """Read each sample's level and texture from the body's video, and mix in its overlays."""
+    line, plane, contrast = grid[3], grid[2] * grid[3], body["contrast"]
+    for layer in range(-1, 2):
+        cube, outline, pattern = body["video"], f32(1), f32(1)
+        if layer >= 0:
+            cube = body["overlays"][layer]
+            outline, pattern = body["overlay_levels"][layer], body["overlay_textures"][layer]
+        first = cube * cubes.shape[1] + grid[0]
+        for i in range(0, count if outline > 0 or pattern > 0 else 0, LANES):
+            a, b, c = load(scratch, _A + i), load(scratch, _B + i), load(scratch, _C + i)
+            near = _square(gather(cubes, first, texels, i), gather(cubes, first + line, texels, i), b, c)
+            behind = first + plane
+            far = _square(gather(cubes, behind, texels, i), gather(cubes, behind + line, texels, i), b, c)
+            level, texture = between(near[0], far[0], a), between(near[1], far[1], a)
+            if layer >= 0:
+                level = between(load(scratch, _LEVEL + i), level, outline)
+                texture = between(load(scratch, _TEXTURE + i), texture, pattern)
+            store(scratch, _LEVEL + i, level)
+            store(scratch, _TEXTURE + i, texture)
+        # Chromosomes and fragments, which are the last layer, keep their own contrast.
+        for i in range(0, count if layer == 0 and contrast != 1 else 0, LANES):
+            texture = between(1 / TEXTURE_STEP, load(scratch, _TEXTURE + i), contrast)
+            store(scratch, _TEXTURE + i, maximum(texture, 0))
+    for i in range(0, count, LANES):
+        level = fma(load(scratch, _LEVEL + i), LEVEL_STEP, LEVEL_FLOOR)
+        store(scratch, _LEVEL + i, maximum(level, load(scratch, _BEYOND + i)))
 
 
 @inlined
-def _interpolate(floats: np.ndarray, integers: np.ndarray, i: int, bit: int) -> float:
-    """Return sample `i` of the quantity whose two bytes start at `bit` of each word."""
-    a, b, c, at = floats[_A + i], floats[_B + i], floats[_C + i], _CORNERS + i
-    near = between(_pair(integers[at], bit, c), _pair(integers[at + _BATCH], bit, c), b)
-    at += 2 * _BATCH
-    far = between(_pair(integers[at], bit, c), _pair(integers[at + _BATCH], bit, c), b)
-    return between(near, far, a)
+def _square(low: Lanes, high: Lanes, b: Lanes, c: Lanes) -> tuple[Lanes, Lanes]:
+    """Interpolate the level and the texture of four texels, of which each word holds two."""
+    level = between(between(low & 255, low >> 8 & 255, c), between(high & 255, high >> 8 & 255, c), b)
+    return level, between(between(low >> 16 & 255, low >> 24, c), between(high >> 16 & 255, high >> 24, c), b)
 
 
 @inlined
-def _pair(word: int, bit: int, weight: float) -> float:
-    return between(f32(np.int32(word >> bit & 255)), f32(np.int32(word >> bit + 8 & 255)), weight)
-
-
-@inlined
-def _texel(coordinate: float, side: float) -> tuple[float, float]:
-    """Return the texel before `coordinate`, and how far that lies towards the next."""
+def _place(coordinate: Lanes, side: float) -> Lanes:
+    """Return where `coordinate` lies among `side` texels."""
     place = fma(coordinate, side * f32(0.5 / EXTENT), f32(0.5) * (side - f32(1)))
-    place = place if place > 0 else f32(0)
-    place = min(place, side - f32(1.001))
-    return np.floor(place), place - np.floor(place)
+    return minimum(maximum(place, 0), side - f32(1.001))
 
 
 @inlined
-def _dot(a: tuple[float, ...], b: tuple[float, ...]) -> float:
+def _dot(a: Triple, b: Triple) -> Any:
     return fma(a[2], b[2], fma(a[1], b[1], a[0] * b[0]))
+
