@@ -12,7 +12,16 @@ from numba import types
 from numba.core import cgutils
 
 from embryosim.agents.support.kernels import inlined
-from embryosim.renderers.lanes import FLOATS, LANES, Lanes, LanesType, builtin, common_type, lanes, viewed
+from embryosim.renderers.lanes import (
+    FLOATS,
+    LANES,
+    Lanes,
+    LanesType,
+    builtin,
+    common_type,
+    lanes,
+    viewed,
+)
 
 f32: Any = np.float32
 u64: Any = np.uint64

@@ -1,7 +1,7 @@
 """One frame in one view, ready to render any region: scene, then optics, then camera."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -103,10 +103,7 @@ class Exposure:
         for glow in self.glows if light and channel == "nuclei" else ():
             glow.add_to(canvas.light, region, self.illumination)
         if light and self.convolution:
-            self.convolution.add_to(
-                canvas.light, region, lambda tile: self._unblurred(tile, channel)
-            )
-            self._paint(canvas._replace(light=canvas.light[:0].copy()), channel)
+            self.convolution.add_to(canvas.light, region, partial(self._unblurred, canvas, channel))
         else:
             self._paint(canvas, channel)
         if raw and self.raw_glows and channel == "nuclei":
@@ -127,10 +124,17 @@ class Exposure:
         arrays = blank(raw, np.uint16), blank(labels, self.label_type), blank(light, np.float32)
         return Canvas(region.start, region.stop, *arrays)
 
-    def _unblurred(self, region: Region, channel: Channel) -> np.ndarray:
-        canvas = self._canvas(region, raw=False, labels=False, light=True)
-        self._paint(canvas, channel)
-        return canvas.light
+    def _unblurred(
+        self, canvas: Canvas, channel: Channel, around: Region, part: Region
+    ) -> np.ndarray:
+        """Return the light `around` a part of the canvas, and paint that part's truth too."""
+        wider = self._canvas(
+            around, raw=canvas.raw.size > 0, labels=canvas.labels.size > 0, light=True
+        )
+        self._paint(wider, channel)
+        for truth, painted in ((canvas.raw, wider.raw), (canvas.labels, wider.labels)):
+            truth[part.slices(canvas.start)] = painted[part.slices(around.start)]
+        return wider.light
 
     def _paint(self, canvas: Canvas, channel: Channel) -> None:
         if not (canvas.raw.size or canvas.labels.size or canvas.light.size):

@@ -226,7 +226,9 @@ def gather(typing: Any, array: Any, first: Any, indices: Any, at: Any) -> Any:
 
     def build(context: Any, builder: Any, signature: Any, given: Any) -> Any:
         data = builder.gep(context.make_array(array)(context, builder, given[0]).data, [given[1]])
-        places = builder.gep(context.make_array(indices)(context, builder, given[2]).data, [given[3]])
+        places = builder.gep(
+            context.make_array(indices)(context, builder, given[2]).data, [given[3]]
+        )
         values = context.get_value_type(signature.return_type)(ir.Undefined)
         for lane in _NUMBERS.constant:
             index = builder.zext(builder.load(builder.gep(places, [lane])), given[1].type)

@@ -6,7 +6,15 @@ import numpy as np
 
 from embryosim.agents.support.kernels import inlined, kernel
 from embryosim.renderers.arithmetic import f32, fma, log, polynomial, sqrt, u64
-from embryosim.renderers.lanes import LANES, Lanes, lanes, load_within, store_within, true_lanes, where
+from embryosim.renderers.lanes import (
+    LANES,
+    Lanes,
+    lanes,
+    load_within,
+    store_within,
+    true_lanes,
+    where,
+)
 
 # Giles, "Approximating the erfinv function" (2010), single precision.
 _CENTRE = (2.81022636e-08, 3.43273939e-07, -3.5233877e-06, -4.39150654e-06, 0.00021858087,

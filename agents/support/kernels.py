@@ -55,6 +55,8 @@ kernel = _compiler()
 """Rounds alike in a vector lane and in a loop's remainder, as a renderer needs."""
 fast = _compiler(fastmath=True)
 """Free to reorder sums, so a result may depend on its place in a loop."""
-inlined: Any = register_jitable(forceinline=True, **_OPTIONS)
+subroutine: Any = register_jitable(**_OPTIONS)
 """For a function that only kernels call. It compiles faster, as Python needs no way into it."""
+inlined: Any = register_jitable(forceinline=True, **_OPTIONS)
+"""A subroutine that is small, or is called from one place."""
 fast_inlined: Any = register_jitable(fastmath=True, forceinline=True, **_OPTIONS)

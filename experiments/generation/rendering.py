@@ -129,4 +129,4 @@ def block_shape(renderer: Renderer) -> tuple[int, ...]:
         return convolution.tile[:2]
     if depth == 1:
         return (1, 512)
-    return (64 if width <= 2048 else 32, 128 if width <= 1024 else 64)
+    return (128 if width <= 512 else 64 if width <= 2048 else 32, 128 if width <= 1024 else 64)

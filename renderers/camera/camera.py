@@ -12,7 +12,15 @@ from embryosim.renderers.arithmetic import f32, fma, maximum, minimum, rint, u64
 from embryosim.renderers.camera.amplification import EXCESS_NOISE, amplified
 from embryosim.renderers.camera.grain import REACH, add_grain
 from embryosim.renderers.camera.poisson import poisson_quantiles
-from embryosim.renderers.lanes import LANES, lane_numbers, lanes, load, load_within, store, store_within
+from embryosim.renderers.lanes import (
+    LANES,
+    lane_numbers,
+    lanes,
+    load,
+    load_within,
+    store,
+    store_within,
+)
 from embryosim.renderers.randomness import (
     key,
     keyed_draws,

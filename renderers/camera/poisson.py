@@ -26,8 +26,8 @@ from embryosim.renderers.randomness import normal_quantile
 _SMALL = 7.0
 _TERMS = np.array([1 / math.factorial(k) for k in range(1, 19)], f32).reshape(3, 6)
 _EXPONENTIAL = tuple(1 / math.factorial(k) for k in range(10, -1, -1))
-ERROR_BOUND = (1 / 1000, 0.0, 1 / 80, 1 / 100)
-"""Of the expansion, as a polynomial in w², over mean^1.5. A test checks it for all means and w."""
+_ERROR_BOUND = (1 / 1000, 0.0, 1 / 80, 1 / 100)
+"""Of the expansion, as a polynomial in w², over mean^1.5. It is fitted, with a sixth to spare."""
 _UNSETTLED = -1.0
 
 
@@ -57,7 +57,7 @@ def _by_expansion(mean: Lanes, u: Lanes) -> Lanes:
     skew = fma(skew, inverse, fma(square, 1 / 6, 1 / 3))
     rest = fma(root, w, mean - whole + skew)
     rounding = fma(square, 1e-7, 2e-6) * root
-    bound = fma(polynomial(square, ERROR_BOUND) * inverse, inverse * inverse, rounding)
+    bound = fma(polynomial(square, _ERROR_BOUND) * inverse, inverse * inverse, rounding)
     count = floor(rest + bound)
     return where(count <= rest - bound, whole + count, _UNSETTLED)
 

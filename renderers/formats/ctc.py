@@ -8,16 +8,17 @@ import math
 import os
 import shutil
 import struct
+import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-import imagecodecs
 import numpy as np
 import pandas as pd
 import tifffile
+from isal import isal_zlib
 
 from embryosim.agents.support.atomic import atomic
 from embryosim.agents.support.region import Region
@@ -28,7 +29,6 @@ MAX_LABEL = 65_535
 _CLASSIC_TIFF_BYTES = 2**32 - 2**25
 _LARGE_FRAME = 2**28
 """Voxels. Such an image is sent on to the disk as it is written, and leaves the page cache."""
-_deflate: Any = imagecodecs.zlibng_encode
 
 
 def frame_paths(name: str, index: int, frame_count: int, *, images: bool = True) -> dict[str, Path]:
@@ -157,12 +157,12 @@ class TiffWriter:
 
 
 def _compressed(plane: np.ndarray) -> bytes:
-    return _deflate(plane, 1) if plane.max() else _empty_strip(plane.nbytes)
+    return isal_zlib.compress(plane.data, 1) if plane.max() else _empty_strip(plane.nbytes)
 
 
 @lru_cache
 def _empty_strip(size: int) -> bytes:
-    return _deflate(bytes(size), 9)
+    return zlib.compress(bytes(size), 9)
 
 
 def write_lineage(path: Path, lineage: pd.DataFrame) -> None:

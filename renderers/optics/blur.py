@@ -8,7 +8,17 @@ import numpy as np
 
 from embryosim.agents.support.kernels import inlined, kernel
 from embryosim.renderers.arithmetic import absolute, f32, fma, u64
-from embryosim.renderers.lanes import LANES, lanes, load, load_within, store, store_within, true_lanes, where, lane_numbers
+from embryosim.renderers.lanes import (
+    LANES,
+    lane_numbers,
+    lanes,
+    load,
+    load_within,
+    store,
+    store_within,
+    true_lanes,
+    where,
+)
 
 _TRUNCATE = 3.3
 _RUN = 4 * LANES

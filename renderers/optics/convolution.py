@@ -5,11 +5,12 @@ tiles.
 """
 
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
-from scipy import fft
 
 from embryosim.agents.support.region import Region
+from embryosim.renderers.optics.fourier import Filter, convolve, fast_side
 
 _NEGLIGIBLE = 0.0005
 """Fraction of the PSF's light that may be cut from the ends of each axis."""
@@ -22,43 +23,39 @@ class TiledConvolution:
     def __init__(self, psf: np.ndarray, shape: tuple[int, ...]) -> None:
         self.psf = _trimmed(psf)
         self.halo = np.array(self.psf.shape) // 2
-        self.tile = tuple(_tile_side(side) for side in shape)
-        sides = np.add(self.tile, 2 * self.halo).tolist()
-        self._fft_shape = tuple(fft.next_fast_len(side, real=True) for side in sides)
-        self._spectrum = fft.rfftn(self.psf.astype(np.float32), self._fft_shape)
+        halos = self.halo.tolist()
+        self.tile = tuple(map(_tile_side, shape, halos, range(3)))
+        self._padded = tuple(map(fast_side, np.add(self.tile, 2 * self.halo).tolist(), range(3)))
+
+    @cached_property
+    def _filter(self) -> Filter:
+        return Filter.of(self.psf, self._padded)
 
     def add_to(
-        self, light: np.ndarray, region: Region, scene: Callable[[Region], np.ndarray]
+        self, light: np.ndarray, region: Region, scene: Callable[[Region, Region], np.ndarray]
     ) -> None:
-        """Add the blurred scene to the `light` of `region`; `scene` paints any region."""
+        """Add the blurred scene to the `light` of `region`.
+
+        `scene(around, part)` paints what lies around each part of the region.
+        """
         for tile in region.tiles(self.tile):
-            source = scene(Region.of(self._fft_shape, tile.start - self.halo))
-            rows = source.max(axis=2) > 0
-            planes = np.flatnonzero(rows.any(axis=1))
-            if not len(planes):
-                continue
-            # Most rows and some planes are dark, and so are their spectra.
-            spectrum = np.zeros_like(self._spectrum)
-            spectrum[rows] = fft.rfft(source[rows])
-            lit = spectrum[planes[0] : planes[-1] + 1]
-            lit[:] = fft.fft(lit, axis=1, overwrite_x=True)
-            spectrum = fft.fft(spectrum, axis=0, overwrite_x=True)
-            spectrum *= self._spectrum
-            # Each inverse pass drops the rows that wrapped around, which spares the next.
-            z, y, x = Region.of(self.tile, 2 * self.halo).slices()
-            spectrum = fft.ifft(spectrum, axis=0, overwrite_x=True)[z]
-            spectrum = fft.ifft(spectrum, axis=1, overwrite_x=True)[:, y]
-            blurred = fft.irfft(spectrum, self._fft_shape[2], axis=2, overwrite_x=True)[..., x]
             part = tile.overlap(region)
-            blurred = blurred[part.slices(tile.start)]
-            light[part.slices(region.start)] += np.maximum(blurred, 0, out=blurred)
+            volume = scene(Region.of(self._padded, tile.start - self.halo), part)
+            if volume.max() > 0:
+                convolve(volume, self._filter)
+                blurred = volume[part.slices(tile.start - 2 * self.halo)]
+                light[part.slices(region.start)] += np.maximum(blurred, 0, out=blurred)
 
 
-def _tile_side(side: int) -> int:
-    """Return a multiple of 32 near `_TILE` that covers `side` with the least waste."""
+def _tile_side(side: int, halo: int, axis: int) -> int:
+    """Return the side near `_TILE` that covers the field's `side` with the least work.
+
+    Along z and y it is a multiple of 32, as writers need.
+    """
     if side <= _TILE:
         return side
-    return min((_TILE, _TILE + 32, _TILE - 32), key=lambda tile: -(-side // tile) * (tile + 24))
+    tiles = range(_TILE - 32, _TILE + 33, 32) if axis < 2 else range(_TILE - 32, _TILE + 65)
+    return min(tiles, key=lambda tile: -(-side // tile) * fast_side(tile + 2 * halo, axis))
 
 
 def _trimmed(psf: np.ndarray) -> np.ndarray:

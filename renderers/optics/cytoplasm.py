@@ -13,8 +13,19 @@ from scipy.spatial.transform import Rotation
 
 from embryosim.agents.support.kernels import inlined, kernel
 from embryosim.agents.support.region import Region
-from embryosim.renderers.arithmetic import between, f32, fma, u64
-from embryosim.renderers.optics.glow import Glow
+from embryosim.renderers.arithmetic import between, f32, floor, fma, maximum, minimum
+from embryosim.renderers.lanes import (
+    LANES,
+    Lanes,
+    gather,
+    lane_numbers,
+    lanes,
+    load,
+    store,
+    store_within,
+    where,
+)
+from embryosim.renderers.optics.glow import Glow, resample
 from embryosim.renderers.optics.illumination import Illumination
 from embryosim.renderers.optics.tissue import Lattice, neighbouring_nodes
 from embryosim.renderers.scene.views import View
@@ -105,14 +116,15 @@ def _sample(
 ) -> None:
     """Fill `photons`, whose samples lie `stride` pixels apart from the voxel `start`."""
     (origin, scale), (texels, to_texels), width = lattice, granules, photons.shape[2]
-    lefts, weights = np.empty(width, np.uint64), np.empty(width, np.float32)
-    along_x = np.empty((3, width), np.float32)
+    pitch = width + LANES
+    lefts, weights = np.zeros(pitch, np.uint32), np.zeros(pitch, f32)
+    along_x, places = np.zeros(3 * pitch, f32), np.empty(LANES, np.uint32)
     for i in range(width):
         x = start[2] + i * stride
         lefts[i], _, weights[i] = neighbouring_nodes((x - origin[2]) * scale[2], maps.shape[3])
         for axis in range(3):
-            along_x[axis, i] = to_texels[axis, 2] * x % _SIDE
-    nodes, rows = np.zeros(maps.shape[3] + 1, np.float32), np.empty((2, 3, width), np.float32)
+            along_x[axis * pitch + i] = to_texels[axis, 2] * x % _SIDE
+    nodes, rows = np.zeros(maps.shape[3] + 1, f32), np.zeros(6 * pitch + LANES, f32)
     for k in range(photons.shape[0]):
         z, held, low, high = start[0] + k, -1, 0, 0
         k0, k1, a = neighbouring_nodes((z - origin[0]) * scale[0], maps.shape[1])
@@ -120,45 +132,43 @@ def _sample(
             y = start[1] + j * stride
             j0, j1, b = neighbouring_nodes((y - origin[1]) * scale[1], maps.shape[2])
             if j0 != held:
-                for side, m in np.ndindex(2, 3):
-                    near, far = maps[m, k0, j1 if side else j0], maps[m, k1, j1 if side else j0]
-                    for i in range(len(near)):
-                        nodes[i] = between(near[i], far[i], f32(a))
-                    for i in range(width):
-                        left = lefts[i]
-                        rows[side, m, i] = between(nodes[left], nodes[left + u64(1)], weights[i])
+                for row in range(6):  # each map's row of nodes before the samples, and after them
+                    m, node = row // 2, j1 if row % 2 else j0
+                    for i in range(maps.shape[3]):
+                        nodes[i] = between(maps[m, k0, node, i], maps[m, k1, node, i], a)
+                    resample(nodes, lefts, weights, rows, row * pitch)
                 held, low, high = j0, width, 0
                 for i in range(width):
-                    if max(rows[0, 1, i], rows[1, 1, i]) > -0.6:
+                    if maximum(rows[2 * pitch + i], rows[3 * pitch + i]) > -0.6:
                         low, high = min(low, i), i + 1
             base = (
                 f32((to_texels[0, 0] * z + to_texels[0, 1] * y + to_texels[0, 3]) % _SIDE),
                 f32((to_texels[1, 0] * z + to_texels[1, 1] * y + to_texels[1, 3]) % _SIDE),
                 f32((to_texels[2, 0] * z + to_texels[2, 1] * y + to_texels[2, 3]) % _SIDE),
             )
-            row = photons[k, j]
-            for i in range(u64(low), u64(high)):
-                u, v, w = base[0] + along_x[0, i], base[1] + along_x[1, i], base[2] + along_x[2, i]
-                row[i] = _pattern(texels, u, v, w)
-            for i in range(u64(low), u64(high)):
-                inside = between(rows[0, 1, i], rows[1, 1, i], f32(b)) + f32(0.5)
-                inside = min(max(inside, f32(0)), f32(1))
-                grain = fma(between(rows[0, 2, i], rows[1, 2, i], f32(b)), row[i], f32(1))
-                glow = between(rows[0, 0, i], rows[1, 0, i], f32(b)) * max(grain, f32(0))
-                row[i] = glow * inside * inside * (f32(3) - f32(2) * inside)
+            for i in range(low, high, LANES):
+                u, v = base[0] + load(along_x, i), base[1] + load(along_x, pitch + i)
+                pattern = _pattern(texels, u, v, base[2] + load(along_x, 2 * pitch + i), places)
+                glow = between(load(rows, i), load(rows, pitch + i), b)
+                inside = between(load(rows, 2 * pitch + i), load(rows, 3 * pitch + i), b) + 0.5
+                contrast = between(load(rows, 4 * pitch + i), load(rows, 5 * pitch + i), b)
+                inside = where(lane_numbers() < high - i, minimum(maximum(inside, 0), 1), 0)
+                glow *= maximum(fma(contrast, pattern, 1), 0)
+                at = (k * photons.shape[1] + j) * width + i
+                store_within(photons, at, glow * inside * inside * (3 - 2 * inside))
 
 
 @inlined
-def _pattern(texels: np.ndarray, u: float, v: float, w: float) -> float:
+def _pattern(texels: np.ndarray, u: Lanes, v: Lanes, w: Lanes, places: np.ndarray) -> Lanes:
     """Interpolate the repeating `texels`, which have one more than `_SIDE` along each axis."""
-    k, j, i = np.int32(u), np.int32(v), np.int32(w)
-    a, b, c, line, plane = u - f32(k), v - f32(j), w - f32(i), _SIDE + 1, (_SIDE + 1) ** 2
-    at = (k & _SIDE - 1) * plane + (j & _SIDE - 1) * line + (i & _SIDE - 1)
-    near = between(_pair(texels, at, c), _pair(texels, at + line, c), b)
-    far = between(_pair(texels, at + plane, c), _pair(texels, at + plane + line, c), b)
+    k, j, i = lanes(u, np.int32), lanes(v, np.int32), lanes(w, np.int32)
+    a, b, c, line, plane = u - floor(u), v - floor(v), w - floor(w), _SIDE + 1, (_SIDE + 1) ** 2
+    store(places, 0, (k & _SIDE - 1) * plane + (j & _SIDE - 1) * line + (i & _SIDE - 1))
+    near = between(_pair(texels, 0, places, c), _pair(texels, line, places, c), b)
+    far = between(_pair(texels, plane, places, c), _pair(texels, plane + line, places, c), b)
     return between(near, far, a)
 
 
 @inlined
-def _pair(texels: np.ndarray, at: int, weight: float) -> float:
-    return between(texels[u64(at)], texels[u64(at + 1)], weight)
+def _pair(texels: np.ndarray, first: int, places: np.ndarray, weight: Lanes) -> Lanes:
+    return between(gather(texels, first, places, 0), gather(texels, first + 1, places, 0), weight)

@@ -4,9 +4,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from embryosim.agents.support.kernels import kernel
+from embryosim.agents.support.kernels import inlined, kernel
 from embryosim.agents.support.region import Region
 from embryosim.renderers.arithmetic import between, f32
+from embryosim.renderers.lanes import (
+    LANES,
+    gather,
+    lane_numbers,
+    load,
+    load_within,
+    store,
+    store_within,
+    where,
+)
 from embryosim.renderers.optics.illumination import Illumination, lighting
 from embryosim.renderers.optics.tissue import interpolate, neighbouring_nodes
 
@@ -28,7 +38,23 @@ class Glow(NamedTuple):
 
     def add_to(self, light: np.ndarray, region: Region, illumination: Illumination) -> None:
         """Add the glow, as the `illumination` lights it, to the `light` of `region`."""
-        _upsample(self._replace(shadow=float(self.shadow)), region.start, illumination, light)
+        glow = self._replace(
+            photons=np.ascontiguousarray(self.photons, f32), shadow=float(self.shadow)
+        )
+        _upsample(glow, region.start, illumination, light)
+
+
+@inlined
+def resample(
+    nodes: np.ndarray, lefts: np.ndarray, weights: np.ndarray, rows: np.ndarray, at: int
+) -> None:
+    """Fill `rows` from `at` on with values between the nodes `lefts` and the next.
+
+    `lefts` and `weights` end in a lane's worth of zeros.
+    """
+    for i in range(0, len(lefts) - LANES, LANES):
+        left, right = gather(nodes, 0, lefts, i), gather(nodes, 1, lefts, i)
+        store(rows, at + i, between(left, right, load(weights, i)))
 
 
 @kernel
@@ -37,12 +63,13 @@ def _upsample(
 ) -> None:
     """Interpolate along z, then x, then y, so that the last and largest pass runs along rows."""
     (origin, scale, photons, shadow), width = glow, light.shape[2]
-    lefts, weights = np.empty(width, np.uint64), np.empty(width, np.float32)
+    pitch = width + LANES
+    lefts, weights = np.zeros(pitch, np.uint32), np.zeros(pitch, f32)
     for i in range(width):
         x = (start[2] + i - origin[2]) * scale[2]
         lefts[i], _, weights[i] = neighbouring_nodes(x, photons.shape[2])
-    nodes, rows = np.zeros(photons.shape[2] + 1, np.float32), np.empty((2, width), np.float32)
-    lit = np.zeros(2, np.bool_)
+    nodes, rows = np.zeros(photons.shape[2] + 1, f32), np.empty(2 * pitch, f32)
+    lit = np.zeros(2, np.int64)
     for z in range(light.shape[0]):
         k0, k1, a = neighbouring_nodes((start[0] + z - origin[0]) * scale[0], photons.shape[0])
         ready = -1  # the last row of nodes that is interpolated along x; `rows` holds two in turn
@@ -51,17 +78,17 @@ def _upsample(
             for j in range(max(j0, ready + 1), j1 + 1):
                 ready, side, bright = j, j % 2, 0
                 for i in range(photons.shape[2]):
-                    nodes[i] = between(f32(photons[k0, j, i]), f32(photons[k1, j, i]), f32(a))
+                    nodes[i] = between(photons[k0, j, i], photons[k1, j, i], a)
                     bright += nodes[i] != 0
-                lit[side] = bright > 0
+                lit[side] = bright
                 if bright:
-                    for i in range(width):
-                        left = lefts[i]
-                        rows[side, i] = between(nodes[left], nodes[left + np.uint64(1)], weights[i])
-                else:
-                    rows[side] = 0
+                    resample(nodes, lefts, weights, rows, side * pitch)
+                for i in range(0, 0 if bright else width, LANES):
+                    store(rows, side * pitch + i, 0)
             if lit[j0 % 2] or lit[j1 % 2]:
                 factor = lighting(illumination, start[0] + z, start[1] + y, f32(shadow))
-                low, high, row = rows[j0 % 2], rows[j1 % 2], light[z, y]
-                for i in range(width):
-                    row[i] += factor * between(low[i], high[i], f32(b))
+                low, high, at = j0 % 2 * pitch, j1 % 2 * pitch, (z * light.shape[1] + y) * width
+                for i in range(0, width, LANES):
+                    glow_here = factor * between(load(rows, low + i), load(rows, high + i), b)
+                    glow_here = where(lane_numbers() < width - i, glow_here, 0)
+                    store_within(light, at + i, load_within(light, at + i) + glow_here)

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from embryosim.agents.support.kernels import kernel
+from embryosim.agents.support.kernels import inlined, kernel
 from embryosim.renderers.scene.membranes import CELL_RADIUS
 from embryosim.renderers.scene.outline import Outline
 from embryosim.renderers.scene.views import View
@@ -132,7 +132,7 @@ def _add_balls(
                     values[k, j, i] += weight * min(max(reach - distance, 0.0), 1.0)
 
 
-@kernel
+@inlined
 def neighbouring_nodes(place: float, count: int) -> tuple[int, int, float]:
     """Return the nodes on either side of `place`, and the weight of the second."""
     place = min(max(place, 0.0), count - 1.0)

@@ -4,8 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from embryosim.agents.support.kernels import kernel
-from embryosim.renderers.arithmetic import f32, fma
+from embryosim.agents.support.kernels import inlined, kernel
+from embryosim.renderers.arithmetic import absolute, f32, fma, maximum, minimum, sqrt
+from embryosim.renderers.lanes import LANES, lanes, load, store_within, true_lanes
 from embryosim.renderers.optics.illumination import Illumination
 from embryosim.renderers.scene.packing import cell_walls
 from embryosim.renderers.scene.painting import Canvas, deposit, patch_box, reserve_anchors
@@ -15,12 +16,16 @@ CELL_RADIUS = 2.2
 """Of a cell with no neighbour, in nuclear radii."""
 _NEIGHBOURS = 24
 _FAR = 1e9
+_HALF_WIDTH = 1.25
+"""Of a membrane, in voxels."""
 
 
 class Cells(NamedTuple):
     bodies: np.ndarray
     walls: np.ndarray
     """(n, k, 4): a point at an offset in µm lies wall · (offset, 1) voxels inside each."""
+    wall_counts: np.ndarray
+    """How many of each cell's first walls count."""
     voxel_size: np.ndarray
 
 
@@ -37,10 +42,11 @@ def surround(nuclei: np.ndarray, view: View, *, photons: float) -> Cells:
     # Depths are in voxels measured across the wall, so that no wall falls between two slices.
     across = np.linalg.norm(normals * voxel_size, axis=2, keepdims=True) + 1e-12
     walls = np.concatenate([-normals, distances[..., None]], axis=2) / across
-    return Cells(bodies, walls.astype(np.float32), voxel_size)
+    walls = np.take_along_axis(walls, distances.argsort(axis=1)[..., None], axis=1)
+    return Cells(bodies, walls.astype(np.float32), np.isfinite(distances).sum(axis=1), voxel_size)
 
 
-@kernel
+@inlined
 def _sample_cell(
     cells: Cells, n: int, start: tuple[int, ...], values: np.ndarray, levels: np.ndarray
 ) -> None:
@@ -48,29 +54,32 @@ def _sample_cell(
     body: Any = cells.bodies[n]
     size, count = cells.voxel_size, values.shape[1] * values.shape[2]
     slice_size = f32(size[0]) if body["half"][0] > 0 else f32(0)
-    ys, xs = np.empty(count, np.float32), np.empty(count, np.float32)
+    ys, xs = np.zeros(count + LANES, f32), np.zeros(count + LANES, f32)
     for j in range(values.shape[1]):
         for i in range(values.shape[2]):
             ys[j * values.shape[2] + i] = (start[1] + j - body["centre"][1]) * size[1]
             xs[j * values.shape[2] + i] = (start[2] + i - body["centre"][2]) * size[2]
-    walls = cells.walls[n][np.isfinite(cells.walls[n, :, 3])]
+    walls, wall_count = cells.walls[n], cells.wall_counts[n]
     radius, photons = f32(CELL_RADIUS * body["radius"]), body["photons"]
     row_size, column_size = f32(size[1]), f32(size[2])
-    depths, membrane = levels.reshape(len(levels), count), values.reshape(len(levels), count)
+    beyond = radius + 1.01 * _HALF_WIDTH * maximum(slice_size, maximum(row_size, column_size))
     for k in range(len(levels)):
         z = f32((start[0] + k - body["centre"][0]) * size[0])
-        for i in range(count):
-            distance = np.sqrt(z * z + ys[i] * ys[i] + xs[i] * xs[i])
-            a, b, c = z * slice_size, ys[i] * row_size, xs[i] * column_size
-            step = np.sqrt(a * a + b * b + c * c)
-            depths[k, i] = (radius - distance) * distance / step if step > 0 else f32(_FAR)
-        for w in range(len(walls)):
-            along_y, along_x, rest = walls[w, 1], walls[w, 2], fma(walls[w, 0], f32(z), walls[w, 3])
-            for i in range(count):
-                depths[k, i] = min(depths[k, i], fma(along_y, ys[i], fma(along_x, xs[i], rest)))
-        for i in range(count):  # two cells that touch each give half of the wall
-            membrane[k, i] = photons * max(f32(0.5) - f32(0.4) * abs(depths[k, i]), f32(0))
-            depths[k, i] = f32(1) - depths[k, i]
+        for i in range(0, count, LANES):
+            y, x, depth = load(ys, i), load(xs, i), lanes(_FAR, f32)
+            squared = z * z + y * y + x * x
+            for w in range(wall_count if true_lanes(squared < beyond * beyond) else 0):
+                rest = fma(walls[w, 0], z, walls[w, 3])
+                depth = minimum(depth, fma(walls[w, 1], y, fma(walls[w, 2], x, rest)))
+            if true_lanes((squared < beyond * beyond) & (depth > -_HALF_WIDTH)):
+                a, b, c, distance = z * slice_size, y * row_size, x * column_size, sqrt(squared)
+                depth = minimum((radius - distance) * distance / sqrt(a * a + b * b + c * c), depth)
+            else:
+                depth = lanes(-_FAR, f32)
+            # Two cells that touch each give half of the wall.
+            membrane = photons * maximum(0.5 - 0.5 / _HALF_WIDTH * absolute(depth), 0)
+            store_within(values, k * count + i, membrane)
+            store_within(levels, k * count + i, 1 - depth)
 
 
 @kernel

@@ -10,7 +10,16 @@ import numpy as np
 
 from embryosim.agents.support.kernels import inlined, kernel
 from embryosim.renderers.arithmetic import f32, minimum, rint
-from embryosim.renderers.lanes import LANES, lane_numbers, lanes, load_within, lowest_bit, store_within, true_lanes, where
+from embryosim.renderers.lanes import (
+    LANES,
+    lane_numbers,
+    lanes,
+    load_within,
+    lowest_bit,
+    store_within,
+    true_lanes,
+    where,
+)
 from embryosim.renderers.optics.blur import add_blurred, blur_radii
 from embryosim.renderers.optics.illumination import Illumination, illuminated
 from embryosim.renderers.scene.bodies import clipped_box
@@ -80,7 +89,10 @@ def deposit(
     for k in range(max(0, -dz), min(values.shape[0], canvas.stop[0] - start[0])):
         for j in range(max(0, -dy), min(values.shape[1], height - dy)):
             for i in range(low, high, LANES):
-                at, in_row = (k * values.shape[1] + j) * values.shape[2] + i, lane_numbers() < high - i
+                at, in_row = (
+                    (k * values.shape[1] + j) * values.shape[2] + i,
+                    lane_numbers() < high - i,
+                )
                 to = ((k + dz) * height + j + dy) * width + i + dx
                 value = where(in_row, load_within(values, at), 0)
                 if raw.size and true_lanes(value > 0):

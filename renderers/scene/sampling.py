@@ -11,7 +11,16 @@ import numpy as np
 
 from embryosim.agents.support.kernels import inlined, kernel
 from embryosim.renderers.arithmetic import between, f32, floor, fma, maximum, minimum, sqrt
-from embryosim.renderers.lanes import LANES, Lanes, gather, lane_numbers, lanes, load, store, store_within, where
+from embryosim.renderers.lanes import (
+    LANES,
+    Lanes,
+    gather,
+    lane_numbers,
+    load,
+    store,
+    store_within,
+    where,
+)
 from embryosim.renderers.scene.packing import rounded_maximum
 from embryosim.renderers.videos.atlas import LEVEL_FLOOR, LEVEL_STEP, TEXTURE_STEP, Atlas
 from embryosim.renderers.videos.cubes import EXTENT
@@ -58,11 +67,16 @@ def sample_nucleus(
                 store(xs, listed + i, load(columns, firsts[j] + i))
             listed += counts[j]
         for i in range(0, listed, _BATCH):
-            _sample_batch(body, atlas, (f32(z), ys[i:], xs[i:]), min(listed - i, _BATCH), scratch, texels)
+            _sample_batch(
+                body, atlas, (f32(z), ys[i:], xs[i:]), min(listed - i, _BATCH), scratch, texels
+            )
         listed = 0
         for j in range(height):
             for i in range(0, counts[j], LANES):
-                at, in_row = (k * height + j) * width + firsts[j] + i, lane_numbers() < counts[j] - i
+                at, in_row = (
+                    (k * height + j) * width + firsts[j] + i,
+                    lane_numbers() < counts[j] - i,
+                )
                 store_within(values, at, where(in_row, load(ys, listed + i), 0))
                 store_within(levels, at, where(in_row, load(xs, listed + i), 2))
             listed += counts[j]
@@ -111,7 +125,11 @@ def _sample_batch(
     for sample in range(samples[0] * samples[1] * samples[2]):
         p, rest = divmod(sample, samples[1] * samples[2])
         q, r = divmod(rest, samples[2])
-        shift = fma(p + 0.5, steps[0], -0.5), fma(q + 0.5, steps[1], -0.5), fma(r + 0.5, steps[2], -0.5)
+        shift = (
+            fma(p + 0.5, steps[0], -0.5),
+            fma(q + 0.5, steps[1], -0.5),
+            fma(r + 0.5, steps[2], -0.5),
+        )
         _locate(body, grid, voxels, count, shift, steps, scratch, texels)
         _blend(body, atlas.texels, grid, count, scratch, texels)
         for w in range(body["wall_count"]):
@@ -177,7 +195,12 @@ def _locate(
 
 @inlined
 def _blend(
-    body: Any, cubes: np.ndarray, grid: np.ndarray, count: int, scratch: np.ndarray, texels: np.ndarray
+    body: Any,
+    cubes: np.ndarray,
+    grid: np.ndarray,
+    count: int,
+    scratch: np.ndarray,
+    texels: np.ndarray,
 ) -> None:
     """Read each sample's level and texture from the body's video, and mix in its overlays."""
     line, plane, contrast = grid[3], grid[2] * grid[3], body["contrast"]
@@ -189,9 +212,13 @@ def _blend(
         first = cube * cubes.shape[1] + grid[0]
         for i in range(0, count if outline > 0 or pattern > 0 else 0, LANES):
             a, b, c = load(scratch, _A + i), load(scratch, _B + i), load(scratch, _C + i)
-            near = _square(gather(cubes, first, texels, i), gather(cubes, first + line, texels, i), b, c)
+            near = _square(
+                gather(cubes, first, texels, i), gather(cubes, first + line, texels, i), b, c
+            )
             behind = first + plane
-            far = _square(gather(cubes, behind, texels, i), gather(cubes, behind + line, texels, i), b, c)
+            far = _square(
+                gather(cubes, behind, texels, i), gather(cubes, behind + line, texels, i), b, c
+            )
             level, texture = between(near[0], far[0], a), between(near[1], far[1], a)
             if layer >= 0:
                 level = between(load(scratch, _LEVEL + i), level, outline)
@@ -210,8 +237,12 @@ def _blend(
 @inlined
 def _square(low: Lanes, high: Lanes, b: Lanes, c: Lanes) -> tuple[Lanes, Lanes]:
     """Interpolate the level and the texture of four texels, of which each word holds two."""
-    level = between(between(low & 255, low >> 8 & 255, c), between(high & 255, high >> 8 & 255, c), b)
-    return level, between(between(low >> 16 & 255, low >> 24, c), between(high >> 16 & 255, high >> 24, c), b)
+    level = between(
+        between(low & 255, low >> 8 & 255, c), between(high & 255, high >> 8 & 255, c), b
+    )
+    return level, between(
+        between(low >> 16 & 255, low >> 24, c), between(high >> 16 & 255, high >> 24, c), b
+    )
 
 
 @inlined
@@ -224,4 +255,3 @@ def _place(coordinate: Lanes, side: float) -> Lanes:
 @inlined
 def _dot(a: Triple, b: Triple) -> Any:
     return fma(a[2], b[2], fma(a[1], b[1], a[0] * b[0]))
-

@@ -3,9 +3,11 @@ import pytest
 import tifffile
 from scipy import stats
 
+from embryosim.agents.support.kernels import kernel
 from embryosim.agents.support.region import Region
 from embryosim.renderers.camera.camera import Camera
 from embryosim.renderers.camera.poisson import poisson_quantiles
+from embryosim.renderers.lanes import load_within, store_within
 from embryosim.renderers.randomness import key, normal_quantile
 from embryosim.renderers.settings import CameraSettings
 
@@ -29,30 +31,54 @@ def chi_square(counts, cdf):
     return stats.chisquare(observed, np.diff([0, *cdf(edges), 1]) * counts.size).pvalue
 
 
+@kernel
+def fill_quantiles(means, u, counts, n):
+    poisson_quantiles(means, u, counts, n)
+
+
+@kernel
+def to_normal(u):
+    store_within(u, 0, normal_quantile(load_within(u, 0)))
+
+
 def test_poisson_draws_are_scipys_quantiles():
     rng, n = np.random.default_rng(0), 64 * 1500
     means = np.exp(rng.uniform(-4, 11, n)).astype(np.float32)
     u = ((rng.integers(2**23, size=n) + 0.5) / 2**23).astype(np.float32)
     counts = np.empty(n, np.float32)
-    poisson_quantiles(means, u, counts, n)
+    fill_quantiles(means, u, counts, n)
     assert (counts != stats.poisson.ppf(u.astype(float), means.astype(float))).sum() <= 1
+
+
+def test_the_expansion_is_right_on_both_sides_of_every_step_into_the_tails():
+    """A draw can only go wrong beside a step of the distribution function."""
+    means = np.geomspace(7.001, 3e4, 160, dtype=np.float32)[:, None].astype(float)
+    steps = np.floor(means + np.linspace(-6, 7, 100) * np.sqrt(means)).clip(0)
+    below = np.floor(stats.poisson.cdf(steps, means) * 2**23 - 0.5)
+    u = ((below + np.array([-1, 2])[:, None, None]).clip(0, 2**23 - 1) + 0.5) / 2**23
+    means, u = (np.float32(a).ravel() for a in np.broadcast_arrays(means, u))
+    counts = np.empty_like(u)
+    fill_quantiles(means, u, counts, len(u))
+    np.testing.assert_array_equal(counts, stats.poisson.ppf(u.astype(float), means.astype(float)))
 
 
 def test_a_poisson_draw_does_not_depend_on_the_means_beside_it():
     rng, n = np.random.default_rng(0), 64 * 4000
     means, u = rng.uniform(0, 2.4, n).astype(np.float32), rng.random(n, np.float32)
     among_dim, among_bright = np.empty((2, n), np.float32)
-    poisson_quantiles(means, u, among_dim, n)
+    fill_quantiles(means, u, among_dim, n)
     means[::64] = 500
-    poisson_quantiles(means, u, among_bright, n)
+    fill_quantiles(means, u, among_bright, n)
     assert among_dim.max() > 8
     np.testing.assert_array_equal(among_dim[means < 500], among_bright[means < 500])
 
 
 def test_normal_quantiles_reach_the_last_representable_tail():
     tails = np.float32([2.0**-24, 1e-5, 0.001, 0.002, 0.1, 0.4999])
-    for u in [*tails, *(1 - tails)]:
-        assert normal_quantile(u) == pytest.approx(stats.norm.ppf(float(u)), abs=3e-6)
+    u = np.concatenate([tails, 1 - tails])
+    expected = stats.norm.ppf(u.astype(float))
+    to_normal(u)
+    assert u == pytest.approx(expected, abs=3e-6)
 
 
 @pytest.mark.parametrize("mean", MEANS)
