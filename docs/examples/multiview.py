@@ -6,6 +6,7 @@ It needs `pip install laptrack`.
 """
 
 import argparse
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -32,15 +33,18 @@ def find_beads(image):
 
 
 def register(beads, matrices):
-    """Improve the `matrices` from each view's voxels to cubic ones, by iterative closest points."""
+    """Improve the `matrices` from each view's voxels to cubic ones, by iterative closest points.
+
+    Tissue hides about half of the beads in each view, so only ever closer ones count as partners.
+    """
 
     def placed(view):
         return beads[view] @ matrices[view, :3, :3].T + matrices[view, :3, 3]
 
     matrices, fixed = matrices.copy(), KDTree(placed(0))
-    for view in np.repeat(range(1, len(beads)), 30):
+    for view, reach in product(range(1, len(beads)), np.geomspace(12, 1.5, 20)):
         distances, partners = fixed.query(placed(view))
-        near = distances <= np.median(distances)
+        near = distances <= max(reach, np.sort(distances)[5])
         ours, theirs = placed(view)[near], fixed.data[partners[near]]
         turn, _ = Rotation.align_vectors(theirs - theirs.mean(axis=0), ours - ours.mean(axis=0))
         matrices[view, :3] = turn.as_matrix() @ matrices[view, :3]

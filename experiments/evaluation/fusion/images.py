@@ -18,9 +18,9 @@ from embryosim.experiments.evaluation.fusion.sheets import Measure, Sheet, Sheet
 from embryosim.experiments.evaluation.fusion.sites import Sites
 from embryosim.experiments.evaluation.fusion.truth import (
     Truth,
-    named_view,
     open_truth,
     result_name,
+    view_in_name,
     volume_of,
 )
 from embryosim.experiments.evaluation.fusion.volumes import InterpolatedVolume, Volume, around
@@ -58,6 +58,7 @@ class FusionEvaluation(Sheet):
         "noise": Measure("what blur, shift, gain and offset leave, in the result's units", 2),
     }
     TABLES = ("depths", "frames", "nuclei")
+    CAPTION = "At the nuclei, by their depth from low to high µm:"
 
     frames: pd.DataFrame
     """Each frame's `psnr` and `ssim`."""
@@ -76,12 +77,26 @@ class FusionEvaluation(Sheet):
 
 
 @overload
-def evaluate_fusion(  # type: ignore[overload-overlap]
-    truth: "Dataset | Benchmark | Images", result: "Mapping[str, Images]", **options: Any
+def evaluate_fusion(
+    truth: "Dataset | Benchmark | Images",
+    result: "Mapping[str, Images]",
+    *,
+    view: int | None = ...,
+    voxel_size: Sequence[float] | None = ...,
+    axes: str | None = ...,
+    channel: int | None = ...,
+    progress: Progress | None = ...,
 ) -> SheetComparison: ...
 @overload
 def evaluate_fusion(
-    truth: "Dataset | Benchmark | Images", result: "Images", **options: Any
+    truth: "Dataset | Benchmark | Images",
+    result: "Images",
+    *,
+    view: int | None = ...,
+    voxel_size: Sequence[float] | None = ...,
+    axes: str | None = ...,
+    channel: int | None = ...,
+    progress: Progress | None = ...,
 ) -> FusionEvaluation: ...
 def evaluate_fusion(
     truth: "Dataset | Benchmark | Images",
@@ -134,7 +149,7 @@ def evaluate_fusion(
     if not given:
         raise ValueError("there is no result to score")
     opened = {n: open_frames(r, n, axes=axes, channel=channel) for n, r in given.items()}
-    views = {name: named_view(images) for name, images in given.items()}
+    views = {name: view_in_name(images) for name, images in given.items()}
     grids = {name: (volume_of(frames[0]).shape, views[name]) for name, frames in opened.items()}
     ours = open_truth(truth, grids, view=view, voxel_size=voxel_size)
     paired = {name: ours.paired(frames) for name, frames in opened.items()}
@@ -169,7 +184,7 @@ class _Scorer:
     notes: dict[str, None] = field(default_factory=dict)
     whole: dict[int, np.ndarray] = field(default_factory=dict)
     """Each frame's PSNR and SSIM, as (2, 1 + resamples)."""
-    local: list[list[float]] = field(default_factory=list)
+    local: list[np.ndarray] = field(default_factory=list)
     cuts: dict[str, tuple[np.ndarray, np.ndarray, float]] = field(default_factory=dict)
 
     def add(self, t: int, true: Volume, found: Volume, sites: pd.DataFrame) -> None:
@@ -189,13 +204,9 @@ class _Scorer:
             values, window = found.read(region), similarity.window_for(region.shape)
             sums = fit.sums(true.read(region), values, Region.of(region.shape), window)
             sigma, shift, *light = degradation(true, values, region, site.radius / sides)
-            measured = (
-                *similarity.psnr_and_ssim(sums),
-                *FWHM * sigma * sides,
-                *shift * sides,
-                *light,
-            )
-            self.local.append([t, *voxel * sides, site.depth, *measured])
+            lengths = np.r_[FWHM * sigma * sides, shift * sides]
+            scores = similarity.psnr_and_ssim(sums)
+            self.local.append(np.r_[t, voxel * sides, site.depth, scores, lengths, light])
         if len(sites) and not self.cuts:
             self._cut(true, found, fit, sites.sort_values("depth").iloc[len(sites) // 2])
 

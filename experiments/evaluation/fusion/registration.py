@@ -12,7 +12,7 @@ from scipy.spatial.transform import Rotation
 
 from embryosim.agents.table import POSITION
 from embryosim.experiments.evaluation.fusion.sheets import Measure, Sheet, SheetComparison
-from embryosim.experiments.evaluation.fusion.transforms import REVERSED_AXES, read_transforms
+from embryosim.experiments.evaluation.fusion.transforms import REVERSE, read_transforms
 from embryosim.experiments.evaluation.fusion.truth import (
     name_of,
     result_name,
@@ -47,6 +47,7 @@ class RegistrationEvaluation(Sheet):
         ),
     }
     TABLES = ("views", "frames")
+    CAPTION = "By view:"
 
     views: pd.DataFrame
     """The scores of each `view` after the first."""
@@ -61,7 +62,7 @@ class RegistrationEvaluation(Sheet):
 
 
 @overload
-def evaluate_registration(  # type: ignore[overload-overlap]
+def evaluate_registration(
     truth: Simulation, result: Mapping[str, Transforms]
 ) -> SheetComparison: ...
 @overload
@@ -198,7 +199,7 @@ def _slips(simulation: Dataset | Benchmark, transforms: np.ndarray, error: float
     """Point out a convention under which the matrices would be far better."""
     readings = {
         "inverted, so that they map from each view's voxels": np.linalg.inv(transforms),
-        "for z, y, x in place of x, y, z": transforms[..., *REVERSED_AXES],
+        "for z, y, x in place of x, y, z": REVERSE @ transforms @ REVERSE,
         "for voxels in place of µm": transforms @ np.diag([*simulation.voxel_size, 1]),
     }
     errors = {

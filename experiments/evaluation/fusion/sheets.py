@@ -36,6 +36,8 @@ class Sheet:
     MEASURES: ClassVar[Mapping[str, Measure]]
     TABLES: ClassVar[tuple[str, ...]]
     """The attributes that are tables. The first is printed, and is part of the JSON."""
+    CAPTION: ClassVar[str]
+    """Of that first table."""
 
     name: str
     summary: str
@@ -58,9 +60,11 @@ class Sheet:
         rows = self._rows()
         lines = [f"{name:<20}{value:>9}  {meaning}" for name, value, meaning in rows]
         table = getattr(self, self.TABLES[0]).dropna(axis=1, how="all")
-        details = ["", table.to_string(index=False, float_format="{:.3f}".format)] * bool(
-            len(table)
-        )
+        details = [
+            "",
+            self.CAPTION,
+            table.to_string(index=False, float_format="{:.3f}".format),
+        ] * bool(len(table))
         return "\n".join([self.summary, "", *lines, *details])
 
     def _rows(self) -> list[tuple[str, str, str]]:
@@ -146,7 +150,7 @@ class SheetComparison:
 
     def to_json(self) -> str:
         """Return each result's own JSON with its `intervals`, and the differences."""
-        results = {
+        results: dict[str, Any] = {
             name: sheet.content() | {"intervals": {}} for name, sheet in self.evaluations.items()
         }
         for row in self.scores.dropna().itertuples():

@@ -1,6 +1,7 @@
 """PSNR and SSIM, as scikit-image defines them, of frames that need not fit into memory."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -70,7 +71,7 @@ def fitted(truth: Volume, result: Volume) -> Fit:
 def tile_sums(truth: Volume, result: Volume, fit: Fit) -> np.ndarray:
     """Return the `Fit.sums` of each tile. A window belongs to the tile of its first voxel."""
     window = window_for(truth.shape)
-    return _by_tile(lambda *tile: fit.sums(*tile, window), truth, result, np.subtract(window, 1))
+    return _by_tile(partial(fit.sums, window=window), truth, result, np.subtract(window, 1))
 
 
 def _by_tile(

@@ -12,8 +12,8 @@ from defusedxml import ElementTree
 from embryosim.agents.support.guards import reading
 from embryosim.experiments.generation.dataset import sequence_name
 
-REVERSED_AXES = np.ix_([2, 1, 0, 3], [2, 1, 0, 3])
-"""Turns a 4 × 4 matrix for x, y, z into one for z, y, x, or back."""
+REVERSE = np.eye(4)[[2, 1, 0, 3]]
+"""Turns x, y, z into z, y, x, and back."""
 
 
 def read_transforms(given: Any, frames: int, views: int, shape: tuple[int, ...]) -> np.ndarray:
@@ -78,7 +78,7 @@ def _from_project(root: Any, frames: int, views: int, shape: tuple[int, ...]) ->
         if any(len(values) != 12 for values in chain):
             raise ValueError(f"a transform of setup {setup} does not have 12 numbers")
         whole = reduce(np.matmul, (_checked(values.reshape(3, 4)) for values in chain), np.eye(4))
-        transforms[int(t), numbers[setup]] = whole[REVERSED_AXES]
+        transforms[int(t), numbers[setup]] = REVERSE @ whole @ REVERSE
     return transforms
 
 

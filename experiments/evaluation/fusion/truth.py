@@ -75,7 +75,7 @@ def volume_of(frame: ImageFrame) -> StoredVolume:
     return StoredVolume(frame.read().frames[0], frame.name)
 
 
-def named_view(given: Any) -> int | None:
+def view_in_name(given: Any) -> int | None:
     """Return the view that a path names, as 02, 02_RAW or 02/t000.tif do."""
     path = Path(given).expanduser().resolve() if isinstance(given, str | PathLike) else Path()
     match = _SERIES.fullmatch(path.parent.name if path.is_file() else path.name)
@@ -106,7 +106,7 @@ def open_truth(
     voxel_size: Sequence[float] | None,
 ) -> Truth:
     """Open a simulation or any images. `results` holds each one's shape, and the view it names."""
-    simulation, named = simulation_at(given), named_view(given)
+    simulation, named = simulation_at(given), view_in_name(given)
     if not simulation and named is not None and "_RAW" in (path := Path(given).resolve()).name:
         simulation = simulation_at(path.parent)
         if simulation and view not in (None, named):

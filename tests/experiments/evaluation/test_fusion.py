@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -6,9 +7,8 @@ import tifffile
 from scipy import ndimage
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
-from embryosim.experiments import Benchmark, Config, evaluate, generate
+from embryosim.experiments import Benchmark, Config, evaluate, evaluate_fusion, generate
 from embryosim.experiments.evaluation.fusion import sites
-from embryosim.experiments.evaluation.fusion.images import evaluate_fusion
 
 FWHM = np.sqrt(8 * np.log(2))
 
@@ -163,3 +163,19 @@ def test_labels_on_the_fused_grid_are_scored_like_any_others(dataset, part):
     )
     tracks = dataset.folder / "01_tracks.csv"
     assert evaluate(dataset.folder / part, labels, tracks=tracks).scores["TRA"] == 1
+
+
+def test_the_example_registers_and_its_deconvolution_beats_averaging_and_one_view(
+    tmp_path, monkeypatch
+):
+    monkeypatch.syspath_prepend(Path(__file__).parents[3] / "docs/examples")
+    example = pytest.importorskip("multiview")
+    config = Config(preset="hard", views=(0, 90, 180, 270), frames="20:21", fused_truth=True)
+    data = generate(config.updated(voxel_size=(6, 3, 3), shift_error=3), tmp_path)
+    true, nominal = data.fused_affine @ np.linalg.inv([data.affines, data.nominal_affines])
+    points = data.nuclei[["z", "y", "x"]].assign(one=1).to_numpy()
+    found = example.register([(points @ affine.T)[:, :3] for affine in data.affines], nominal)
+    np.testing.assert_allclose(found, true, atol=1e-6)
+    sheets = evaluate_fusion(data, example.fuse(data, found)).evaluations.values()
+    one, average, deconvolved = (sheet.scores for sheet in sheets)
+    assert one["psnr"] < average["psnr"] < deconvolved["psnr"]

@@ -5,8 +5,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from embryosim.experiments import Config, generate
-from embryosim.experiments.evaluation.fusion.registration import evaluate_registration
+from embryosim.experiments import Config, evaluate_registration, generate
 
 
 @pytest.fixture(scope="module")
