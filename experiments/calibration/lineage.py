@@ -16,6 +16,7 @@ from embryosim.agents.table import POSITION
 from embryosim.experiments.calibration.recording import Recording
 from embryosim.models import Tracks, read_tracks
 from embryosim.models.guidance.resampling import resample
+from embryosim.models.guidance.spacing import median_spacing
 
 Coordinates = Literal["image", "voxels"]
 _NEEDLESS = re.compile("`scale`|`columns`")
@@ -23,6 +24,8 @@ _NEEDLESS = re.compile("`scale`|`columns`")
 _RIVALS = 8
 _MISSED_FRAMES = 2
 """A nucleus may go undetected for so long."""
+_CLOSEST = 0.9
+"""In spacings."""
 _LATEST_START = 2000
 
 
@@ -64,8 +67,7 @@ def linked(found: dict[int, np.ndarray], *, video: bool) -> pd.DataFrame:
     for last, now in pairwise(found if video else ()):
         seen, new = np.flatnonzero(t == last), np.flatnonzero(t == now)
         old = np.concatenate([seen, waiting[t[waiting] >= now - 1 - _MISSED_FRAMES]])
-        spacing = np.median(KDTree(places[seen]).query(places[seen], 2)[0][:, 1])
-        reach = min(spacing, 1e6) * (now - last) ** 0.3
+        reach = spacing_of(places[seen]) * (now - last) ** 0.3
         partners = _partners(places[old], places[new], reach)
         before[new], waiting = (
             np.where(partners < 0, -1, old[partners]),
@@ -75,7 +77,13 @@ def linked(found: dict[int, np.ndarray], *, video: bool) -> pd.DataFrame:
         distances, nearest = KDTree(places[seen]).query(places[extra])
         before[extra], is_extra[extra] = np.where(distances < reach, seen[nearest], -1), True
     is_false = is_extra & ~np.isin(np.arange(len(t)), before) & np.isin(t + 1, t)
-    return resample(_filled(t, places, before, is_extra, ~is_false)).table()
+    table = resample(_filled(t, places, before, is_extra, ~is_false)).table()
+    return _spaced(table, found) if video else table
+
+
+def spacing_of(points: np.ndarray) -> float:
+    """Return the median distance to the nearest neighbour, or a huge one for a lone point."""
+    return float(np.nan_to_num(median_spacing(points), nan=1e6))
 
 
 def _partners(old: np.ndarray, new: np.ndarray, reach: float) -> np.ndarray:
@@ -113,6 +121,22 @@ def _filled(
     later = np.flatnonzero(kept & (earlier >= 0))
     links = (kept.cumsum() - 1)[np.column_stack([earlier[later], later])]
     return Tracks(np.array(times)[kept], np.array(points)[kept], links)
+
+
+def _spaced(table: pd.DataFrame, found: dict[int, np.ndarray]) -> pd.DataFrame:
+    """Push apart the nuclei of frames that were filled in, as straight paths pass too close."""
+    places, power = table[POSITION].to_numpy(copy=True), 1 / (2 + bool(np.ptp(table["z"])))
+    rooms = [spacing_of(centres) * len(centres) ** power for centres in found.values()]
+    for t, rows in table.groupby("t").indices.items():
+        if t in found or min(map(len, found.values())) < 2:
+            continue
+        least = _CLOSEST * np.interp(t, list(found), rooms) / len(rows) ** power
+        for _ in range(8):
+            a, b = rows[KDTree(places[rows]).query_pairs(least, output_type="ndarray").T]
+            apart = places[a] - places[b]
+            push = apart * (least / (np.linalg.norm(apart, axis=1, keepdims=True) + 1e-9) - 1) / 3
+            np.add.at(places, np.concatenate([a, b]), np.concatenate([push, -push]))
+    return table.assign(**dict(zip(POSITION, places.T, strict=True)))
 
 
 def from_frame_zero(table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:

@@ -83,6 +83,10 @@ def survey_of(
         if t in fitted:
             kept[t] = name, image, labels
         progress(done / len(searched))
+    for t in _failures(found) if tracks is None and recording.is_video else ():
+        recording.notes.append(f"Frame {t} is left out, as few of its nuclei were found.")
+        del found[t]
+        kept.pop(t, None)
     images = _as_counts([image for _, image, _ in kept.values()], recording.notes)
     table = linked(found, video=recording.is_video) if tracks is None else tracks
     table = from_frame_zero(table, recording.notes) if recording.is_video else table
@@ -107,6 +111,12 @@ def _spread(times: np.ndarray, wanted: int) -> np.ndarray:
         return times
     steps = times[0] + evenly(np.ptp(times) + 1, max(wanted, 3))
     return np.unique(times[np.interp(steps, times, np.arange(len(times))).round().astype(int)])
+
+
+def _failures(found: dict[int, np.ndarray]) -> list[int]:
+    """Return the frames with under half as many nuclei as each of the frames on either side."""
+    times, counts = np.array(list(found)), np.array([len(each) for each in found.values()])
+    return times[1:-1][2 * counts[1:-1] < np.minimum(counts[:-2], counts[2:])].tolist()
 
 
 def _blank(image: np.ndarray) -> np.ndarray:

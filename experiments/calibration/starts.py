@@ -7,6 +7,7 @@ from scipy.spatial import KDTree
 from embryosim.agents.support.centroids import label_sums
 from embryosim.agents.support.filters import gaussian, peaks
 from embryosim.agents.support.region import Region
+from embryosim.experiments.calibration.lineage import spacing_of
 from embryosim.experiments.calibration.samples import Sample
 from embryosim.experiments.calibration.scene import NUCLEUS, Painting, Scene
 from embryosim.renderers.appearance.looks import exponential
@@ -79,11 +80,10 @@ def _rings(
 
 def _typical_radius(sample: Sample, voxel_size: np.ndarray) -> float:
     """Return the distance in µm at which the light about a centre has fallen half way."""
-    places = sample.centres * voxel_size
     widest = min(sample.image.shape[1:] * voxel_size[1:]) / 4
-    spacing = np.median(KDTree(places).query(places, 2)[0][:, 1])
+    spacing = spacing_of(sample.centres * voxel_size)
     radii = np.linspace(0, max(min(0.7 * spacing, widest), 3 * voxel_size[2]), 41)[1:]
-    profile = _rings(sample, sample.centres[:: len(places) // 200 + 1], radii, voxel_size)
+    profile = _rings(sample, sample.centres[:: len(sample.centres) // 200 + 1], radii, voxel_size)
     profile = ndimage.uniform_filter1d(profile.mean(axis=0), 3)
     peak = profile[:30].argmax()
     below = profile[peak:] <= (profile[peak] + profile[peak:].min()) / 2

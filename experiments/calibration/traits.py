@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import linalg, ndimage
-from scipy.spatial import KDTree
 
 from embryosim.agents.table import POSITION
+from embryosim.experiments.calibration.lineage import spacing_of
 from embryosim.experiments.calibration.scene import Scene
 from embryosim.renderers.appearance.maps import Maps
 from embryosim.renderers.appearance.stages import INTERPHASE, KNOTS, Stages, usual_curves
@@ -124,8 +124,7 @@ def fit_trends(
 ) -> Maps:
     """Return each image's plane through the (n, k) `traits`, and what neighbours share beyond."""
     groups = [np.flatnonzero(frames == frame) for frame in np.unique(frames)]
-    trees = (KDTree(positions[rows]).query(positions[rows], 2)[0][:, 1] for rows in groups)
-    spacings = np.minimum([np.median(distances) for distances in trees], extent.max() + 1)
+    spacings = np.minimum([spacing_of(positions[rows]) for rows in groups], extent.max() + 1)
     step = np.maximum(0.7 * spacings.min(), extent / _MOST_NODES)
     shape = (extent / step).round().astype(int) + 1
     values = np.zeros((len(groups), *shape, traits.shape[1]), np.float32)

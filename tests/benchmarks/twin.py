@@ -121,7 +121,7 @@ def pipeline_scores(folder, tracks):
     found = []
     for t in RUN:
         image, voxel, _ = score_twin.read(folder, t)
-        found.append(remembered(image, RADIUS / voxel, (0.2, 0.35, 0.55, 0.8)))
+        found.append(remembered(image, RADIUS / voxel, (0.2, 0.35, 0.55)))
     rows = []
     for detector, tracker in product(DETECTORS, (nearest, laptrack)):
         frames = [each[detector] * VOXEL for each in found]
@@ -139,12 +139,14 @@ def pipeline_scores(folder, tracks):
 
 def pipelines(seeds):
     real, rows = pipeline_scores(WORM, pd.read_csv(WORM / "01_tracks.csv", index_col="id")), []
-    with tempfile.TemporaryDirectory() as scratch:
-        config, folder = calibrated(Path(scratch), RUN), Path(scratch, "twin")
-        for seed in seeds:
-            twin = pipeline_scores(folder, write_twin(config.updated(seed=seed), RUN, folder))
-            gaps = (twin - real).abs().mean().add_prefix("gap in ")
-            rows.append({"seed": seed, "tau": real["TRA"].corr(twin["TRA"], "kendall"), **gaps})
+    for name, left_out in {"left out": RUN, "given": ()}.items():
+        with tempfile.TemporaryDirectory() as scratch:
+            config, folder = calibrated(Path(scratch), left_out), Path(scratch, "twin")
+            for seed in seeds:
+                twin = pipeline_scores(folder, write_twin(config.updated(seed=seed), RUN, folder))
+                tau = real["TRA"].corr(twin["TRA"], "kendall")
+                gaps = (twin - real).abs().mean().add_prefix("gap in ")
+                rows.append({"frames": name, "seed": seed, "tau": tau, **gaps})
     print_table("Pipelines", rows)
     both = real.add_suffix(", real").join(twin.add_suffix(", twin")).reset_index()
     print_table("Pipelines of the last seed", both.to_dict("records"))
