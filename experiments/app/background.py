@@ -1,7 +1,9 @@
 """Work that only needs to be up to date."""
 
 from collections.abc import Callable
-from threading import Lock, Thread
+from threading import Lock
+
+from embryosim.experiments.app.solara_internals import start_thread
 
 
 class Refresher:
@@ -16,7 +18,7 @@ class Refresher:
             self._due = True
             if not self._working:
                 self._working = True
-                Thread(target=self._work, daemon=True).start()
+                start_thread(self._work)
 
     def _work(self) -> None:
         while True:

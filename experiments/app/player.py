@@ -1,22 +1,22 @@
 """Mesa's `SolaraViz`, playing the model of the open tab."""
 
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
-import mesa
 import solara
 from mesa.visualization import SolaraViz
-from solara.components.applayout import sidebar_portal
+from mesa.visualization.utils import update_counter
 
+from embryosim.agents.mesa_internals import Model
+from embryosim.experiments.app.parts.part import State
 from embryosim.experiments.app.session import Session
-
-_CROWD = 5000
-"""Nuclei from which a step takes long enough to need hardly any pause after it."""
+from embryosim.experiments.app.solara_internals import in_this_page, use_inner_sidebar
 
 
 @dataclass(eq=False)
 class Remote:
-    """Ties one set of Mesa's buttons to a visit."""
+    """Ties one set of Mesa's buttons to a session."""
 
     session: Session
     connected: bool = True
@@ -24,8 +24,8 @@ class Remote:
     """Threads from before the last reset. Mesa's playing thread steps once more as it ends."""
 
 
-class Player(mesa.Model):
-    """Stands in for the visitor's model, which a change of settings may replace at any time.
+class Player(Model):
+    """Stands in for the session's model, which a change of settings may replace at any time.
 
     Mesa resets by making a new model of the same class from `model_params`.
     """
@@ -47,26 +47,28 @@ class Player(mesa.Model):
 
 
 @solara.component
-def Controls(session: Session, edition: str) -> None:
-    """Mesa's buttons and sliders, which start afresh with each `edition`."""
-    solara.Div(children=[_Sidebar(session, edition).key(edition)])
+def Controls(session: Session) -> None:
+    """Mesa's buttons and sliders, which start afresh whenever the session's player changes."""
+    player, set_player = solara.use_state(session.state["player"])
+
+    def watch() -> Callable[[], None]:
+        watcher = in_this_page(lambda state: set_player(state["player"]))
+        session.watch(watcher)
+        return lambda: session.watchers.remove(watcher)
+
+    solara.use_effect(watch, [])
+    solara.use_effect(lambda: update_counter.subscribe(lambda _: session.tab.refresh()), [])
+    sidebar = _Sidebar(session, player).key(str(player))
+    solara.Div(children=[sidebar], style="" if player["pause"] else "display: none")
 
 
 @solara.component
-def _Sidebar(session: Session, edition: str) -> None:
+def _Sidebar(session: Session, edition: State) -> None:
     """Holds Mesa's sidebar in place of the page's layout, so that both are replaced together."""
     link = solara.use_memo(lambda: {"remote": Remote(session)}, [])
     player = solara.use_memo(lambda: Player(link, reset=False), [])
     solara.use_effect(lambda: lambda: setattr(link["remote"], "connected", False), [])
-    sidebar = sidebar_portal.use_portal()
-    interval = solara.use_memo(lambda: _interval(session), [])
+    sidebar, pause = use_inner_sidebar(), edition["pause"] or 1
     with solara.Div(classes=["es-controls"]):
-        SolaraViz(player, model_params={"link": link}, name="embryosim", play_interval=interval)
+        SolaraViz(player, model_params={"link": link}, name="embryosim", play_interval=pause)
         solara.Div(children=sidebar)
-
-
-def _interval(session: Session) -> int:
-    """Return the milliseconds between steps; Mesa's slider counts in tens from 1."""
-    if session.segmenting:
-        return 151
-    return 11 if session.scene.run.model.real_counts.max() >= _CROWD else 61

@@ -1,111 +1,119 @@
-"""Slices of the present frame, as the microscope sees them."""
+"""The run ahead of the present frame, and slices of it as the microscope sees them."""
 
-from threading import Lock
-from typing import NamedTuple
+from threading import RLock
 
 import numpy as np
 import pandas as pd
 
+from embryosim.agents.support.progress import Progress
 from embryosim.agents.support.region import Region
-from embryosim.experiments.app.displays import State, middle, picture
-from embryosim.experiments.app.embryo_run import EmbryoRun
+from embryosim.experiments.app.displays import Plane, middle
+from embryosim.experiments.app.embryo_run import Ablations, EmbryoRun
 from embryosim.experiments.config.settings import Config
-from embryosim.experiments.generation.simulation import new_model
 from embryosim.experiments.generation.sizes import voxel_budget
-from embryosim.renderers.plots.overlays import grey, outline_overlay
+from embryosim.models.settings import EmbryoSettings
+from embryosim.models.tracks.reading.settings import ReadingSettings
 from embryosim.renderers.renderer import Renderer
 
 MOST_ROWS = 500_000
-"""A longer run is not simulated ahead; its frames are filmed one by one."""
-_WIDEST, _ENLARGED = 1536, 560
-
-
-class Slice(NamedTuple):
-    image: np.ndarray
-    labels: np.ndarray
-    spacing: tuple[float, ...]
-    place: int
-    """Its number along the axis that it cuts."""
+"""A longer run is simulated ahead only where nothing less will do."""
 
 
 class Preview:
-    """Films one run under any settings of the microscope."""
+    """Renders one run under any settings of the microscope."""
 
     def __init__(self, run: EmbryoRun) -> None:
-        self._run, self._lock = run, Lock()
+        self._run, self._lock = run, RLock()
         self._rows = int(run.model.learned.fraction * run.model.real_counts.sum())
-        self._table: pd.DataFrame | None = None
+        self._table: tuple[Ablations, pd.DataFrame] | None = None
         self._last: tuple[object, Renderer] | None = None
 
     @property
-    def exact(self) -> bool:
-        """Whether the slices are those of the dataset."""
+    def is_short(self) -> bool:
+        """Whether the run is simulated ahead, so that slices are those of the dataset."""
         return self._rows <= MOST_ROWS
 
-    def renderer(self, config: Config) -> tuple[Renderer, int]:
-        """Return a film that holds the present frame, and that frame's `t`."""
+    def table(self, ablations: Ablations, progress: Progress | None = None) -> pd.DataFrame:
+        """Return the nuclei table of the whole run with `ablations`."""
+        known = self._table
+        if known is None or known[0] != ablations:
+            for model in self._run.rerun(ablations):
+                if progress:
+                    progress(model.t - model.frames.start + 1, model.frame_count)
+            known = self._table = ablations, model.nuclei
+        return known[1]
+
+    def renderer(self, config: Config, *, whole: bool = False) -> Renderer:
+        """Return a renderer of the `whole` run, or one that at least holds the present frame."""
         with self._lock:
-            if self._table is None and self.exact:
-                self._table = self._run_ahead(config)
-            moment = self._run.moment
-            key = config, self.exact or moment.t
+            run, moment = self._run, self._run.moment
+            table = self.table(run.ablations) if whole else self._short_table()
+            key = config, run.ablations, table is not None or moment.t
             if self._last is None or self._last[0] != key:
-                built_in = config.tracks in (None, "zebrafish")
-                voxels = voxel_budget(config, self._rows, built_in=built_in)
-                table = self._table
+                config = for_finished_table(config) if run.perturbed else config
+                built_in = config.tracks in (None, "zebrafish") and not run.perturbed
+                rows = self._rows if table is None else len(table)
+                voxels = voxel_budget(config, rows, built_in=built_in)
                 if table is None:
-                    table, voxels = moment.table(), voxels / self._run.model.frame_count
-                self._last = key, Renderer(table, config, seed=config.seed, most_voxels=voxels)
-            return self._last[1], moment.t
+                    table, voxels = moment.table(), voxels / run.model.frame_count
+                if table.empty:
+                    raise ValueError("No nucleus is left to render")
+                rate = config.embryo.frame_rate
+                made = Renderer(
+                    table, config, seed=config.seed, most_voxels=voxels, frame_rate=rate
+                )
+                self._last = key, made
+            return self._last[1]
 
-    def pictures(self, config: Config, *, z: float, y: float, outlines: bool) -> State:
-        """Return the slices that have the shares `z` and `y` of the nuclei before them."""
-        renderer, t = self.renderer(config)
-        slices = {"From the objective, z": cut(renderer, t, 0, z)}
-        if renderer.shape[0] > 1:
-            slices["From the side, y"] = cut(renderer, t, 1, y)
-        voxel = " × ".join(f"{size:g}" for size in renderer.voxel_size)
-        caption = f"Frame {t}: {' × '.join(map(str, renderer.shape))} voxels of {voxel} µm. " + (
-            "These are the dataset's own voxels."
-            if self.exact
-            else "This long run is previewed frame by frame, so the dataset's field will differ."
-        )
-        shown = [_picture(title, part, outlines) for title, part in slices.items()]
-        return {"pictures": shown, "caption": caption}
-
-    def _run_ahead(self, config: Config) -> pd.DataFrame | None:
-        model = new_model(config, self._run.model.tracks)
-        self._rows = model.nucleus_count
-        while model.t < model.frames[-1] and self.exact:  # free divisions may outgrow the estimate
-            model.step()
-            self._rows += model.nucleus_count
-        return model.nuclei if self.exact else None
+    def _short_table(self) -> pd.DataFrame | None:
+        """Simulate ahead, unless free divisions make the run outgrow the estimate."""
+        ablations = self._run.ablations
+        if self.is_short and (self._table is None or self._table[0] != ablations):
+            rows = 0
+            for model in self._run.rerun(ablations):
+                if (rows := rows + model.nucleus_count) > MOST_ROWS:
+                    self._rows = rows
+                    return None
+            self._table = ablations, model.nuclei
+        return self.table(ablations) if self.is_short else None
 
 
-def cut(renderer: Renderer, t: int, axis: int, share: float) -> Slice:
-    """Render the first view's slice across `axis` that has `share` of the nuclei before it."""
-    centres = renderer.views[0].to_voxels(
-        renderer.specimen.nuclei["position"][renderer.specimen.rows_in(t, t + 1)]
+def for_finished_table(config: Config) -> Config:
+    """Return the config that renders the finished table of a run of `config` as it is."""
+    rate, specimen = config.embryo.frame_rate, config.specimen
+    if rate != 1 and specimen.appearance:
+        raise ValueError("A twin with ablations or your own class needs a `frame_rate` of 1")
+    return config.updated(
+        embryo=EmbryoSettings(mode="replay"),
+        reading=ReadingSettings(),
+        mitosis_frames=[rate * frames for frames in specimen.mitosis_frames],
+        dying_frames=rate * specimen.dying_frames,
     )
+
+
+def place_among_nuclei(renderer: Renderer, t: int, axis: int, fraction: float) -> int:
+    """Return the first view's slice across `axis` that has `fraction` of the nuclei before it."""
+    positions = renderer.specimen.nuclei["position"][renderer.specimen.rows_in(t, t + 1)]
+    centres = renderer.views[0].to_voxels(positions)
     inside = centres[((centres > -0.5) & (centres < np.subtract(renderer.shape, 0.5))).all(axis=1)]
-    place = int(share * (renderer.shape[axis] - 1))
-    if len(inside):
-        place = round(np.quantile(inside[:, axis], share, method="nearest"))
-    box = [middle(side, _WIDEST) for side in renderer.shape]
+    if not len(inside):
+        return int(fraction * (renderer.shape[axis] - 1))
+    return round(np.quantile(inside[:, axis], fraction, method="nearest"))
+
+
+def rendered_slice(renderer: Renderer, t: int, axis: int, place: int) -> tuple[Plane, np.ndarray]:
+    """Render the first view's slice across `axis`, and its labels."""
+    if t not in renderer.frames:
+        raise ValueError(f"Frame {t} of the simulated embryo has no nuclei")
+    box = [middle(side) for side in renderer.shape]
     box[axis] = slice(place, place + 1)
     region = Region(tuple(side.start for side in box), tuple(side.stop for side in box))
     image, _, labels = renderer.frame(t, 0).render(region, labels=True)
-    spacing = tuple(size for other, size in enumerate(renderer.voxel_size) if other != axis)
-    return Slice(image.squeeze(axis), labels.squeeze(axis), spacing, place)
-
-
-def _picture(title: str, part: Slice, outlines: bool) -> State:
-    size = np.multiply(part.image.shape, part.spacing)
-    if outlines:  # enlarged first, so that the lines are thin
-        rows, columns = np.maximum(np.multiply(part.spacing, _ENLARGED / size.max()), 1).round()
-        arrays = part.image, part.labels
-        image, labels = (a.repeat(int(rows), 0).repeat(int(columns), 1) for a in arrays)
-        pixels = outline_overlay(image, labels)
-    else:
-        pixels = grey(part.image)
-    return picture(f"{title} = {part.place}", pixels, size.tolist())
+    others = [other for other in range(3) if other != axis]
+    plane = Plane(
+        f"Frame {t}" + f", {'zyx'[axis]} = {place}" * (renderer.shape[axis] > 1),
+        image.squeeze(axis),
+        tuple(renderer.voxel_size[other] for other in others),
+        axes="".join("zyx"[other] for other in others),
+    )
+    return plane, labels.squeeze(axis)

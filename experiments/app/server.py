@@ -4,6 +4,7 @@ import os
 import socket
 import warnings
 import webbrowser
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from threading import Thread
@@ -11,7 +12,7 @@ from urllib.parse import urlsplit
 
 import uvicorn
 from starlette.datastructures import Headers
-from starlette.responses import PlainTextResponse
+from starlette.responses import FileResponse, PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from embryosim.experiments.commands.terminal import console
@@ -32,23 +33,34 @@ _SOLARA = {
 }
 
 
-def serve(config: Config, *, folder: Path, port: int, open_browser: bool) -> None:
-    """Run the app until Ctrl+C. Uploads and datasets go under `folder`."""
+def serve(
+    config: Config,
+    *,
+    folder: Path,
+    port: int,
+    open_browser: bool,
+    agent_class: str | None = None,
+    **paths: Path | None,
+) -> None:
+    """Run the app until Ctrl+C. It writes under `folder`, and opens the `paths` of `Launch`."""
     os.environ.update(_SOLARA)  # Solara reads these when it is imported
     warnings.filterwarnings("ignore", "Cookies with samesite=none")
     with _listen(port) as listener:
         with console.status("Reading the tracks"):
             from embryosim.experiments.app.launch import Launch
 
-            Launch.current = Launch.of(config, folder)
+            launch = Launch.of(config, folder, agent_class, **paths)
         from solara.server.starlette import app
 
+        from embryosim.experiments.app.session import Sessions
+
+        Sessions.current = Sessions(launch)
         url = f"http://{HOST}:{listener.getsockname()[1]}"
         console.print(f"The app is at {url} (Ctrl+C stops it)")
         if open_browser:
             Thread(target=webbrowser.open, args=[url], daemon=True).start()
         settings = uvicorn.Config(
-            own_pages_only(app),
+            own_pages_only(with_reports(app, launch.reports)),
             log_level="warning",
             workers=1,
             ws_per_message_deflate=False,
@@ -56,7 +68,21 @@ def serve(config: Config, *, folder: Path, port: int, open_browser: bool) -> Non
         )
         with suppress(KeyboardInterrupt):
             uvicorn.Server(settings).run([listener])
-        Launch.current.stop_productions()
+        Sessions.current.end()
+
+
+def with_reports(app: ASGIApp, reports: Mapping[str, Path]) -> ASGIApp:
+    """Serve the files in `reports` at their addresses, as pages that can run no script."""
+
+    async def routed(scope: Scope, receive: Receive, send: Send) -> None:
+        answer = app
+        if scope["type"] == "http" and scope["path"].startswith("/reports/"):
+            answer = PlainTextResponse("This report is no longer there", 404)
+            if (report := reports.get(scope["path"])) and report.is_file():
+                answer = FileResponse(report, headers={"Content-Security-Policy": "sandbox"})
+        await answer(scope, receive, send)
+
+    return routed
 
 
 def own_pages_only(app: ASGIApp) -> ASGIApp:

@@ -1,145 +1,67 @@
-"""Widgets that are drawn in the browser, by the scripts in `browser/`.
+"""The widgets that carry a session's parts to the scripts in `browser/`.
 
-Frames go straight into a widget's `state`. Solara's own rendering gives up when one thread changes
-its state faster than another can render it.
+States go straight into a widget. Solara's own rendering gives up when one thread changes its state
+faster than another can render it.
 """
 
-import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from itertools import count
-from logging import getLogger
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from anywidget import AnyWidget
 from traitlets import Dict
 
-from embryosim.experiments.app.files import Upload
-from embryosim.experiments.app.forms import Control
+from embryosim.experiments.app.parts.part import Box, Part, State
 
 BROWSER = Path(__file__).with_name("browser")
 
 
 def _script(name: str) -> str:
-    return "".join((BROWSER / f"{part}.js").read_text("utf-8") for part in ("common", name))
+    return (BROWSER / f"{name}.js").read_text("utf-8")
 
 
-class Display(AnyWidget):
-    state = Dict().tag(sync=True)
+class Identity(AnyWidget):
+    """Tells `found` the key that this tab of the browser keeps through reloads."""
 
-    def show(self, state: dict[str, Any]) -> None:
-        self.state = state
+    _esm = _script("identity")
 
-
-class Embryos(Display):
-    _esm = _script("embryos")
-
-
-class Plots(Display):
-    _esm = _script("plots")
+    def __init__(self, found: Callable[[str], None]) -> None:
+        super().__init__()
+        self.on_msg(lambda _, message, __: found(str(message["key"])))
 
 
-class Pictures(Display):
-    _esm = _script("pictures")
+class Area(AnyWidget):
+    """Shows the parts in a box, each from a trait of its own, until `leave` is called."""
 
-
-class Report(Display):
-    _esm = _script("report")
-
-
-class Notice(Display):
-    """Says what is under way, and what went wrong."""
-
-    _esm = _script("notice")
-    _serials = count()
-
-    @contextmanager
-    def guard(self, doing: str | None = None) -> Iterator[None]:
-        """Turn a failure into a message. `doing` is shown meanwhile, in place of the last."""
-        if doing:
-            self.show({"doing": doing})
-        try:
-            yield
-        except Exception as error:
-            text = str(error)
-            if not isinstance(error, ValueError | OSError):
-                getLogger(__name__).exception("Unexpected failure")
-                text = f"{type(error).__name__}: {text}"
-            self.show({"error": text, "serial": next(self._serials)})
-        else:
-            if doing and "doing" in self.state:
-                self.show({})
-
-
-class Form(Display):
-    """Controls. The browser waits for the answer to one change before it sends the next."""
-
-    _esm = _script("form")
-
-    def __init__(self, controls: list[Control], on_change: Callable[[str, Any], None]) -> None:
-        super().__init__(state={"controls": controls, "values": {}})
-        self._on_change = on_change
+    def __init__(self, box: Box) -> None:
+        self._parts = {f"part{number}": part for number, part in enumerate(box.parts())}
+        scripts = [
+            f"SCRIPTS.{name} = (() => {{\n{_script(name)}\nreturn render;\n}})();\n"
+            for name in {part.script for part in self._parts.values()}
+        ]
+        self._esm = "".join([_script("common"), *scripts, _script("area")])
+        self.add_traits(**{key: Dict().tag(sync=True) for key in ("boxes", *self._parts)})
+        super().__init__(boxes=self._described(box))
+        self._watchers = {key: partial(self.set_trait, key) for key in self._parts}
+        for key, part in self._parts.items():
+            part.watch(self._watchers[key])
         self.on_msg(self._receive)
 
-    def show_values(self, values: dict[str, Any], **choices: list[Any]) -> None:
-        own = {control["name"]: values.get(control["name"]) for control in self.state["controls"]}
-        self.show(self.state | {"values": own, "choices": choices})
+    def leave(self) -> None:
+        for key, part in self._parts.items():
+            part.watchers.remove(self._watchers[key])
 
-    def _receive(self, _: Any, message: dict[str, Any], __: Any) -> None:
-        self._on_change(message["name"], message["value"])
-        self.send({})
+    def _described(self, item: Part | Box) -> State:
+        if isinstance(item, Box):
+            return {"classes": item.classes, "children": list(map(self._described, item.children))}
+        key = next(key for key, part in self._parts.items() if part is item)
+        return {"key": key, "script": item.script}
 
-
-class Download(Display):
-    """Saves what `text` returns. Solara's `FileDownload` saves "null" on a quick second click."""
-
-    _esm = _script("download")
-
-    def __init__(self, label: str, name: str, text: Callable[[], str]) -> None:
-        super().__init__(state={"label": label, "name": name})
-        self.on_msg(lambda *_: self.send({"text": text()}))
-
-
-class FilePicker(Display):
-    """Stores the chosen files under `parent`, and keeps them if `on_upload` returns true."""
-
-    _esm = _script("picker")
-
-    def __init__(
-        self, label: str, parent: Path, notice: Notice, on_upload: Callable[[Path], bool]
-    ) -> None:
-        super().__init__(state={"label": label})
-        self._parent, self._notice, self._on_upload = parent, notice, on_upload
-        self._upload: Upload | None = None
-        self.on_msg(self._receive)
-
-    def abandon(self) -> None:
-        if self._upload:
-            self._upload.discard()
-        self._upload = None
-
-    def _receive(self, _: Any, message: dict[str, Any], pieces: list[bytes]) -> None:
-        accepted = False
-        with self._notice.guard("Reading the file" if "done" in message else None):
-            if "failure" in message:
-                raise OSError(message["failure"])
-            if "names" in message:
-                self.abandon()
-                self._upload = Upload(self._parent, message["names"], message["size"])
-            elif self._upload and pieces:
-                self._upload.append(message["file"], pieces[0])
-            elif self._upload:
-                self._finish(self._upload)
-            accepted = True
-        if not accepted:
-            self.abandon()
-        self.send({"accepted": accepted})
-
-    def _finish(self, upload: Upload) -> None:
+    def _receive(self, _: Any, request: State, pieces: list[bytes]) -> None:
+        answer: State = {}
         try:
-            if self._on_upload(upload.path):
-                self._upload = None
-        except ValueError as error:  # name the files as the user knows them
-            raise ValueError(str(error).replace(f"{upload.path.parent}{os.sep}", "")) from None
-        self.abandon()
+            answer = self._parts[request["key"]].answer(request["message"], pieces)
+        finally:
+            content = [answer.pop("content")] if "content" in answer else []
+            self.send({"serial": request["serial"], "answer": answer}, content)

@@ -20,10 +20,11 @@ FLAGS = (
     "--disable-component-update --disable-sync"
 )
 WATCH = """() => {
-    const frame = document.querySelector(".es-frame");
+    const frame = document.querySelector(".es-embryo .es-caption");
     window.drawn = new Map();
     new MutationObserver(() => {
-        if (!drawn.has(frame.textContent)) drawn.set(frame.textContent, performance.now());
+        const text = frame.firstChild.textContent;
+        if (!drawn.has(text)) drawn.set(text, performance.now());
     }).observe(frame, {childList: true});
 }"""
 

@@ -11,17 +11,19 @@ function turn(rows, axis, angle) {
   rows[2] = side.map((value, i) => sine * value + cosine * away[i]);
 }
 
-function paint(panel, cloud, camera, reach) {
+function paint(panel, cloud, camera, { reach, unit }) {
   const density = Math.min(Math.max(devicePixelRatio, 1.5), 2);
   panel.fit(density);
   const { width, height } = panel.canvas;
   if (panel.image?.width !== width || panel.image.height !== height) {
     panel.image = new ImageData(width, height);
     panel.depths = new Float32Array(width * height);
+    panel.owners = new Int32Array(width * height);
   }
   const pixels = new Uint32Array(panel.image.data.buffer).fill(0xff1a120e);
   const depths = panel.depths.fill(Infinity);
-  const balls = floats(cloud.balls);
+  const owners = panel.owners.fill(-1);
+  const balls = numbers(cloud.balls);
   const colours = new Uint8Array(cloud.colours.buffer, cloud.colours.byteOffset);
   const scale = (camera.zoom * Math.min(width, height)) / (2 * reach);
   const [right, down, away] = camera.rows.map((row) => row.map((value) => value * scale));
@@ -45,40 +47,54 @@ function paint(panel, cloud, camera, reach) {
         const dz = Math.sqrt(squared);
         if (depth - dz * radius >= depths[at]) continue;
         depths[at] = depth - dz * radius;
+        owners[at] = i;
         const light = 0.42 + 0.58 * Math.max(0.83 * dz - 0.35 * dx - 0.43 * dy, 0);
         pixels[at] = 0xff000000 | ((blue * light) << 16) | ((green * light) << 8) | (red * light);
       }
     }
   }
   panel.canvas.getContext("2d").putImageData(panel.image, 0, 0);
-  panel.title.textContent = `${cloud.title} · ${(balls.length / 4).toLocaleString("en")} nuclei`;
-  panel.scaleBar(scale / density);
+  Object.assign(panel, { cloud, density });
+  panel.title.textContent = cloud.title;
+  panel.scaleBar(scale / density, unit);
+  const [across, along] = camera.rows;
+  panel.axes(Object.fromEntries([..."zyx"].map((name, i) => [name, [across[i], along[i]]])), density);
 }
 
-function render({ model, el }) {
-  const root = add(el, "div", { className: "es-view" });
-  const row = add(root, "div", { className: "es-panels" });
-  const panels = [addPanel(row), addPanel(row)];
-  const caption = add(root, "div", { className: "es-caption" });
-  const [frame, low, ramp, high, text, hint] = ["es-frame", "", "es-ramp", "", "", "es-hint"].map(
-    (className) => add(caption, "span", { className }),
-  );
-  hint.textContent = "Drag to turn, shift-drag to move, scroll to zoom";
-  const camera = home();
-
-  const schedule = redrawn(model, row, ({ clouds, reach, legend, t, last }) => {
-    if (!clouds) return;
-    clouds.forEach((cloud, i) => paint(panels[i], cloud, camera, reach));
-    frame.textContent = `Frame ${t} of ${last}`;
-    [low.textContent, high.textContent, text.textContent] = [legend.low, legend.high, legend.text];
-    low.hidden = ramp.hidden = high.hidden = !legend.stops;
-    if (legend.stops) ramp.style.background = `linear-gradient(to right, ${legend.stops})`;
-  });
-
-  navigate(row, camera, home, schedule, (event, axis, moved) => {
-    if (event.shiftKey) camera.shift[axis] += moved;
-    else turn(camera.rows, axis, moved / 130);
-  });
+/** Return the ball that is drawn nearest to the pointer, within a few pixels, or -1. */
+function ballAt(event, { box, canvas, owners, density }) {
+  const { x, y } = box.getBoundingClientRect();
+  const [column, row] = [event.clientX - x, event.clientY - y].map((at) => Math.round(at * density));
+  const slack = Math.round(3 * density);
+  let [ball, least] = [-1, Infinity];
+  for (let v = row - slack; v <= row + slack; v++) {
+    for (let u = column - slack; u <= column + slack; u++) {
+      const [owner, distance] = [owners[v * canvas.width + u], Math.hypot(u - column, v - row)];
+      if (owner >= 0 && distance < least) [ball, least] = [owner, distance];
+    }
+  }
+  return ball;
 }
 
-export default { render };
+function render(el, part) {
+  addView(el, part, {
+    home,
+    hint: "Drag to turn, shift-drag to move, scroll to zoom",
+    draw(state, panels, camera) {
+      for (const panel of panels) panel.box.hidden = false;
+      state.clouds.forEach((cloud, i) => paint(panels[i], cloud, camera, state));
+    },
+    drag(camera, event, axis, moved) {
+      if (event.shiftKey) camera.shift[axis] += moved;
+      else turn(camera.rows, axis, moved / 130);
+    },
+    click(event, panel, cloud) {
+      const ball = ballAt(event, panel);
+      if (ball < 0) return false;
+      const id = numbers(panel.cloud.ids, Float64Array)[ball];
+      const position = [...numbers(panel.cloud.balls).subarray(4 * ball, 4 * ball + 3)];
+      settled().then(() => part.ask({ cloud, id, position }));
+      return true;
+    },
+  });
+}

@@ -1,80 +1,104 @@
-// Labelled controls. They always end up showing what Python accepted.
+// Labelled controls. They send the text as it was typed, since browsers misread boxes of the type
+// "number", and always end up showing what Python accepted or refused.
 
-function addControl(root, control, submit) {
-  const { label, kind, slider, live, help = "" } = control;
-  const row = add(root, "label", { className: "es-control", title: help });
-  add(row, "span", { textContent: label });
-  const range = slider && Object.assign(document.createElement("input"), { type: "range", tabIndex: -1 });
-  const type = { switch: "checkbox", number: "number", text: "text" }[kind];
-  const input = type ? add(row, "input", { type, step: "any", placeholder: "auto" }) : add(row, "select");
-  input.ariaLabel = label;
-  let editing = false;
+function addControl({ name, kind, live, slider, takes }, submit) {
+  const root = document.createElement("div");
+  const row = add(root, "label", { className: "es-control" });
+  const title = add(row, "span");
+  const type = kind === "switch" ? "checkbox" : "text";
+  const input = kind === "choice" ? add(row, "select") : add(row, "input", { type, autocomplete: "off", spellcheck: false });
+  const range = slider.length ? add(row, "input", { type: "range", tabIndex: -1, ariaHidden: true }) : null;
+  const reason = add(row, "i");
+  const refusal = add(root, "div", { className: "es-refusal", role: "alert" });
+  const cause = add(refusal, "span");
+  const dismiss = add(refusal, "button", { textContent: "×", title: "Back to the value in force" });
+  if (takes.length) {
+    const list = add(root, "datalist", { id: `es-list-${crypto.getRandomValues(new Uint32Array(1))}` });
+    list.append(...takes.map((setting) => new Option(`${setting}=`)));
+    input.setAttribute("list", list.id);
+  }
+  let [editing, listed] = [false, ""];
 
+  function revert() {
+    editing = false;
+    submit({ name });
+  }
+  dismiss.onclick = revert;
+  input.addEventListener("keydown", (event) => event.key === "Escape" && revert());
   input.oninput = () => (editing = true);
   input.onblur = () => (editing = false);
   input.onchange = () => {
+    if (takes.length && input.value.endsWith("=")) return; // a name from the list awaits its value
     editing = false;
-    if (kind === "switch") submit(input.checked);
-    else if (!input.value.trim()) submit(null);
-    else submit(kind === "number" ? input.valueAsNumber : input.value.trim());
+    submit({ name, text: kind === "switch" ? String(input.checked) : input.value });
   };
   if (range) {
-    [range.min, range.max, range.step] = slider;
-    row.append(range);
     range.onpointerdown = () => (editing = true);
     range.onpointerup = range.onpointercancel = () => (editing = false);
     range.oninput = () => {
-      input.value = range.value;
-      if (live) submit(range.valueAsNumber);
+      input.value = slider[range.value];
+      if (live) submit({ name, text: input.value });
     };
     range.onchange = input.onchange;
   }
 
-  let listed;
-  return (value, choices = control.choices) => {
-    if (kind === "choice" && listed !== JSON.stringify(choices)) {
+  function show(control) {
+    const { label, text, inert, choices } = control;
+    [title.textContent, input.ariaLabel, row.title] = [label, label, control.help];
+    [reason.textContent, input.disabled] = [inert, Boolean(inert)];
+    row.classList.toggle("es-inert", Boolean(inert));
+    [cause.textContent, refusal.hidden] = [control.refusal ?? "", !control.refusal];
+    [input.ariaInvalid, dismiss.ariaLabel] = [Boolean(control.refusal), `Dismiss the entry in ${label}`];
+    if (kind !== "choice") input.placeholder = control.placeholder;
+    else if (listed !== JSON.stringify(choices)) {
       listed = JSON.stringify(choices);
-      const pairs = choices.map((choice) => (Array.isArray(choice) ? choice : [choice, choice]));
-      const prompt = Object.assign(new Option("apply…", ""), { hidden: true });
-      input.replaceChildren(prompt, ...pairs.map(([key, text]) => new Option(text, key)));
+      input.replaceChildren(...choices.map(([value, shown]) => new Option(shown, value)));
     }
+    slider = control.slider;
+    if (range) range.max = slider.length - 1;
     if (editing) return;
-    if (kind === "switch") input.checked = value;
-    else input.value = value ?? "";
+    if (kind === "switch") input.checked = text === "true";
+    else input.value = text;
     if (range) {
-      range.value = value ?? range.min;
-      range.classList.toggle("es-auto", value === null);
+      const distances = slider.map((stop) => Math.abs(stop - (Number(text) || 0)));
+      range.value = distances.reduce((best, distance, i) => (distance < distances[best] ? i : best), 0);
+      range.classList.toggle("es-auto", !text);
     }
-  };
+  }
+  return { root, show };
 }
 
-function render({ model, el }) {
-  const root = add(el, "div", { className: "es-form" });
-  const waiting = new Map();
-  let sending = false;
+function render(el, part) {
+  const [waiting, made] = [new Map(), new Map()];
+  let [sending, controls] = [false, []];
 
-  async function submit(name, value) {
-    waiting.set(name, value);
+  /** One entry is sent at a time, so a slider that is dragged skips to its latest value. */
+  async function submit(entry) {
+    waiting.set(entry.name, entry);
     if (sending) return;
-    root.ariaBusy = sending = true;
-    for (const [name, value] of waiting) {
+    el.ariaBusy = sending = true;
+    for (const [name, entry] of waiting) {
       waiting.delete(name);
-      await ask(model, { name, value });
+      await part.ask(entry);
     }
-    root.ariaBusy = sending = false;
+    el.ariaBusy = sending = false;
     update();
   }
 
-  const setters = model.get("state").controls.map((control) => [
-    control.name,
-    addControl(root, control, (value) => submit(control.name, value)),
-  ]);
   function update() {
-    const { values, choices } = model.get("state");
-    if (!sending) for (const [name, set] of setters) set(values[name] ?? null, choices?.[name]);
+    if (sending) return;
+    for (const control of controls) {
+      if (!made.has(control.name)) made.set(control.name, addControl(control, submit));
+      made.get(control.name).show(control);
+    }
+    const roots = controls.map(({ name }) => made.get(name).root);
+    if (roots.length !== el.children.length || roots.some((root, i) => root !== el.children[i])) {
+      el.replaceChildren(...roots);
+    }
   }
-  model.on("change:state", update);
-  update();
-}
 
-export default { render };
+  part.watch((state) => {
+    controls = state.controls ?? [];
+    update();
+  });
+}

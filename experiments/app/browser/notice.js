@@ -1,18 +1,13 @@
 // A message that floats over the page, so that nothing moves.
 
-function render({ model, el }) {
-  const busy = add(el, "div", { className: "es-notice es-busy", role: "status" });
-  const alert = add(el, "div", { className: "es-notice es-error", role: "alert" });
+function render(el, part) {
+  const busy = add(el, "div", { className: "es-float es-busy", role: "status" });
+  const alert = add(el, "div", { className: "es-float es-error", role: "alert" });
   const text = add(alert, "span");
   add(alert, "button", { textContent: "×", ariaLabel: "Close", onclick: () => (alert.hidden = true) });
-  function update() {
-    const { doing, error } = model.get("state");
+  part.watch(({ doing, error }) => {
     [busy.hidden, alert.hidden] = [!doing, !error];
-    busy.textContent = `${doing}…`;
+    busy.textContent = doing ? `${doing}…` : "";
     text.textContent = error ?? "";
-  }
-  model.on("change:state", update);
-  update();
+  });
 }
-
-export default { render };

@@ -1,9 +1,10 @@
-// Pictures side by side at one scale, with the rims of candidates on them.
+// Pictures side by side at one scale, with rings on them.
 
 const home = () => ({ zoom: 1, shift: [0, 0] });
 
-function stroke(context, view, points, [left, top, width, height]) {
-  const rims = floats(view);
+function stroke(context, ring, [left, top, width, height]) {
+  const [rims, points] = [numbers(ring.rims), ring.points];
+  Object.assign(context, { strokeStyle: ring.colour, lineWidth: ring.width * devicePixelRatio });
   context.beginPath();
   for (let start = 0; start < rims.length; start += 2 * points) {
     for (let i = 0; i <= points; i++) {
@@ -14,7 +15,7 @@ function stroke(context, view, points, [left, top, width, height]) {
   context.stroke();
 }
 
-function paint(panel, { title, size, rings }, bitmap, scale, shift) {
+function paint(panel, { title, size, unit, axes, rings = [] }, bitmap, scale, shift) {
   panel.fit(devicePixelRatio);
   const { canvas } = panel;
   const context = canvas.getContext("2d");
@@ -25,39 +26,28 @@ function paint(panel, { title, size, rings }, bitmap, scale, shift) {
   context.imageSmoothingEnabled = width < 2 * bitmap.width;
   context.drawImage(bitmap, ...box);
   bitmap.close();
-  if (rings) {
-    Object.assign(context, { strokeStyle: "#ff9f4399", lineWidth: devicePixelRatio });
-    stroke(context, rings.rejected, rings.points, box);
-    Object.assign(context, { strokeStyle: "#3dff8b", lineWidth: 1.6 * devicePixelRatio });
-    stroke(context, rings.chosen, rings.points, box);
-  }
+  for (const ring of rings) stroke(context, ring, box);
   panel.title.textContent = title;
-  panel.scaleBar(scale);
+  panel.scaleBar(scale, unit);
+  panel.axes({ [axes[0]]: [0, 1], [axes[1]]: [1, 0] }, devicePixelRatio);
 }
 
-function render({ model, el }) {
-  const root = add(el, "div", { className: "es-view" });
-  const row = add(root, "div", { className: "es-panels" });
-  const panels = [addPanel(row), addPanel(row)];
-  const line = add(root, "div", { className: "es-caption" });
-  const text = add(line, "span", { className: "es-status", textContent: "Filming…" });
-  add(line, "span", { className: "es-hint", textContent: "Scroll to zoom, drag to move" });
-  const camera = home();
+function render(el, part) {
   let [begun, shown] = [0, 0];
-
-  const schedule = redrawn(model, row, async ({ pictures, caption }) => {
-    if (!pictures) return;
-    const turn = ++begun;
-    const bitmaps = await Promise.all(pictures.map(({ png }) => createImageBitmap(new Blob([png]))));
-    if (turn < shown) return;
-    shown = turn;
-    panels.forEach((panel, i) => (panel.box.hidden = i >= pictures.length));
-    const { clientHeight, clientWidth } = panels[0].box;
-    const scale = Math.min(...pictures.flatMap(({ size }) => [clientHeight / size[0], clientWidth / size[1]]));
-    pictures.forEach((picture, i) => paint(panels[i], picture, bitmaps[i], scale * camera.zoom, camera.shift));
-    text.textContent = caption;
+  part.watch(({ pictures }) => pictures || (shown = ++begun));
+  addView(el, part, {
+    home,
+    hint: "Scroll to zoom, drag to move",
+    async draw({ pictures }, panels, { zoom, shift }) {
+      const turn = ++begun;
+      const bitmaps = await Promise.all(pictures.map(({ png }) => createImageBitmap(new Blob([png]))));
+      if (turn < shown) return "overtaken";
+      shown = turn;
+      panels.forEach((panel, i) => (panel.box.hidden = i >= pictures.length));
+      const { clientHeight, clientWidth } = panels[0].box;
+      const scale = Math.min(...pictures.flatMap(({ size }) => [clientHeight / size[0], clientWidth / size[1]]));
+      pictures.forEach((picture, i) => paint(panels[i], picture, bitmaps[i], scale * zoom, shift));
+    },
+    drag: (camera, _, axis, moved) => (camera.shift[axis] += moved),
   });
-  navigate(row, camera, home, schedule, (_, axis, moved) => (camera.shift[axis] += moved));
 }
-
-export default { render };

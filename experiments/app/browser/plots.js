@@ -1,6 +1,6 @@
 // A row of small line charts.
 
-const COLOURS = ["#1e88e5", "#f08c00"];
+const COLOURS = ["#1e88e5", "#f08c00", "#2f9e44"];
 const INK = "#80868e"; // legible in both themes
 
 function ticks(low, high, least = 0) {
@@ -33,17 +33,17 @@ function paint(canvas, lines, [first, last], unit) {
   for (const tick of ticks(first, last, 1)) context.fillText(tick, x(tick), height - 7);
 
   Object.assign(context, { lineJoin: "round", lineCap: "round" });
-  for (const [i, { points }] of [...lines.entries()].reverse()) {
-    Object.assign(context, { strokeStyle: COLOURS[i] + (i ? "88" : ""), lineWidth: i ? 5 : 1.8 });
+  for (const [i, { points, wide }] of [...lines.entries()].reverse()) {
+    Object.assign(context, { strokeStyle: COLOURS[i] + (wide ? "88" : ""), lineWidth: wide ? 5 : 1.8 });
     context.beginPath();
     for (const point of [...points.slice(0, 1), ...points]) context.lineTo(x(point[0]) + 0.01, y(point[1]));
     context.stroke();
   }
 }
 
-function render({ model, el }) {
-  const row = add(el, "div", { className: "es-plots" });
-  redrawn(model, row, ({ charts = [], span, unit }) => {
+function render(row, part) {
+  redrawn(part, row, ({ charts = [], span, unit }) => {
+    if (!charts.length) row.replaceChildren();
     while (row.children.length < charts.length) {
       const box = add(row, "div");
       add(box, "div");
@@ -58,5 +58,3 @@ function render({ model, el }) {
     });
   });
 }
-
-export default { render };

@@ -1,22 +1,17 @@
-// A line of text, perhaps with a progress bar and a list of facts.
+// A line of text, perhaps with a progress bar, a link, a list of facts and remarks.
 
-function render({ model, el }) {
-  const root = add(el, "div", { className: "es-report" });
-  const bar = add(root, "progress", { max: 100 });
-  const line = add(root, "p");
-  const list = add(root, "dl");
-  function update() {
-    const { text = "", percent, facts = {}, working } = model.get("state");
-    Object.assign(bar, { hidden: percent === undefined, value: percent ?? 0 });
-    line.textContent = working ? `${text}: ${percent}%` : text;
-    list.replaceChildren();
-    for (const [name, value] of Object.entries(facts)) {
+function render(el, part) {
+  part.watch(({ text, error, percent, link, facts = [], items = [] }) => {
+    el.replaceChildren();
+    if (percent !== undefined) add(el, "progress", { max: 100, value: percent });
+    if (error) add(el, "p", { textContent: error, role: "alert" });
+    if (text) add(el, "p", { textContent: `${text} ` });
+    if (link) add(el.lastChild, "a", { href: link, target: "_blank", textContent: "Open the report" });
+    const list = add(el, "dl");
+    for (const [name, value] of Array.isArray(facts) ? facts : Object.entries(facts)) {
       add(list, "dt", { textContent: name });
       add(list, "dd", { textContent: value });
     }
-  }
-  model.on("change:state", update);
-  update();
+    for (const item of items) add(el, "p", { textContent: item, className: "es-remark" });
+  });
 }
-
-export default { render };

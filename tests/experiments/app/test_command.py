@@ -26,6 +26,20 @@ def test_a_port_that_is_taken():
         assert "choose another with --port" in refusal("--port", str(taken.getsockname()[1]))
 
 
-def test_tracks_that_are_missing(tmp_path):
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("gone.csv", "no such file"),
+        ("--video gone", "no such file"),
+        ("--agent-class mine.py", "FILE.py:CLASS"),
+        ("--agent-class mine.py:Other", "no subclass"),
+        ("--agent-class broken.py:Cell", "NameError"),
+    ],
+)
+def test_what_cannot_be_opened(run, tmp_path, monkeypatch, arguments, cause):
     pytest.importorskip("solara")
-    assert "no such file" in refusal(tmp_path / "gone.csv", "--port", "0")
+    monkeypatch.setattr("embryosim.experiments.app.server._SOLARA", {})
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "mine.py").write_text("class Other: pass")
+    (tmp_path / "broken.py").write_text("class Cell(Nucleus): pass")
+    assert cause in run("app", "--no-browser", "--port", "0", *arguments.split())[0]

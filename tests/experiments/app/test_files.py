@@ -1,15 +1,10 @@
 """Uploads and datasets stay in their folders and replace nothing."""
 
-import shlex
-from threading import Event
-
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from embryosim.experiments import Config
-from embryosim.experiments.app.files import MAX_UPLOAD_BYTES, Upload, new_folder, plain_name
-from embryosim.experiments.app.production import produce
+from embryosim.experiments.app.parts.files import MAX_UPLOAD_BYTES, Upload, new_folder, plain_name
 
 
 @given(st.text())
@@ -45,22 +40,3 @@ def test_a_refused_upload_writes_nothing(tmp_path, names, size, cause):
     with pytest.raises(ValueError, match=cause):
         Upload(tmp_path, names, size)
     assert not list(tmp_path.iterdir())
-
-
-def test_a_stopped_dataset_is_finished_by_the_command_that_is_shown(run, tracks_file, tmp_path):
-    config = Config(tracks=tracks_file, voxel_size=(4, 2, 2), track_formats=[])
-    (tmp_path / "run").mkdir()
-    (tmp_path / "run" / "mine.txt").write_text("kept")
-    stop, shown = Event(), []
-
-    def show(state):
-        shown.append(state)
-        if state["text"] == "Filming" and state["percent"]:
-            stop.set()
-
-    produce(config, tmp_path, "run", show=show, stop=stop)
-    assert not (tmp_path / "run-2" / "report.html").exists()
-    command = shlex.split(shown[-1]["text"].partition("embryosim ")[2])
-    assert run(*command)[0] == 0
-    assert len(list(tmp_path.glob("run-2/01/*.tif"))) == 12
-    assert [path.read_text() for path in (tmp_path / "run").iterdir()] == ["kept"]

@@ -2,30 +2,32 @@
 
 const PIECE = 4 << 20;
 
-function render({ model, el }) {
-  const { label } = model.get("state");
+function render(el, part) {
   const box = add(el, "label", { className: "es-picker" });
   const text = add(box, "span");
-  const input = add(box, "input", { type: "file", multiple: true, ariaLabel: label });
+  const input = add(box, "input", { type: "file", multiple: true });
+  const chosen = add(el, "div", { className: "es-chosen" });
+  const name = add(chosen, "span");
+  const close = add(chosen, "button", { textContent: "×", onclick: () => part.ask({}) });
 
   async function send(files) {
     const size = files.reduce((sum, file) => sum + file.size, 0);
-    if (!(await ask(model, { names: files.map((file) => file.name), size })).accepted) return;
+    if (!(await part.ask({ names: files.map((file) => file.name), size })).accepted) return;
     let sent = 0;
     for (const [number, file] of files.entries()) {
       for (let start = 0; start < file.size; start += PIECE) {
         text.textContent = `Copying: ${Math.floor((100 * sent) / size)}%`;
         const piece = await file.slice(start, start + PIECE).arrayBuffer();
-        if (!(await ask(model, { file: number }, [piece])).accepted) return;
+        if (!(await part.ask({ file: number }, [piece])).accepted) return;
         sent += piece.byteLength;
       }
     }
-    await ask(model, { done: true });
+    await part.ask({ done: true });
   }
 
   function rest() {
     Object.assign(input, { value: "", disabled: false });
-    text.textContent = `${label}, or drop here`;
+    text.textContent = `${input.ariaLabel}, or drop here`;
   }
 
   input.onchange = async () => {
@@ -34,11 +36,13 @@ function render({ model, el }) {
     try {
       if (files.length) await send(files);
     } catch (error) {
-      await ask(model, { failure: `The browser cannot read the file: ${error.message}` });
+      await part.ask({ failure: `The browser cannot read the file: ${error.message}` });
     }
     rest();
   };
-  rest();
+  part.watch((state) => {
+    [input.ariaLabel, close.ariaLabel] = [state.label, `Close ${state.chosen}`];
+    [name.textContent, chosen.hidden] = [state.chosen, !state.chosen];
+    if (!input.disabled) rest();
+  });
 }
-
-export default { render };
