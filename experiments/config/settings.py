@@ -79,9 +79,11 @@ class Config(_Run):
         tracks: str | os.PathLike[str] | None = None,
         **settings: "Unpack[ConfigKeywords]",
     ) -> None:
-        named: dict[str, Any] = {"preset": preset} | ({} if tracks is None else {"tracks": tracks})
+        named: dict[str, Any] = {"preset": preset, **settings}
+        if tracks is not None:
+            named["tracks"] = tracks
         try:
-            super().__init__(**named | settings)
+            super().__init__(**named)
         except ValidationError as error:
             raise ValueError(one_line(error, type(self))) from None
 
