@@ -146,7 +146,7 @@ class Renderer:
         return lru_cache(maxsize=16)(self._prepare)
 
     @cached_property
-    def _light(self) -> dict[tuple[int, int], np.ndarray]:
+    def light_columns(self) -> dict[tuple[int, int], np.ndarray]:
         """The table's columns of light for each frame and view that has been lit."""
         return {}
 
@@ -197,7 +197,7 @@ class Renderer:
         if self.imitation:
             exposure = self.imitation.applied(exposure)
         if not ideal:
-            self._light[t, view_number] = exposure.light_of_nuclei()[:, np.argsort(order)]
+            self.light_columns[t, view_number] = exposure.light_of_nuclei()[:, np.argsort(order)]
         return exposure
 
     def _nuclei(
@@ -258,9 +258,11 @@ class Renderer:
             voxels = view.to_voxels(self._lagged[number].nuclei["position"][span])
             filled = np.unique(specimen.t[span]).tolist()
             for t in filled:
-                if (t, number) not in self._light:
+                if (t, number) not in self.light_columns:
                     self._prepare(t, number, shaped=False)
-            light = np.hstack([np.empty((3, 0), "f4"), *(self._light[t, number] for t in filled)])
+            light = np.hstack(
+                [np.empty((3, 0), "f4"), *(self.light_columns[t, number] for t in filled)]
+            )
             own = {"label": self.row_labels[number][span].astype(np.int64)}
             own |= {f"voxel_{axis}": voxels[:, i] for i, axis in enumerate(POSITION)}
             own |= dict(zip(("depth", "transmission", "snr"), light, strict=True))
@@ -269,7 +271,7 @@ class Renderer:
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave behind what another process makes faster than it receives."""
-        remade = {"frame", "_granules", "_light"}
+        remade = {"frame", "_granules", "light_columns"}
         if not self.settings.specimen.library:
             remade.add("library")
         return {name: value for name, value in vars(self).items() if name not in remade}

@@ -47,12 +47,8 @@ def generate(
     threads: Annotated[
         int | None, typer.Option(metavar="N", help="Threads in each process. [default: all cores]")
     ] = None,
-    workers: Annotated[
-        int | None, typer.Option(metavar="N", help="Start a dask cluster of N processes.")
-    ] = None,
-    scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Join a running dask cluster.")
-    ] = None,
+    workers: options.WorkersOption = None,
+    scheduler: options.SchedulerOption = None,
 ) -> None:
     """Simulate an embryo and render it, with exact ground truth. Run it again to carry on."""
     config = options.build_config(
@@ -74,20 +70,24 @@ def generate(
     from embryosim.experiments.generation.benchmark import Benchmark
     from embryosim.experiments.generation.dataset import REPORT
     from embryosim.experiments.generation.workers import Workers
+    from embryosim.renderers.compiling import compiling_ahead
 
     where = Workers(threads=threads, processes=workers, scheduler=scheduler)
     generating.dataset_folder(output)
-    with progress_bar("Simulating") as progress:
-        benchmark, shortened = Benchmark(config, progress=progress).within_size()
-    if len(options.numbers(voxel_size) or ()) == 2 and benchmark.renderer.shape[0] > 1:
-        raise ValueError("The images are 3D, so --voxel-size needs Z,Y,X. `--shape Y,X` gives 2D")
-    console.print("\n".join(_summary(benchmark)))
-    if shortened:
-        console.print(f"Note: {shortened} For all of them, add `--frames :`.")
-    with progress_bar("Rendering") as progress:
-        generating.generate(
-            benchmark, output, overwrite=overwrite, workers=where, progress=progress
-        )
+    with compiling_ahead():
+        with progress_bar("Simulating") as progress:
+            benchmark, shortened = Benchmark(config, progress=progress).within_size()
+        if len(options.numbers(voxel_size) or ()) == 2 and benchmark.renderer.shape[0] > 1:
+            raise ValueError(
+                "The images are 3D, so --voxel-size needs Z,Y,X. `--shape Y,X` gives 2D"
+            )
+        console.print("\n".join(_summary(benchmark)))
+        if shortened:
+            console.print(f"Note: {shortened} For all of them, add `--frames :`.")
+        with progress_bar("Rendering") as progress:
+            generating.generate(
+                benchmark, output, overwrite=overwrite, workers=where, progress=progress
+            )
     console.print(f"Done. See {output / REPORT}")
 
 

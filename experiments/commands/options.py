@@ -51,6 +51,12 @@ SeedOption = Annotated[
 FramesOption = Annotated[
     str | None, typer.Option(metavar="A:B", help="Keep the frames from A up to but without B.")
 ]
+WorkersOption = Annotated[
+    int | None, typer.Option(metavar="N", help="Start a dask cluster of N processes.")
+]
+SchedulerOption = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Join a running dask cluster.")
+]
 StatedVoxelSizeOption = Annotated[
     str | None,
     typer.Option(metavar="Z,Y,X", help="In µm; Y,X for 2D. [default: what the files state]"),

@@ -36,6 +36,8 @@ def segment(
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace other results in DIR.")
     ] = False,
+    workers: options.WorkersOption = None,
+    scheduler: options.SchedulerOption = None,
 ) -> None:
     """Write STEM.tif of labels and STEM.csv of nuclei for each image. Run it again to carry on."""
     given = options.parse_assignments(assignments).items()
@@ -43,13 +45,20 @@ def segment(
     settings |= _radii(radius) | ({} if method is None else {"method": method})
     sizes = options.parse_voxel_size(voxel_size)
     from embryosim.experiments.commands.terminal import console, progress_bar
+    from embryosim.experiments.generation.workers import Workers
     from embryosim.experiments.segmenting.job import SegmentationJob
     from embryosim.segmentation.settings import checked_settings
 
     job = SegmentationJob(checked_settings(**settings), sizes, channel, axes, seed, overlays)
+    where = Workers(processes=workers, scheduler=scheduler)
     with progress_bar("Segmenting") as progress:
         nuclei, failures = job.run(
-            images, output, overwrite=overwrite, progress=progress, note=console.print
+            images,
+            output,
+            overwrite=overwrite,
+            workers=where,
+            progress=progress,
+            note=console.print,
         )
     if len(failures) == 1 and not nuclei:
         raise ValueError(failures[0])

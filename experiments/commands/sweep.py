@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from embryosim.experiments.commands import options
+
 
 def sweep(
     file: Annotated[Path, typer.Argument(metavar="FILE.toml", help="The grid and the method.")],
@@ -15,9 +17,7 @@ def sweep(
             "--workers", "--processes", metavar="N", help="Runs at a time, each in its own process."
         ),
     ] = None,
-    scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Join a running dask cluster.")
-    ] = None,
+    scheduler: options.SchedulerOption = None,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Drop the runs in DIR that are not of this sweep.")
     ] = False,

@@ -4,11 +4,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from embryosim.agents.support.progress import Progress
 from embryosim.agents.support.region import Region
 from embryosim.experiments.config.settings import Config
 from embryosim.experiments.generation.dataset import sequence_name
-from embryosim.experiments.generation.workers import Workers
+from embryosim.experiments.generation.workers import Pool, Workers
 from embryosim.renderers.formats.ctc import TiffWriter
 from embryosim.renderers.formats.ome_zarr import LABEL_NAMES, ZarrWriter
 from embryosim.renderers.formats.previews import PreviewWriter
@@ -19,6 +21,8 @@ from embryosim.renderers.settings import Channel
 
 Shot = tuple[int, int, Channel]
 """A frame's index, the view and the channel."""
+_MOST_BLOCKS_IN_A_TASK = 16
+"""About a second, which Ctrl+C waits for."""
 
 
 class RenderJob:
@@ -68,6 +72,12 @@ class RenderJob:
         for number in writers:
             self.writers[view, channel][number].write(index, region, rendering)
 
+    def write_blocks(self, shot: Shot, writers: list[int], regions: list[Region]) -> np.ndarray:
+        """Return the frame's columns of light, so that the table need not light it again."""
+        for region in regions:
+            self.write_block(shot, writers, region)
+        return self.renderer.light_columns[self.frames[shot[0]], shot[1]]
+
     def finish(self, shot: Shot, writers: list[int]) -> None:
         for number in writers:
             self.writers[shot[1:]][number].finish(shot[0])
@@ -92,29 +102,39 @@ class RenderJob:
         per_shot = {view: len(list(self._regions(view))) for view, _ in self.writers}
         total = len(self.frames) * sum(per_shot[view] for view, _ in self.writers)
         left = {shot: per_shot[shot[1]] for shot in missing}
-        done, blocks = total - sum(left.values()), self._blocks(missing)
-        running: dict[Any, Shot | None] = {}
+        done = total - sum(left.values())
+        running: dict[Any, tuple[Shot, int]] = {}
         with workers.running(self) as pool:
+            tasks = self._tasks(missing, total - done, pool)
             while True:
                 room = 2 * pool.threads() + 2
-                while len(running) < room and (block := next(blocks, None)):
-                    shot, region = block
-                    running[pool.submit("write_block", shot, missing[shot], region)] = shot
+                while len(running) < room and (task := next(tasks, None)):
+                    shot, regions = task
+                    future = pool.submit("write_blocks", shot, missing[shot], regions)
+                    running[future] = shot, len(regions)
                 if not running:
                     return
                 for future in pool.wait():
-                    future.result()
-                    if written := running.pop(future):
-                        done, left[written] = done + 1, left[written] - 1
-                        if not left[written]:
-                            running[pool.submit("finish", written, missing[written])] = None
+                    light, (shot, blocks) = future.result(), running.pop(future)
+                    done, left[shot] = done + blocks, left[shot] - blocks
+                    if blocks and not left[shot]:
+                        self.renderer.light_columns[self.frames[shot[0]], shot[1]] = light
+                        running[pool.submit("finish", shot, missing[shot])] = shot, 0
                 progress(done, total)
 
-    def _blocks(self, missing: dict[Shot, list[int]]) -> Iterator[tuple[Shot, Region]]:
+    def _tasks(
+        self, missing: dict[Shot, list[int]], blocks: int, pool: Pool
+    ) -> Iterator[tuple[Shot, list[Region]]]:
+        """Keep a frame's blocks together, so that it is prepared once. The last tasks are short."""
         for shot, numbers in missing.items():
             for number in numbers:
                 self.writers[shot[1:]][number].begin(shot[0])
-            yield from ((shot, region) for region in self._regions(shot[1]))
+            regions = list(self._regions(shot[1]))
+            while regions:
+                count = min(max(blocks // (2 * pool.threads() + 1), 1), _MOST_BLOCKS_IN_A_TASK)
+                task, regions = regions[:count], regions[count:]
+                blocks -= len(task)
+                yield shot, task
 
     def _regions(self, view: int) -> Iterator[Region]:
         field = Region.of(self.renderer.grid(view).shape)

@@ -27,7 +27,7 @@ class Pool(Protocol):
 
 @dataclass(frozen=True, kw_only=True)
 class Workers:
-    """Where `generate` and `sweep` do their work. The results are the same anywhere.
+    """Where `generate`, `segment` and `sweep` do their work. The results are the same anywhere.
 
     By default `generate` uses one thread for each core, and `sweep` one process.
 

@@ -1,11 +1,15 @@
 """Segment image files into a folder of label images, measurements and overlays."""
 
 import re
+import shutil
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import repeat
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,11 +19,13 @@ from embryosim.agents.support.images.reading import Image, read_image
 from embryosim.agents.support.output.fingerprints import fingerprint
 from embryosim.agents.support.output.folder import OutputFolder
 from embryosim.agents.support.progress import Progress
+from embryosim.experiments.generation.workers import Workers
 from embryosim.experiments.segmenting.label_files import (
     is_written_by_segment,
     scratch_array,
     write_labels,
 )
+from embryosim.experiments.segmenting.spreading import finished_groups
 from embryosim.renderers.plots.overlays import save_overlay
 from embryosim.segmentation.metrics.measurements import label_type
 from embryosim.segmentation.segmenting import segment_and_measure
@@ -27,6 +33,10 @@ from embryosim.segmentation.settings import SegmentationSettings
 from embryosim.segmentation.volume import checked_spacing
 
 OVERLAYS = "overlays"
+_FAILURES = (ValueError, OSError, MemoryError)
+"""Of one image, after which the others are still done."""
+Segmented = tuple[Any, pd.DataFrame]
+"""A frame's labels, in memory or on disk, and its nuclei."""
 
 
 class Outcome(NamedTuple):
@@ -53,6 +63,7 @@ class SegmentationJob:
         output: Path,
         *,
         overwrite: bool = False,
+        workers: Workers | None = None,
         progress: Progress = lambda done, total: None,
         note: Callable[[str], None] = lambda text: None,
     ) -> Outcome:
@@ -61,32 +72,68 @@ class SegmentationJob:
         folder = OutputFolder(
             output, "segmentation", overwrite=overwrite, shared=True, recognise=_unrecorded
         )
-        with folder.claimed():
+
+        def report(images_done: int, fraction: float) -> None:
+            progress(round(1000 * (images_done + fraction)), 1000 * len(found))
+
+        with folder.claimed(), folder.scratch() as scratch, ExitStack() as stack:
             marks = [self._checked_mark(stored, folder) for stored in found]
-            for index, (stored, mark) in enumerate(zip(found, marks, strict=True)):
-
-                def report(fraction: float, index: int = index) -> None:
-                    progress(round(1000 * (index + fraction)), 1000 * len(found))
-
+            missing = [
+                overwrite or not self._is_done(stored.name, mark, folder)
+                for stored, mark in zip(found, marks, strict=True)
+            ]
+            places = [scratch / str(index) for index in range(len(found))]
+            elsewhere: Iterator[list[Future[Segmented]]] = repeat([])
+            if workers and (workers.processes or workers.scheduler) and any(missing):
+                pool = stack.enter_context(workers.running(self._for_any_folder()))
+                calls = map(self._calls, found, missing, places)
+                elsewhere = finished_groups(pool, "segment_stored", calls, report)
+            for index, (stored, futures) in enumerate(zip(found, elsewhere, strict=False)):
                 try:
-                    if overwrite or not self._is_done(stored.name, mark, folder):
-                        image = read_image(
-                            stored, channel=self.channel, axes=self.axes, voxel_size=self.voxel_size
-                        )
+                    if missing[index]:
+                        image = self._read(stored)
                         for text in sorted(set(_notes(image)) - notes):
                             notes.add(text)
                             note(f"{stored}: {text}")
-                        with folder.staged(stored.name, mark) as place, folder.scratch() as scratch:
-                            blank = self._segment(image, place / stored.name, scratch, report)
-                        if blank:
-                            note(f"{stored}: {_blank_note(blank, len(image.frames))}")
+                        frames = [future.result() for future in futures] or self._segment_all(
+                            image, places[index], partial(report, index)
+                        )
+                        with folder.staged(stored.name, marks[index]) as place:
+                            self._write(image, frames, places[index], place / stored.name)
+                        if blank := [t for t, (_, table) in enumerate(frames) if table.empty]:
+                            note(f"{stored}: {_blank_note(blank, len(frames))}")
                     table = pd.read_csv(folder.path / f"{stored.name}.csv", usecols=["label"])
                     outcome.nuclei.append(len(table))
-                except (ValueError, OSError, MemoryError) as error:
+                except _FAILURES as error:
                     is_named = str(stored.path) in str(error)
                     outcome.failures.append(str(error) if is_named else f"{stored}: {error}")
-                report(1)
+                shutil.rmtree(places[index], ignore_errors=True)
+                report(index, 1)
         return outcome
+
+    def segment_stored(self, stored: StoredImage, t: int, scratch: Path) -> Segmented:
+        """Do a worker's task. The labels stay in `scratch`."""
+        return self._segment(
+            self._read(stored), t, scratch, lambda done, total: None, in_memory=False
+        )
+
+    def _calls(self, stored: StoredImage, is_missing: bool, scratch: Path) -> list[tuple[Any, ...]]:
+        """Return the arguments of an image's tasks. One that does not open has none."""
+        stored = replace(
+            stored, path=stored.path.absolute(), parts=tuple(map(Path.absolute, stored.parts))
+        )
+        with suppress(*_FAILURES):
+            if is_missing:
+                return [(stored, t, scratch) for t in range(len(self._read(stored).frames))]
+        return []
+
+    def _for_any_folder(self) -> "SegmentationJob":
+        """Return the job without a relative path, as a worker may run in another folder."""
+        paths = {name: value.absolute() for name, value in self.settings if isinstance(value, Path)}
+        return replace(self, settings=self.settings.model_copy(update=paths))
+
+    def _read(self, stored: StoredImage) -> Image:
+        return read_image(stored, channel=self.channel, axes=self.axes, voxel_size=self.voxel_size)
 
     def _checked_mark(self, image: StoredImage, folder: OutputFolder) -> str:
         """Return the fingerprint of an image's result, and refuse if writing it would do harm."""
@@ -108,38 +155,53 @@ class SegmentationJob:
         is_drawn = any(path.suffix == ".png" for path in folder.files(name))
         return folder.is_done(name, mark) and (is_drawn or not self.overlays)
 
+    def _segment_all(
+        self, image: Image, scratch: Path, report: Callable[[float], None]
+    ) -> list[Segmented]:
+        count, frames = len(image.frames), []
+        for t in range(count):
+
+            def progress(done: int, total: int, t: int = t) -> None:
+                report((t + done / total) / count)
+
+            frames.append(self._segment(image, t, scratch, progress, in_memory=count == 1))
+        return frames
+
     def _segment(
-        self, image: Image, stem: Path, scratch: Path, report: Callable[[float], None]
-    ) -> list[int]:
-        """Write the results that begin with `stem`, and return the frames without a nucleus."""
-        count, ndim, spacing = len(image.frames), image.frames[0].ndim, image.spacing
-        frames, tables = [], []
-        for t, frame in enumerate(image.frames):
-            on_disk = partial(scratch_array, scratch / str(t))
-            labels, table = segment_and_measure(
-                frame,
-                spacing=spacing,
-                random_seed=self.seed,
-                allocate=on_disk,
-                progress=lambda done, total, t=t: report((t + done / total) / count),  # type: ignore[misc]
-                **self.settings.model_dump(),
-            )
-            if self.overlays:
-                plane = ... if ndim == 2 else _fullest_plane(table, spacing, len(frame))
-                time = f"_t{t:0{max(3, len(str(count - 1)))}}" if count > 1 else ""
-                overlay = stem.parent / OVERLAYS / f"{stem.name}{time}.png"
-                save_overlay(overlay, frame[plane], labels[plane])
+        self, image: Image, t: int, scratch: Path, progress: Progress, *, in_memory: bool
+    ) -> Segmented:
+        """Segment a frame, and draw its overlay. Labels may stay `in_memory` if they fit there."""
+        frame, on_disk = image.frames[t], partial(scratch_array, scratch / str(t))
+        labels, table = segment_and_measure(
+            frame,
+            spacing=image.spacing,
+            random_seed=self.seed,
+            allocate=on_disk,
+            progress=progress,
+            **self.settings.model_dump(),
+        )
+        if self.overlays:
+            plane = ... if frame.ndim == 2 else _fullest_plane(table, image.spacing, len(frame))
+            save_overlay(scratch / f"{t}.png", frame[plane], labels[plane])
+        if isinstance(labels, np.ndarray) and not in_memory:
+            labels, whole = on_disk(labels.shape, dtype=labels.dtype), labels
+            labels[...] = whole
+        return labels, table
+
+    def _write(self, image: Image, frames: list[Segmented], scratch: Path, stem: Path) -> None:
+        """Write the results that begin with `stem`."""
+        count, tables = len(frames), [table for _, table in frames]
+        for t, table in enumerate(tables):
             if count > 1:
                 table.insert(1, "t", t)
-                if isinstance(labels, np.ndarray):
-                    labels, in_memory = on_disk(labels.shape, dtype=labels.dtype), labels
-                    labels[...] = in_memory
-            frames.append(labels)
-            tables.append(table)
-        sides = None if spacing is None else checked_spacing(spacing, ndim).tolist()
-        write_labels(Path(f"{stem}.tif"), frames, label_type(max(map(len, tables))), sides)
+            if self.overlays:
+                time = f"_t{t:0{max(3, len(str(count - 1)))}}" if count > 1 else ""
+                (stem.parent / OVERLAYS).mkdir(exist_ok=True)
+                (scratch / f"{t}.png").replace(stem.parent / OVERLAYS / f"{stem.name}{time}.png")
+        labels, spacing = [labels for labels, _ in frames], image.spacing
+        sides = None if spacing is None else checked_spacing(spacing, labels[0].ndim).tolist()
+        write_labels(Path(f"{stem}.tif"), labels, label_type(max(map(len, tables))), sides)
         pd.concat(tables).to_csv(f"{stem}.csv", index=False, float_format="%.7g")
-        return [t for t, table in enumerate(tables) if table.empty]
 
 
 def _unrecorded(folder: Path) -> dict[str, list[Path]]:

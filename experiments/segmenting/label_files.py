@@ -18,7 +18,7 @@ def scratch_array(path: Path, shape: tuple[int, ...], *, dtype: Any) -> Any:
     import zarr
 
     chunks = (_PLANES_AT_ONCE, 512, 512)[-len(shape) :]
-    return zarr.create_array(path, shape=shape, dtype=dtype, chunks=chunks)
+    return zarr.create_array(path, shape=shape, dtype=dtype, chunks=chunks, overwrite=True)
 
 
 def write_labels(path: Path, frames: Sequence[Any], dtype: type, sides: list[float] | None) -> None:

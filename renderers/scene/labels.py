@@ -10,9 +10,6 @@ from itertools import count, product
 import numpy as np
 import pandas as pd
 
-from embryosim.agents.support.kernels import kernel
-from embryosim.renderers.arithmetic import f32
-from embryosim.renderers.scene.bodies import clipped_box
 from embryosim.renderers.scene.sampling import sample_nucleus
 from embryosim.renderers.scene.specimen import Specimen
 from embryosim.renderers.scene.views import View
@@ -88,23 +85,18 @@ def _outwards(centre: np.ndarray, shape: tuple[int, ...]) -> Iterator[tuple[int,
         yield from sorted(product(*sides), key=lambda voxel: np.square(voxel - centre).sum())
 
 
-@kernel
 def _find_anchors(bodies: np.ndarray, atlas: Atlas, shape: tuple[int, ...]) -> np.ndarray:
     """Anchor each body at its centre's voxel, or else at its deepest one in the field, if any."""
-    seen = np.ones(len(bodies), np.bool_)
-    for n in range(len(bodies)):
-        body = bodies[n]
-        for axis in range(3):
-            nearest = np.floor(body["centre"][axis] + 0.5)
-            body["anchor"][axis] = min(max(nearest, 0), shape[axis] - 1)
-            seen[n] &= body["anchor"][axis] == nearest
-        start, box = clipped_box(body["centre"], body["half"], (0, 0, 0), shape)
-        if not seen[n] and min(box) > 0:
-            values, levels = np.empty(box, np.float32), np.empty(box, np.float32)
-            sample_nucleus(body, atlas, start, values, levels)
-            lowest, anchor = 1.0, body["anchor"]
-            for k, j, i in np.ndindex(box):
-                if levels[k, j, i] < lowest:
-                    lowest, seen[n] = f32(levels[k, j, i]), True
-                    anchor[0], anchor[1], anchor[2] = start[0] + k, start[1] + j, start[2] + i
+    centres, last = bodies["centre"], np.subtract(shape, 1)
+    nearest = np.floor(centres + 0.5)
+    bodies["anchor"] = nearest.clip(0, last)
+    seen = (bodies["anchor"] == nearest).all(axis=1)
+    starts = np.ceil(centres - bodies["half"]).clip(0, shape).astype(int)
+    boxes = np.floor(centres + bodies["half"]).clip(-1, last).astype(int) + 1 - starts
+    for n in np.flatnonzero(~seen & (boxes > 0).all(axis=1)):
+        values, levels = np.empty((2, *boxes[n]), np.float32)
+        sample_nucleus(bodies[n], atlas, tuple(starts[n].tolist()), values, levels)
+        deepest = np.unravel_index(levels.argmin(), levels.shape)
+        if levels[deepest] < 1:
+            bodies["anchor"][n], seen[n] = starts[n] + deepest, True
     return seen

@@ -9,7 +9,13 @@ from embryosim.renderers.arithmetic import absolute, f32, fma, maximum, minimum,
 from embryosim.renderers.lanes import LANES, lanes, load, store_within, true_lanes
 from embryosim.renderers.optics.illumination import Illumination
 from embryosim.renderers.scene.packing import cell_walls
-from embryosim.renderers.scene.painting import Canvas, deposit, patch_box, reserve_anchors
+from embryosim.renderers.scene.painting import (
+    Canvas,
+    add_light,
+    deposit,
+    patch_box,
+    reserve_anchors,
+)
 from embryosim.renderers.scene.views import View
 
 CELL_RADIUS = 2.2
@@ -90,5 +96,6 @@ def paint_cells(cells: Cells, canvas: Canvas, illumination: Illumination) -> Non
         if min(shape) > 0:
             values, levels = np.empty(shape, np.float32), np.empty(shape, np.float32)
             _sample_cell(cells, n, start, values, levels)
-            deposit(cells.bodies, n, start, values, levels, canvas, illumination)
+            deposit(cells.bodies, n, start, values, levels, canvas)
+            add_light(cells.bodies[n], start, values, canvas, illumination)
     reserve_anchors(cells.bodies, canvas)

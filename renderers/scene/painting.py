@@ -79,9 +79,8 @@ def deposit(
     values: np.ndarray,
     levels: np.ndarray,
     canvas: Canvas,
-    illumination: Illumination,
 ) -> None:
-    """Put the patch of body `n`, whose first voxel lies at `start`, on the canvas."""
+    """Put the patch of body `n`, whose first voxel lies at `start`, in the raw scene and labels."""
     raw, labels, label = canvas.raw, canvas.labels, bodies[n]["label"]
     dz, dy, dx = start[0] - canvas.start[0], start[1] - canvas.start[1], start[2] - canvas.start[2]
     height, width = canvas.stop[1] - canvas.start[1], canvas.stop[2] - canvas.start[2]
@@ -108,9 +107,21 @@ def deposit(
                         voxel = k + dz, j + dy, x + dx
                         place = start[0] + k, start[1] + j, start[2] + x
                         labels[voxel] = _owner(bodies, n, labels[voxel], place)
+
+
+@inlined
+def add_light(
+    body: Any,
+    start: tuple[int, ...],
+    values: np.ndarray,
+    canvas: Canvas,
+    illumination: Illumination,
+) -> None:
+    """Add the light of a body's patch, whose first voxel lies at `start`, to the canvas."""
     if canvas.light.size:
-        lit = illuminated(values, start, bodies[n], illumination)
-        add_blurred(lit, (dz, dy, dx), bodies[n]["sigma"], canvas.light)
+        place = start[0] - canvas.start[0], start[1] - canvas.start[1], start[2] - canvas.start[2]
+        sigma = body["sigma"][:]  # as a plain array, which the blur is compiled for
+        add_blurred(illuminated(values, start, body, illumination), place, sigma, canvas.light)
 
 
 @inlined
@@ -142,5 +153,6 @@ def _paint_in_order(
         if min(shape) > 0:
             values, levels = np.empty(shape, np.float32), np.empty(shape, np.float32)
             sample_nucleus(bodies[n], atlas, start, values, levels)
-            deposit(bodies, n, start, values, levels, canvas, illumination)
+            deposit(bodies, n, start, values, levels, canvas)
+            add_light(bodies[n], start, values, canvas, illumination)
     reserve_anchors(bodies, canvas)

@@ -34,7 +34,11 @@ SMALL = {"voxel_size": (2, 1, 1), "track_formats": ()}
 
 @pytest.fixture(scope="module")
 def benchmark(small_tracks):
-    settings = {"voxel_size": (0.5, 0.3, 1), "shape": (70, 135, 64), "formats": ("ctc", "ome-zarr")}
+    settings = {
+        "voxel_size": (0.26, 0.3, 2),
+        "shape": (134, 135, 32),
+        "formats": ("ctc", "ome-zarr"),
+    }
     return Benchmark(Config(tracks=small_tracks, **settings))
 
 

@@ -163,3 +163,14 @@ def test_a_path_in_python_brings_its_voxel_size(run):
 def test_bad_input_gives_one_line(run, line, cause):
     message = run(f"{line} -o out")
     assert cause in message and "\n" not in message
+
+
+def test_workers_write_the_same_files_and_report_the_same_failures(run, contents, tmp_path):
+    series = np.stack([VOLUME, np.zeros_like(VOLUME), VOLUME[::-1]])
+    tifffile.imwrite("in/b.tif", series, imagej=True, metadata={"axes": "TZYX"})
+    (tmp_path / "in/broken.tif").write_bytes(b"II*\0")
+    tifffile.imwrite("in/c.tif", PLANE.T)
+    errors = [run(f"in -o {out} --overlays") for out in ("one", "two --workers 2")]
+    assert errors == ["Error: 1 of 4 images could not be segmented"] * 2
+    assert "overlays/b_t002.png" in contents(tmp_path / "two")
+    assert contents(tmp_path / "two") == contents(tmp_path / "one")
