@@ -11,6 +11,7 @@ from embryosim.renderers.camera.camera import Camera
 from embryosim.renderers.optics.convolution import TiledConvolution
 from embryosim.renderers.optics.illumination import Illumination
 from embryosim.renderers.randomness import key
+from embryosim.renderers.recycling import recycled_zeros
 from embryosim.renderers.scene.membranes import Cells, paint_cells, surround
 from embryosim.renderers.scene.painting import Canvas, paint_nuclei
 from embryosim.renderers.scene.views import View
@@ -119,7 +120,7 @@ class Exposure:
 
     def _canvas(self, region: Region, *, raw: bool, labels: bool, light: bool) -> Canvas:
         def blank(wanted: bool, dtype: type) -> np.ndarray:
-            return np.zeros(region.shape if wanted else (0, 0, 0), dtype)
+            return recycled_zeros(region.shape if wanted else (0, 0, 0), dtype)
 
         arrays = blank(raw, np.uint16), blank(labels, self.label_type), blank(light, np.float32)
         return Canvas(region.start, region.stop, *arrays)

@@ -28,6 +28,7 @@ from embryosim.renderers.randomness import (
     random_bits,
     uniform_pair,
 )
+from embryosim.renderers.recycling import recycled
 from embryosim.renderers.settings import CameraSettings
 
 _BATCH = 512
@@ -80,7 +81,7 @@ class Camera:
         ceiling = f32(min(2**settings.bit_depth - 1, settings.saturation or np.inf))
         if self._dark_image is not None:
             light = light + self._dark_image[region.slices()[-self._dark_image.ndim :]]
-        counts = np.empty(light.shape, np.uint16)
+        counts = recycled(light.shape, np.uint16)
         _expose(
             np.ascontiguousarray(light),
             *self._pixels(region),

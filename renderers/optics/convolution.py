@@ -43,8 +43,7 @@ class TiledConvolution:
             volume = scene(Region.of(self._padded, tile.start - self.halo), part)
             if volume.max() > 0:
                 convolve(volume, self._filter)
-                blurred = volume[part.slices(tile.start - 2 * self.halo)]
-                light[part.slices(region.start)] += np.maximum(blurred, 0, out=blurred)
+                light[part.slices(region.start)] += volume[part.slices(tile.start - 2 * self.halo)]
 
 
 def _tile_side(side: int, halo: int, axis: int) -> int:

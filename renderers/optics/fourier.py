@@ -12,7 +12,7 @@ import numpy as np
 from scipy import fft
 
 from embryosim.agents.support.kernels import inlined, kernel, subroutine
-from embryosim.renderers.arithmetic import f32, fma, u64
+from embryosim.renderers.arithmetic import f32, fma, maximum, u64
 from embryosim.renderers.lanes import LANES, Lanes, gather, load, store
 
 Complex = tuple[Lanes, Lanes]
@@ -56,7 +56,7 @@ def _parts(values: np.ndarray) -> np.ndarray:
 
 @kernel
 def convolve(volume: np.ndarray, psf: Filter) -> None:
-    """Convolve in place. Along each axis, the first voxels hold what wrapped around.
+    """Convolve in place, and raise negative values to 0. The first voxels of each axis are wrong.
 
     To swap real and imaginary parts before and after a transform gives its inverse.
     """
@@ -99,7 +99,7 @@ def convolve(volume: np.ndarray, psf: Filter) -> None:
         first = _transform(lines, 0, psf.roots[0])
         for k in range(depth // 2):
             real, imaginary = _turned(_get(lines, first + k), psf.turns, k)
-            _write(volume, k * area + column, half, (imaginary, real))
+            _write(volume, k * area + column, half, (maximum(imaginary, 0), maximum(real, 0)))
 
 
 @inlined

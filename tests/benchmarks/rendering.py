@@ -4,6 +4,7 @@ microsim needs an environment of its own: set MICROSIM_PYTHON to that environmen
 """
 
 import os
+import platform
 import resource
 import subprocess
 import sys
@@ -13,6 +14,7 @@ from concurrent.futures import ProcessPoolExecutor
 from itertools import islice
 from multiprocessing import get_context
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from harness import SHARED, best_time, print_table
@@ -45,11 +47,34 @@ EVERY_EFFECT = {
     "jitter": 0.3,
     "sheet_sides": 2,
 }
+PSFS = {
+    "Gaussian": {},
+    "measured": {"psf": PSF},
+    "diffraction": {"psf": "diffraction"},
+    "Gaussian with a halo": {"halo": 0.2},
+}
+CASES = [("Sparse", "Gaussian"), ("Sparse", "measured"), *(("Full", psf) for psf in PSFS)]
+INSTRUCTIONS = {"own": {}}
+if platform.machine() in ("x86_64", "AMD64"):
+    INSTRUCTIONS["AVX2"] = {
+        "NUMBA_CPU_NAME": "znver3",
+        "NUMBA_CPU_FEATURES": "+avx2,+fma,+bmi,+bmi2",
+    }
+
+
+def in_new_process(job, *arguments, environment=()):
+    with (
+        mock.patch.dict(os.environ, environment),
+        ProcessPoolExecutor(1, get_context("spawn")) as fresh,
+    ):
+        return fresh.submit(job, *arguments).result()
 
 
 def frame_seconds(benchmark, workers=None, repeats=3):
     """Return the time of one frame, with its raw scene and labels, from the table to the files."""
-    times = []
+    times, frame = [], benchmark.renderer.frame(benchmark.frames[0], 0)
+    for channel in benchmark.renderer.channels:  # warms up
+        frame.render(Region.of((1, 1, 1), np.array(frame.view.shape) // 2), channel=channel)
     for _ in range(repeats):
         benchmark.renderer.frame.cache_clear()
         with tempfile.TemporaryDirectory() as folder:
@@ -65,7 +90,10 @@ def frame_seconds(benchmark, workers=None, repeats=3):
 
 
 def microsim_seconds(benchmark):
-    """Give the peer the same scene and the same PSF, as small as we use it."""
+    """Return the peer's time for a frame, with the same scene and the PSF as small as we use it.
+
+    Its time for a voxel comes from at most 512 × 512 pixels, on which it is faster than on more.
+    """
     if "MICROSIM_PYTHON" not in os.environ:
         return np.nan
     microscope = benchmark.renderer.microscope
@@ -77,28 +105,28 @@ def microsim_seconds(benchmark):
         psf = ndimage.gaussian_filter(point, sigma, mode="constant")
     with tempfile.TemporaryDirectory() as folder:
         scene, kernel = Path(folder) / "scene.npy", Path(folder) / "psf.npy"
-        np.save(scene, benchmark.raw[0, 0].compute())
+        np.save(scene, benchmark.raw[0, 0, :, :512, :512].compute())
         np.save(kernel, psf)
         peer = [os.environ["MICROSIM_PYTHON"], Path(__file__).with_name("microsim_peer.py")]
-        return float(subprocess.check_output([*peer, scene, kernel]))
+        return float(subprocess.check_output([*peer, scene, kernel])) * np.prod(benchmark.shape)
+
+
+def our_frames():
+    return [frame_seconds(Benchmark(SCENES[scene].updated(PSFS[psf]))) for scene, psf in CASES]
 
 
 def against_microsim():
-    rows = []
-    for scene, config in SCENES.items():
-        for name, psf in (("Gaussian", None), ("measured", PSF)):
-            benchmark = Benchmark(config.updated(psf=psf))
-            theirs, ours = microsim_seconds(benchmark), frame_seconds(benchmark)
-            rows.append(
-                {
-                    "Scene": scene,
-                    "PSF": name,
-                    "embryosim, s a frame": ours,
-                    "ns a voxel": ours / np.prod(benchmark.renderer.shape) * 1e9,
-                    "microsim, s": theirs,
-                    "Times faster": theirs / ours,
-                }
-            )
+    """For the last two PSFs, the peer keeps its time with the Gaussian, which is the smallest."""
+    ours = {name: in_new_process(our_frames, environment=env) for name, env in INSTRUCTIONS.items()}
+    rows, theirs = [], {}
+    for number, (scene, psf) in enumerate(CASES):
+        if psf in ("Gaussian", "measured"):
+            theirs[scene, psf] = microsim_seconds(Benchmark(SCENES[scene].updated(PSFS[psf])))
+        peer = theirs.get((scene, psf), theirs[scene, "Gaussian"])
+        row = {"Scene": scene, "PSF": psf, "microsim, s": peer}
+        row |= {f"{name}, s": seconds[number] for name, seconds in ours.items()}
+        row |= {f"{name}, times faster": peer / seconds[number] for name, seconds in ours.items()}
+        rows.append(row)
     print_table("Whole frames beside microsim", rows)
 
 
@@ -110,52 +138,27 @@ def options():
         "OME-Zarr": ({"formats": "ome-zarr"}, None),
         "one thread": ({}, Workers(threads=1)),
     }
-    rows = []
-    for scene, config in SCENES.items():
-        default = frame_seconds(Benchmark(config))
-        row = {"Scene": scene}
-        for name, (settings, workers) in variants.items():
-            row[name] = frame_seconds(Benchmark(config.updated(settings)), workers, 2) / default
-        rows.append(row)
-    print_table("Time over that of the default", rows)
+    default, row = frame_seconds(Benchmark(SCENES["Full"])), {}
+    for name, (settings, workers) in variants.items():
+        row[name] = frame_seconds(Benchmark(SCENES["Full"].updated(settings)), workers, 2) / default
+    print_table("Time over that of the default, in the full scene", [row])
 
 
 def patches():
-    rows, rng, count = [], np.random.default_rng(0), 100
-    scenes = SCENES | {"Sparse, measured PSF": SCENES["Sparse"].updated(psf=PSF)}
-    for scene, config in scenes.items():
-        share = frame_seconds(Benchmark(config)) * 64**3 / np.prod(config.field.shape)
-        benchmark = Benchmark(config.updated(frames=None))
-        ends = np.array([len(benchmark.frames), 1, *np.subtract(config.field.shape, 64)])
-
-        def sliced(benchmark=benchmark, ends=ends):
-            for t, _, z, y, x in rng.integers(ends, size=(count, 5)):
-                for array in (benchmark.images, benchmark.labels):
-                    np.asarray(array[t, 0, z : z + 64, y : y + 64, x : x + 64])
-
+    rows, count = [], 100
+    for psf in ("Gaussian", "measured"):
+        benchmark = Benchmark(SCENES["Sparse"].updated(PSFS[psf], frames=None))
         stream = benchmark.patches((64, 64, 64), rng=0)
         list(islice(stream, 500))  # past its slow start
-
-        def streamed(stream=stream):
-            list(islice(stream, count))
-
-        for name, job in (("dask slices", sliced), ("`patches`", streamed)):
-            seconds = best_time(job) / count
-            rows.append(
-                {
-                    "Scene": scene,
-                    "Through": name,
-                    "ms": seconds * 1e3,
-                    "Times its share": seconds / share,
-                }
-            )
-    print_table("A 64³ patch with its labels, from a random frame", rows)
+        seconds = best_time(lambda stream=stream: list(islice(stream, count)))
+        rows.append({"PSF": psf, "Patches a second": round(count / seconds)})
+    print_table("64³ patches of the sparse scene with their labels, from random frames", rows)
 
 
 def one_large_frame(image_format, shape):
     config = SCENES["Sparse"].updated(frames="15:16", formats=image_format, shape=shape)
     benchmark = Benchmark(config.updated(voxel_size=np.divide((512, 666, 666), shape).tolist()))
-    seconds = frame_seconds(benchmark, repeats=2)
+    seconds = frame_seconds(benchmark, repeats=1)
     return {
         "Voxels": " × ".join(map(str, shape)),
         "Format": image_format,
@@ -166,38 +169,38 @@ def one_large_frame(image_format, shape):
 
 
 def large_frames():
-    rows = []
-    for image_format in ("ctc", "ome-zarr"):
-        for shape in ((256, 1024, 1024), (1000, 1800, 1000)):
-            with ProcessPoolExecutor(1, get_context("forkserver")) as fresh:
-                rows.append(fresh.submit(one_large_frame, image_format, shape).result())
-    print_table("The same field at two sizes", rows)
+    cases = [
+        ("ctc", (256, 1024, 1024)),
+        ("ctc", (1000, 1800, 1000)),
+        ("ome-zarr", (1000, 1800, 1000)),
+    ]
+    print_table("The same field at two sizes", [in_new_process(one_large_frame, *c) for c in cases])
 
 
-def limits():
-    """Each stage on one core, beside the least that the machine needs to move its bytes."""
-    benchmark = Benchmark(SCENES["Sparse"])
-    frame = benchmark.renderer.frame(15, 0)
+def stage_times():
+    frame = Benchmark(SCENES["Sparse"]).renderer.frame(15, 0)
     region = Region.of((64, 128, 1024), (64, 384, 0))
-    light, counts = frame.light(region), frame.render(region).image
-    with tempfile.TemporaryDirectory() as folder:
-        stages = {
-            "Scene and labels": lambda: frame.render(region, image=False, raw=True, labels=True),
-            "Light: painting, blur and haze": lambda: frame.light(region),
-            "Camera": lambda: frame.camera.expose(light, region, np.uint64(0)),
-            "Limit: copying the light once": light.copy,
-            "Limit: writing the image's bytes": lambda: counts.tofile(Path(folder) / "image"),
-        }
-        rows = [
-            {"Stage": name, "ns a voxel": best_time(job, 9) / light.size * 1e9}
-            for name, job in stages.items()
-        ]
-    print_table("Stages of a block, on one core", rows)
+    light = frame.light(region)
+    jobs = {
+        "Scene and labels alone": lambda: frame.render(region, image=False, raw=True, labels=True),
+        "Light: nuclei, blur, cytoplasm and haze": lambda: frame.light(region),
+        "Camera": lambda: frame.camera.expose(light, region, np.uint64(0)),
+        "For scale: copying the light once": light.copy,
+    }
+    return {name: best_time(job, 9) / light.size * 1e9 for name, job in jobs.items()}
+
+
+def stages():
+    times = {name: in_new_process(stage_times, environment=e) for name, e in INSTRUCTIONS.items()}
+    rows = [
+        {"Stage": stage} | {name: times[name][stage] for name in times} for stage in times["own"]
+    ]
+    print_table("Stages of a dense block on one core, in ns a voxel", rows)
 
 
 def main():
     """Run the parts that are named on the command line, or all."""
-    for part in (against_microsim, options, patches, large_frames, limits):
+    for part in (against_microsim, options, patches, large_frames, stages):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()
 

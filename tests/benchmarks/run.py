@@ -7,14 +7,15 @@ Each topic runs in a process of its own, so that none warms up another.
 
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 TOPICS = {
     "rendering": [],
-    "dynamics": ["memory", "speed", "full"],
+    "dynamics": ["speed"],
     "segmentation": [],
     "reading": [],
-    "evaluation": [],
+    "evaluation": ["large frames"],
     "fusion": [],
     "interfaces": [],
     "app": [],
@@ -26,4 +27,6 @@ if __name__ == "__main__":
     for topic in sys.argv[1:] or TOPICS:
         print(f"\n## {topic.capitalize()}", flush=True)
         script = Path(__file__).with_name(f"{topic}.py")
+        start = time.perf_counter()
         subprocess.run([sys.executable, script, *TOPICS[topic]], check=True)
+        print(f"\n({time.perf_counter() - start:.0f} s)", flush=True)
