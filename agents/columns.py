@@ -152,7 +152,8 @@ class Columns(Arrays):
     def _allow_text(self, name: str) -> None:
         """Turn a column of numbers into one of objects, with None where it was never set."""
         if (array := self._arrays[name]).dtype != object:
-            self._arrays[name] = np.where(array == self.own[name], None, array.astype(object))
+            self._arrays[name] = array.astype(object)
+            self._arrays[name][array == self.own[name]] = None
             self.own[name] = None
 
 
@@ -206,8 +207,9 @@ class Column:
             return self
         value = agent._columns.read(agent._serial, self.name)
         if isinstance(value, np.ndarray):
-            value = value.copy().view(_Vector)
-            value.owner = agent, self.name
+            vector = value.copy().view(_Vector)
+            vector.owner = agent, self.name
+            return vector
         return value
 
     def __set__(self, agent: RowAgent, value: Any) -> None:

@@ -189,7 +189,7 @@ class Simulation:
         if not count:
             return
         if mothers is None:
-            columns.add(count, **traits)
+            columns.add(count, (), **traits)
             return
         classes = [type(mother) for mother in columns.agents_at(mothers)]
         columns.add(count, classes, **traits | {"parent_track_id": columns["track_id"][mothers]})

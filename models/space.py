@@ -34,6 +34,10 @@ class EmbryoSpace(ContinuousSpace):
         """(n, 3) x, y, z in µm."""
         return self.columns["position"][:, ::-1]
 
+    @agent_positions.setter
+    def agent_positions(self, _: np.ndarray) -> None:
+        """Likewise."""
+
     def calculate_difference_vector(
         self, point: ArrayLike, agents: Iterable[Nucleus] | None = None
     ) -> np.ndarray:

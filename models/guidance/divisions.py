@@ -19,7 +19,7 @@ MAX_POINTS = 1_500_000  # in the frames whose divisions are measured
 GIVE = 0.13  # by which a division shortens or lengthens to suit its mother's room
 LEAP = 3  # spacings from the mother, beyond which a daughter is a tracker's mistake
 
-# The means of three ascidians and two worms, for tracks without divisions. Lengths are in spacings.
+# For tracks without divisions: near the means of three ascidians and two worms, in spacings.
 SEPARATION, SEPARATION_SPREAD, ASYMMETRY = 1.08, 0.24, 0.1
 TILT = 0.45  # of the axis's part along the surface's normal, against its parts in the surface
 

@@ -164,7 +164,10 @@ def _joined(blocks: list[np.ndarray]) -> Any:
     if blocks[-1].dtype != object:
         blocks[:] = [np.concatenate(blocks)]
         return blocks[0]
-    blocks[:] = [np.concatenate([x if x.dtype == object else np.where(x, x, None) for x in blocks])]
+    unset = np.array(None)
+    blocks[:] = [
+        np.concatenate([x if x.dtype == object else np.where(x, x, unset) for x in blocks])
+    ]
     codes, values = pd.factorize(blocks[0])
     names = pd.Categorical([x.name if isinstance(x, Enum) else str(x) for x in values])
     return names.take(codes, allow_fill=True)

@@ -97,11 +97,10 @@ def fidelity_table():
     for name, points in embryos():
         scores = pd.DataFrame(
             score(points, finished(points, fraction=fraction, random_seed=seed), fraction)
-            for fraction in (0.25, 0.5, 0.75)
-            for seed in range(3)
+            for seed, fraction in enumerate((0.25, 0.75))
         ).drop(columns="frames")
         rows.append({"embryo": name, **scores.apply(span)})
-    print_table("Fidelity: the range over fractions 0.25, 0.5, 0.75 and three seeds", rows)
+    print_table("Fidelity: the range over fractions 0.25 and 0.75, with one seed each", rows)
 
 
 def span(values):

@@ -65,8 +65,8 @@ def test_a_slow_mutant_stays_slow_and_the_others_divide_as_ever(fish, control, u
     assert KDTree(fish.positions[fish.t == 29]).query(last)[0].max() < 35  # 1.5 spacings
 
 
-def test_daughters_inherit_a_cycle_that_was_set(fish, upper):
-    nuclei = perturbed(fish, lambda model: setattr(upper_half(model)[0], "cycle_length", 6))
+def test_daughters_inherit_a_cycle_that_was_set(fish):
+    nuclei = perturbed(fish, lambda model: setattr(model.columns.agents[0], "cycle_length", 6))
     cycles = cycle_lengths(nuclei).query("track_id >= 10_000")
     assert len(cycles) >= 6 and cycles.cycle_length.between(5, 8).all()
 

@@ -1,7 +1,5 @@
 """Divisions, packing and streaming, on tracks whose true values are known."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -53,10 +51,15 @@ def test_at_a_high_frame_rate_sisters_part_over_one_source_frame(run):
     assert apart.tolist() == pytest.approx([8, 10.7, 13.3, 16], abs=1.5)
 
 
-def test_tracks_without_divisions_get_typical_ones(run, fish):
-    unlinked = replace(fish, links=np.empty((0, 2), int))
-    figures = fidelity(fish, run(unlinked).nuclei)
-    assert figures["sisters_50"] == pytest.approx(1.08, abs=0.12) and figures["tilt"] < 0.42
+def test_tracks_without_divisions_get_typical_ones_along_their_surface(run, drifting):
+    rng = np.random.default_rng(0)
+    sheet = np.indices((1, 20, 20)).reshape(3, -1).T * 20.0 + rng.normal(0, 0.2, (400, 3))
+    tracks = drifting(rng.permutation(sheet), counts=[300, 350, 400])
+    steps = births(run(tracks, entries=False, spacing=20).nuclei)
+    axes = steps[:, 0] - steps[:, 1]
+    apart = np.linalg.norm(axes, axis=1)
+    assert apart.mean() / 20 == pytest.approx(1.08, abs=0.07)
+    assert np.median(abs(axes[:, 0]) / apart) < 0.4  # 0.5 if the axes were random
 
 
 @pytest.mark.parametrize("options", [{}, {"fraction": 2}, {"preset": "dense"}])
