@@ -72,11 +72,13 @@ class RenderJob:
         for number in writers:
             self.writers[view, channel][number].write(index, region, rendering)
 
-    def write_blocks(self, shot: Shot, writers: list[int], regions: list[Region]) -> np.ndarray:
+    def write_blocks(
+        self, shot: Shot, writers: list[int], regions: list[Region]
+    ) -> np.ndarray | None:
         """Return the frame's columns of light, so that the table need not light it again."""
         for region in regions:
             self.write_block(shot, writers, region)
-        return self.renderer.light_columns[self.frames[shot[0]], shot[1]]
+        return self.renderer.light_columns.get((self.frames[shot[0]], shot[1]))
 
     def finish(self, shot: Shot, writers: list[int]) -> None:
         for number in writers:
@@ -117,8 +119,9 @@ class RenderJob:
                 for future in pool.wait():
                     light, (shot, blocks) = future.result(), running.pop(future)
                     done, left[shot] = done + blocks, left[shot] - blocks
-                    if blocks and not left[shot]:
+                    if light is not None:
                         self.renderer.light_columns[self.frames[shot[0]], shot[1]] = light
+                    if blocks and not left[shot]:
                         running[pool.submit("finish", shot, missing[shot])] = shot, 0
                 progress(done, total)
 
