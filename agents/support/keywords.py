@@ -26,7 +26,7 @@ def takes_settings(*models: type[BaseModel]) -> Callable[[_Function], _Function]
     """
 
     def decorate(target: Any) -> Any:
-        function = target.__init__ if isinstance(target, type) else target
+        function: Any = vars(target)["__init__"] if isinstance(target, type) else target
         signature = inspect.signature(function)
         *own, settings = signature.parameters.values()
         fields = {

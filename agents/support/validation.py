@@ -17,7 +17,7 @@ class Settings(BaseModel):
     )
 
     @classmethod
-    def __pydantic_init_subclass__(cls) -> None:
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
         """List the settings in the docstring, where `help()` shows them."""
         if "Parameters\n" not in (cls.__doc__ or ""):
             cls.__doc__ = with_fields(cls.__doc__, "Parameters", cls.model_fields)
