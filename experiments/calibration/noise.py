@@ -17,7 +17,7 @@ from embryosim.renderers.camera.camera import Camera
 from embryosim.renderers.camera.grain import REACH
 from embryosim.renderers.settings import CameraSettings
 
-_SIDE, _MOST_BLOCKS, _DARK_BLOCKS = 8, 20_000, 600
+_SIDE, _MOST_BLOCKS, _DARK_BLOCKS = 8, 8000, 600
 _FINENESS = np.hypot(*np.indices((_SIDE, _SIDE))).ravel() / _SIDE
 """Of each wave of a block's cosine transform; 1 is the finest along one axis."""
 _WHITE = 0.03

@@ -62,7 +62,11 @@ class Bins(NamedTuple):
     def resampled(self, maps: Maps, frame: float) -> np.ndarray:
         """Return a map of the specimen at the nodes, however the view is turned."""
         places = _on_map(self.view, *map(tuple, (self.sides, maps.origin, maps.step)))
-        return interpolate(maps.blend(frame), places).reshape(self.shape)
+        values = maps.blend(frame)
+        corners = np.allclose(places[[0, -1]], [np.zeros(3), np.subtract(self.shape, 1)])
+        if corners and values.shape in (self.shape, (self.shape[0], 1, 1)):  # the real video's grid
+            return np.broadcast_to(values, self.shape)
+        return interpolate(values, places).reshape(self.shape)
 
     def tissue(self, nuclei: np.ndarray) -> np.ndarray:
         """Return how far cells fill each node, from 0 to 1, if the bodies `nuclei` are theirs."""
@@ -92,16 +96,17 @@ class Bins(NamedTuple):
     def mottling(self, seed: int, time: float) -> np.ndarray:
         """Return spots with mean 0 and variance 1 that change slowly with the source's `time`."""
         epoch, share = divmod(time / _MOTTLE_LIFE, 1)
-        margin = 2 * (np.array(self.shape) > 1)  # or the repeated border would be spottier
-        old, new = (
-            np.random.default_rng(key(seed, "mottling", at)).integers(
-                -127, 128, tuple(self.shape + 2 * margin), np.int8
-            )
-            for at in (int(epoch), int(epoch) + 1)
-        )
-        noise = old * np.float32(np.sqrt(1 - share)) + new * np.float32(np.sqrt(share))
-        spots = gaussian(noise, np.full(3, MOTTLE_SIGMA))
-        return spots[Region.of(self.shape, margin).slices()] / spots.std()
+        old, new = (_spots(self.shape, seed, int(epoch) + later) for later in (0, 1))
+        return old * np.float32(np.sqrt(1 - share)) + new * np.float32(np.sqrt(share))
+
+
+@lru_cache(maxsize=4)
+def _spots(shape: tuple[int, ...], seed: int, epoch: int) -> np.ndarray:
+    margin = 2 * (np.array(shape) > 1)  # or the repeated border would be spottier
+    rng = np.random.default_rng(key(seed, "mottling", epoch))
+    noise = rng.integers(-127, 128, tuple(shape + 2 * margin), np.int8).astype(np.float32)
+    spots = gaussian(noise, np.full(3, MOTTLE_SIGMA))
+    return spots[Region.of(shape, margin).slices()] / spots.std()
 
 
 @lru_cache(maxsize=4)

@@ -99,7 +99,7 @@ class Imitation:
                 glow += appearance.sources[0] * bins.tissue(nuclei) + appearance.sources[1] * far
             mottling = np.median(appearance.mottling.values)
         if np.any(mottling):
-            glow *= (1 + mottling * bins.mottling(self.seed, time)).clip(0)
+            glow = glow * (1 + mottling * bins.mottling(self.seed, time)).clip(0)
         return self.settings.specimen.autofluorescence * glow
 
     def _halo(self, bins: Bins, bodies: np.ndarray) -> np.ndarray | float:
@@ -120,12 +120,13 @@ class Imitation:
             places = corner[axis] + np.arange(view.shape[axis]) * view.voxel_size[axis]
             pixels = (places / self.appearance.voxel_size[axis]).round().astype(int)
             blank = blank.take(pixels, axis - 1, mode="clip")
-        for centre, half in zip(bodies["centre"][:, 1:], bodies["half"][:, 1:], strict=True):
-            (top, left), (bottom, right) = (
-                np.ceil([centre - half, centre + half]).clip(0).astype(int)
-            )
-            if blank[top:bottom, left:right].any():
-                blank[ellipse(centre[0], centre[1], half[0], half[1], blank.shape)] = False
+        centres, halves = bodies["centre"][:, 1:], bodies["half"][:, 1:]
+        ends = np.ceil([centres - halves, centres + halves]).clip(0, blank.shape).astype(int)
+        (top, left), (bottom, right) = ends.transpose(0, 2, 1)
+        sums = np.pad(blank.cumsum(axis=1, dtype=np.int32).cumsum(axis=0), (1, 0))
+        hidden = sums[bottom, right] + sums[top, left] > sums[top, right] + sums[bottom, left]
+        for (y, x), (height, width) in zip(centres[hidden], halves[hidden], strict=True):
+            blank[ellipse(y, x, height, width, blank.shape)] = False
         return blank
 
 

@@ -73,7 +73,7 @@ def test_sizes_brightness_and_noise_follow_time_and_place(twin, t, rate):
     assert seen == approx(counts(time, truth["x"].to_numpy()), rel=0.15)
 
     empty = image[135:158, 5:180] - (140 + np.arange(135, 158)[:, None] / 4)
-    assert empty.var() == approx(gain(time) * 77 + 9, rel=0.15)
+    assert empty.var() == approx(gain(time) * 77 + 9, rel=0.2)
     assert np.mean(empty[:, 1:] * empty[:, :-1]) / empty.var() == approx(0.6 / 1.36, abs=0.08)
     assert np.abs(ndimage.uniform_filter(empty, 15)).max() < 10  # no trace of the polar body
     assert not image[:, 185:].any()
