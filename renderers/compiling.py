@@ -40,7 +40,7 @@ def compiling_ahead() -> Iterator[None]:
     """Start the second process once a kernel turns out to be missing from the cache."""
     starter = _Starter()
     try:
-        with event.install_listener("numba:compile", starter):  # type: ignore[no-untyped-call]
+        with event.install_listener("numba:compile", starter):
             yield
     finally:
         if starter.helper:

@@ -81,7 +81,7 @@ def _convert(context: Any, builder: Any, given: Any, wanted: Any, value: Any) ->
 
 
 def _define(function: Any, build: Callable[..., Any], result: Any = None) -> None:
-    @type_callable(function)  # type: ignore[untyped-decorator]
+    @type_callable(function)
     def typer(context: Any) -> Any:
         def signature(left: Any, right: Any) -> Any:
             kind = common_type(left, right)
@@ -89,7 +89,7 @@ def _define(function: Any, build: Callable[..., Any], result: Any = None) -> Non
 
         return signature
 
-    @lower_builtin(function, LanesType, LanesType)  # type: ignore[untyped-decorator]
+    @lower_builtin(function, LanesType, LanesType)
     def lower(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
         return build(builder, signature.args[0] == FLOATS, *operands)
 

@@ -19,7 +19,7 @@ def recycled(shape: tuple[int, ...], dtype: type) -> np.ndarray:
     if not _SMALLEST <= size <= _LARGEST:
         return np.empty(shape, dtype)
     memory = _memory(size)
-    owner = np.frombuffer(memory, dtype, math.prod(shape))
+    owner: np.ndarray = np.frombuffer(memory, dtype, math.prod(shape))
     weakref.finalize(owner, _spare.append, memory)
     return owner.reshape(shape)
 
