@@ -38,7 +38,7 @@ class _KernelCache(FunctionCache):
             super().save_overload(*overload)
 
 
-_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def _compiler(**options: bool) -> Any:

@@ -4,6 +4,7 @@ With gain 1 and offset 0 this is Eq. 8 of Stegmaier et al.
 """
 
 import numpy as np
+from scipy import ndimage
 
 from embryosim.agents.support.images.reading import read_one_frame
 from embryosim.agents.support.kernels import kernel
@@ -54,7 +55,7 @@ class Camera:
     ) -> None:
         self.settings, self.shape, self.seed = settings, shape, seed
         self._grain = grain if grain is not None and grain[0, 0] < 1 and settings.noise else None
-        self._blank = blank
+        self._blank, self._spans = blank, _spans(blank, shape)
         self._dark_image = None
         if settings.dark_image is not None:
             dark = np.asarray(read_one_frame(settings.dark_image).frames[0], np.float32)
@@ -85,6 +86,7 @@ class Camera:
         _expose(
             np.ascontiguousarray(light),
             *self._pixels(region),
+            (self._spans[region.slices()[1]] - region.start[2]).clip(0, light.shape[2]),
             region.start,
             self.shape,
             stream,
@@ -131,12 +133,24 @@ class Camera:
         return dark, gain, offset
 
 
+def _spans(blank: np.ndarray | None, shape: tuple[int, ...]) -> np.ndarray:
+    """Return the x from which, and up to which, each row's noise can reach a pixel that is read."""
+    if blank is None:
+        return np.tile(np.array([0, shape[2]], np.int64), (shape[1], 1))
+    is_read = ~blank.all(axis=1)
+    starts = np.where(is_read, blank.argmin(axis=1) - REACH, shape[2])
+    stops = np.where(is_read, shape[2] - blank[:, ::-1].argmin(axis=1) + REACH, 0)
+    starts = ndimage.minimum_filter1d(starts, 2 * REACH + 1)
+    return np.column_stack([starts, ndimage.maximum_filter1d(stops, 2 * REACH + 1)])
+
+
 @kernel
 def _expose(
     light: np.ndarray,
     dark: np.ndarray,
     gain: np.ndarray,
     offset: np.ndarray,
+    spans: np.ndarray,
     start: tuple[int, ...],
     shape: tuple[int, ...],
     stream: int,
@@ -146,14 +160,14 @@ def _expose(
     ceiling: float,
     counts: np.ndarray,
 ) -> None:
-    """Lanes that pass the end of a row write counts that the next row replaces."""
+    """Fill the span of each row. Lanes past its end fall on blank pixels, or are replaced."""
     depth, height, width = light.shape
     bits, means = np.empty(_BATCH, u64), np.empty(_BATCH, f32)
     shot, read, photons = np.empty(_BATCH, f32), np.empty(_BATCH, f32), np.empty(_BATCH, f32)
     for row in range(depth * height):
         z, y = divmod(row, height)
-        for x in range(0, width, _BATCH):
-            n, at, pixel = min(_BATCH, width - x), row * width + x, y * width + x
+        for x in range(spans[y, 0], spans[y, 1], _BATCH):
+            n, at, pixel = min(_BATCH, spans[y, 1] - x), row * width + x, y * width + x
             voxel = ((start[0] + z) * shape[1] + start[1] + y) * shape[2] + start[2] + x
             for i in range(0, n, LANES):
                 own = random_bits(u64(stream), lanes(lane_numbers(), u64) + (voxel + i))

@@ -88,11 +88,9 @@ def deposit(
     for k in range(max(0, -dz), min(values.shape[0], canvas.stop[0] - start[0])):
         for j in range(max(0, -dy), min(values.shape[1], height - dy)):
             for i in range(low, high, LANES):
-                at, in_row = (
-                    (k * values.shape[1] + j) * values.shape[2] + i,
-                    lane_numbers() < high - i,
-                )
+                at = (k * values.shape[1] + j) * values.shape[2] + i
                 to = ((k + dz) * height + j + dy) * width + i + dx
+                in_row = lane_numbers() < high - i
                 value = where(in_row, load_within(values, at), 0)
                 if raw.size and true_lanes(value > 0):
                     total = lanes(load_within(raw, to), f32) + rint(value)

@@ -161,3 +161,14 @@ def test_dark_image_is_added_before_the_shot_noise(tmp_path):
     tifffile.imwrite(tmp_path / "small.tif", dark[:5])
     with pytest.raises(ValueError, match=r"shape \(5, 250\)"):
         expose(0, dark_image=tmp_path / "small.tif")
+
+
+def test_blank_pixels_read_zero_and_leave_the_others_as_they_were():
+    y, x = np.indices(SHAPE[1:])
+    blank, grain = np.hypot(y - 60, (x - 140) / 2) > 45, np.full((3, 3), 0.1, np.float32)
+    region, light = Region.of((2, 100, 200), (3, 5, 30)), np.full((2, 100, 200), 30, np.float32)
+    whole, cut = (
+        Camera(CameraSettings(), SHAPE, 0, grain=grain, blank=b).expose(light, region, np.uint64(1))
+        for b in (None, blank)
+    )
+    np.testing.assert_array_equal(cut, whole * ~blank[5:105, 30:230])
