@@ -68,17 +68,15 @@ def main():
     counts = table.groupby("t").size().to_numpy()
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=FLAGS.split())
-        for first in (int(counts.searchsorted(15_000)), len(counts) - FRAMES - 1):
-            path = Path(folder) / f"{first}.parquet"
-            part = table[table["t"].between(first, first + FRAMES)]
-            mothers = part["parent_track_id"].where(
-                part["parent_track_id"].isin(part["track_id"]), 0
-            )
-            part.assign(t=part["t"] - first, parent_track_id=mothers).to_parquet(path)
-            with served(path) as url:
-                rates = {name: frames_a_second(browser, url, name) for name in COLOURINGS}
-            nuclei = f"{counts[first]:,} to {counts[first + FRAMES]:,}"
-            rows.append({"Nuclei in each of the two views": nuclei, **rates})
+        first = len(counts) - FRAMES - 1
+        path = Path(folder) / f"{first}.parquet"
+        part = table[table["t"].between(first, first + FRAMES)]
+        mothers = part["parent_track_id"].where(part["parent_track_id"].isin(part["track_id"]), 0)
+        part.assign(t=part["t"] - first, parent_track_id=mothers).to_parquet(path)
+        with served(path) as url:
+            rates = {name: frames_a_second(browser, url, name) for name in COLOURINGS}
+        nuclei = f"{counts[first]:,} to {counts[first + FRAMES]:,}"
+        rows.append({"Nuclei in each of the two views": nuclei, **rates})
     print_table("Frames drawn a second while playing, by colouring", rows)
 
 

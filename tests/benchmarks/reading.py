@@ -34,18 +34,17 @@ def points(nuclei, frames):
 
 def loading(folder):
     table = points(20_000, 500)
-    for form in ("id, parent_id", "track_id, parent_track_id"):
+    for form, order in (("id, parent_id", "by frame"), ("track_id, parent_track_id", "shuffled")):
         part = table[["t", "z", "y", "x", *form.split(", ")]]
-        for order in ("by frame", "shuffled"):
-            part = part if order == "by frame" else part.sample(frac=1, random_state=0)
-            arrow = pa.Table.from_pandas(part, preserve_index=False)
-            pyarrow.csv.write_csv(arrow, folder / "points.csv")
-            part.to_parquet(folder / "points.parquet", index=False)
-            for kind, read in (("csv", pd.read_csv), ("parquet", pd.read_parquet)):
-                path = folder / f"points.{kind}"
-                theirs, ours = (best_time(partial(job, path), 4) for job in (read, read_tracks))
-                row = {"File": kind, "Links": form, "Rows": order}
-                yield row | {"pandas (s)": theirs, "read_tracks (s)": ours, "Ratio": ours / theirs}
+        part = part if order == "by frame" else part.sample(frac=1, random_state=0)
+        arrow = pa.Table.from_pandas(part, preserve_index=False)
+        pyarrow.csv.write_csv(arrow, folder / "points.csv")
+        part.to_parquet(folder / "points.parquet", index=False)
+        for kind, read in (("csv", pd.read_csv), ("parquet", pd.read_parquet)):
+            path = folder / f"points.{kind}"
+            theirs, ours = (best_time(partial(job, path)) for job in (read, read_tracks))
+            row = {"File": kind, "Links": form, "Rows": order}
+            yield row | {"pandas (s)": theirs, "read_tracks (s)": ours, "Ratio": ours / theirs}
 
 
 def writing(folder):

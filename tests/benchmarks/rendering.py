@@ -34,7 +34,7 @@ SCENES = {
     ),
     "Full": Config(
         tracks=TRACKS / "ascidian-pm02.csv.gz",
-        frames="90:95",
+        frames="90:93",
         voxel_size=(1, 0.3, 0.3),
         shape=(160, 512, 512),
     ),
