@@ -25,6 +25,10 @@ FLAGS = (
     "--disable-gpu --disable-quic --no-first-run --disable-background-networking "
     "--disable-component-update --disable-sync"
 )
+STILL = """const sheet = new CSSStyleSheet();
+sheet.replaceSync("*, *::before { animation: none !important; transition: none !important }");
+document.adoptedStyleSheets = [sheet];"""
+"""Without a graphics card, animations would take most of the tests' time."""
 
 
 @pytest.fixture(scope="module")
@@ -35,6 +39,7 @@ def context(site):
         browser = driver.chromium.launch(executable_path=CHROMIUM, args=FLAGS.split())
         context = browser.new_context(viewport={"width": 1024, "height": 768})
         context.set_default_timeout(1000 * site.patience)
+        context.add_init_script(STILL)
         yield context
 
 

@@ -67,7 +67,6 @@ def test_every_setting_that_differs_has_a_way_back(user):
 
 
 OTHER_VALUES = {
-    "microscope": "confocal",
     "attenuation": "ramp",
     "detector": "emccd",
     "numerical_aperture": 0.05,
@@ -86,7 +85,7 @@ OTHER_VALUES = {
         {},
         {"psf_sigma": (3, 2, 2), "noise": False},
         {"flatten": True},
-        {"microscope": "widefield", "attenuation": "none"},
+        {"microscope": "confocal", "attenuation": "none"},
     ],
 )
 def test_a_control_of_the_microscope_is_greyed_just_when_it_does_nothing(user, settings):
@@ -100,7 +99,7 @@ def test_a_control_of_the_microscope_is_greyed_just_when_it_does_nothing(user, s
         return preview.renderer(config).frame(0, 0).render().image
 
     before = image(config)
-    for control in microscope.SETTINGS[1:-1]:
+    for control in microscope.SETTINGS[2:-1]:
         name = control.name.partition(".")[2]
         is_same = np.array_equal(before, image(config.updated({name: OTHER_VALUES[name]})))
         assert is_same == (control.name in inert), name

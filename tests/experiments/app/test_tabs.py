@@ -13,7 +13,7 @@ from PIL import Image
 pytest.importorskip("solara")
 
 from embryosim.agents.support.images.reading import read_image
-from embryosim.experiments import Benchmark, Config, Dataset
+from embryosim.experiments import Benchmark, Config, Dataset, read_config
 from embryosim.experiments.app import preview
 from embryosim.experiments.app.session import Sessions
 from embryosim.experiments.app.tabs.embryo import history_plots
@@ -213,3 +213,13 @@ def test_each_object_is_drawn_in_the_colour_of_its_outcome(user, tmp_path):
     [ring] = [ring for ring in page.view["pictures"][1]["rings"] if ring["rims"]]
     centre = np.frombuffer(ring["rims"], "<f4").reshape(-1, 2).mean(axis=0) * truth.shape - 0.5
     assert (ring["colour"], centre.round().tolist()) == (matched, [20, 60])
+
+
+def test_a_video_from_the_command_line_gets_a_twin_that_a_later_run_shows(user, video, tmp_path):
+    page = user(Config(tracks=video.tracks), video=video.folder)
+    page.press("Make the twin")
+    assert [p["title"] for p in page.view["pictures"]] == ["Real: t004.tif", "Twin: frame 4"]
+    later = user(read_config(tmp_path / "out/twins/images/config.toml"), video=video.folder)
+    assert later.view["pictures"] == page.view["pictures"]
+    later.session.open_tab("Microscope")
+    assert later.control("Aperture")["inert"]
