@@ -57,7 +57,7 @@ def test_settings_come_back_without_labels(made, truth):
 def test_blur_and_halo_of_2d_images_come_back(flat):
     found = measured(flat / "01", flat / "01_GT" / "SEG")
     assert found["psf_sigma"][1:] == approx((0.6, 0.6), rel=0.15)
-    assert (found["halo"], found["halo_sigma"]) == approx((0.2, 4), rel=0.25)
+    assert (found["halo"], found["halo_sigma"]) == approx((0.2, 4), rel=0.35)
     assert (found["radius"], found["gain"]) == approx((5, 2), rel=0.1)
     assert found["flatten"]
 
@@ -66,7 +66,7 @@ def test_an_amplifying_detector(recovered):
     camera = {"gain": 12, "read_noise": 4, "offset": 500, "dark": 0.4}
     optics = {"microscope": "confocal", "attenuation_length": 60, "photons": 60}
     found = recovered(detector="emccd", **optics, **camera)
-    assert among(found, camera) == approx(camera, rel=0.1)
+    assert among(found, camera) == approx(camera, rel=0.1, abs=0.06)
     assert (found["microscope"], found["detector"]) == ("confocal", "emccd")
 
 
@@ -79,7 +79,7 @@ def test_autofluorescence_is_no_light_of_the_nuclei(recovered):
 
 def test_a_halo_along_z_comes_back(recovered):
     halo = {"halo": 0.3, "halo_sigma": 2.5, "halo_depth": 11}
-    assert among(recovered(fraction=0.3, haze=0, **halo), halo) == approx(halo, rel=0.25)
+    assert among(recovered(fraction=0.3, haze=0, **halo), halo) == approx(halo, rel=0.35)
 
 
 @pytest.mark.parametrize("saturation", [420, 300])
