@@ -111,15 +111,18 @@ def microsim_seconds(benchmark):
         return float(subprocess.check_output([*peer, scene, kernel])) * np.prod(benchmark.shape)
 
 
-def our_frames():
-    return [frame_seconds(Benchmark(SCENES[scene].updated(PSFS[psf]))) for scene, psf in CASES]
+def our_frames(cases):
+    return [frame_seconds(Benchmark(SCENES[scene].updated(PSFS[psf]))) for scene, psf in cases]
 
 
-def against_microsim():
+def against_microsim(cases=CASES):
     """For the last two PSFs, the peer keeps its time with the Gaussian, which is the smallest."""
-    ours = {name: in_new_process(our_frames, environment=env) for name, env in INSTRUCTIONS.items()}
+    ours = {
+        name: in_new_process(our_frames, cases, environment=env)
+        for name, env in INSTRUCTIONS.items()
+    }
     rows, theirs = [], {}
-    for number, (scene, psf) in enumerate(CASES):
+    for number, (scene, psf) in enumerate(cases):
         if psf in ("Gaussian", "measured"):
             theirs[scene, psf] = microsim_seconds(Benchmark(SCENES[scene].updated(PSFS[psf])))
         peer = theirs.get((scene, psf), theirs[scene, "Gaussian"])
@@ -199,7 +202,9 @@ def stages():
 
 
 def main():
-    """Run the parts that are named on the command line, or all."""
+    """Run the parts that are named on the command line, or all. `quick` is two rows of the first."""
+    if "quick" in sys.argv[1:]:
+        against_microsim([("Full", "Gaussian"), ("Full", "measured")])
     for part in (against_microsim, options, patches, large_frames, stages):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()
