@@ -202,7 +202,7 @@ def stages():
 
 
 def main():
-    """Run the parts that are named on the command line, or all. `quick` is two rows of the first."""
+    """Run the parts that are named on the command line, or all. `quick` gives two rows."""
     if "quick" in sys.argv[1:]:
         against_microsim([("Full", "Gaussian"), ("Full", "measured")])
     for part in (against_microsim, options, patches, large_frames, stages):
