@@ -93,7 +93,7 @@ class Columns(Arrays):
             self._allow_text(name)
         super().__setitem__(name, values)
 
-    def add(self, count: int, classes: Sequence[type["RowAgent"]] = (), **values: Any) -> None:
+    def add(self, count: int, classes: Sequence[type["RowAgent"]] = (), /, **values: Any) -> None:
         """Append `count` rows and their agents, of `classes` or else of the usual class."""
         agents = [kind.__new__(kind) for kind in classes or [self.agent_class] * count]
         self.attach(agents, **values)
