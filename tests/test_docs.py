@@ -26,6 +26,7 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-def test_the_settings_page_is_current():
-    page = runpy.run_path(str(ROOT / "docs" / "make_settings.py"))["page"]()
-    assert (ROOT / "docs" / "settings.md").read_text("utf-8") == page
+@pytest.mark.parametrize("name", ["settings", "reference"])
+def test_a_generated_page_is_current(name):
+    page = runpy.run_path(str(ROOT / "docs" / f"make_{name}.py"))["page"]()
+    assert (ROOT / "docs" / f"{name}.md").read_text("utf-8") == page
