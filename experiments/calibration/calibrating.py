@@ -152,7 +152,8 @@ def _write(place: Path, found: Estimate, recording: Recording) -> dict[str, Any]
     if video:
         table = found.survey.table
         radii = np.interp(table["t"], appearance.times, found.radii)
-        table.assign(radius=radii).to_parquet(place / TRACKS, index=False)
+        units = {name: f"{name} (µm)" for name in ("z", "y", "x", "radius")}
+        table.assign(radius=radii).rename(columns=units).to_parquet(place / TRACKS, index=False)
         distance = _neutral_distance(read_tracks(place / TRACKS))
         settings |= {"tracks": TRACKS, "mode": "simulate", "neighbour_distance": distance}
         if found.radii.max() > _STEADY_RADIUS * found.radii.min():

@@ -82,5 +82,5 @@ class Stages(NamedTuple):
 def usual_curves() -> np.ndarray:
     """Return curves for images that show no divisions: a small, flat, bright plate for a frame or
     two, and daughters that take a few frames to round up."""
-    fading = np.exp(-KNOTS / np.array([[2.0], [0.8]]))
-    return fading[..., None] * np.array([[[-0.4, 0.5, 0.5]], [[-0.25, 0.8, 0.6]]])
+    decay = np.exp(-KNOTS / np.array([[2.0], [0.8]]))
+    return decay[..., None] * np.array([[[-0.4, 0.5, 0.5]], [[-0.25, 0.8, 0.6]]])

@@ -1,4 +1,4 @@
-"""A nucleus that is cut from an image is filmed as it was."""
+"""A nucleus that is cut from an image is rendered as it was."""
 
 import numpy as np
 import pytest
@@ -31,8 +31,8 @@ def test_a_snippet_keeps_its_shape_and_texture(slices, renderer, nuclei_at, mome
 
     library.save(tmp_path / "library.npz")
     table = nuclei_at([[0, 0, 0]], radius=radius).assign(rotation_y=1.0, rotation_z=0.4)
-    filmed = renderer(table, library=tmp_path / "library.npz", shape=(slices, 45, 45), photons=300)
-    _, raw, labels = filmed.frame(0, 0).render(raw=True, labels=True)
+    rendered = renderer(table, library=tmp_path / "library.npz", shape=(slices, 45, 45), photons=300)
+    _, raw, labels = rendered.frame(0, 0).render(raw=True, labels=True)
     source = ellipsoid(slices, 0).mask
     assert np.count_nonzero(labels) == approx(source.sum(), rel=0.05)
     assert moments(labels)[1][0] == approx(moments(source)[1][0], rel=0.1)  # it stays upright
