@@ -31,7 +31,9 @@ def test_a_snippet_keeps_its_shape_and_texture(slices, renderer, nuclei_at, mome
 
     library.save(tmp_path / "library.npz")
     table = nuclei_at([[0, 0, 0]], radius=radius).assign(rotation_y=1.0, rotation_z=0.4)
-    rendered = renderer(table, library=tmp_path / "library.npz", shape=(slices, 45, 45), photons=300)
+    rendered = renderer(
+        table, library=tmp_path / "library.npz", shape=(slices, 45, 45), photons=300
+    )
     _, raw, labels = rendered.frame(0, 0).render(raw=True, labels=True)
     source = ellipsoid(slices, 0).mask
     assert np.count_nonzero(labels) == approx(source.sum(), rel=0.05)
