@@ -14,3 +14,4 @@ from .generation.workers import Workers as Workers
 from .reports.density_study import density_figures as density_figures
 from .reports.density_study import study_density as study_density
 from .sweeps.sweeping import sweep as sweep
+from .training.dataset import TrainingSet as TrainingSet

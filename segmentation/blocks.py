@@ -1,39 +1,36 @@
 """Segment an image that does not fit in memory, a block at a time and with no seams.
 
-Each block finds its nuclei with a margin around it. One more minimisation over all of them settles
-those that two blocks found. Only then are they outlined, each from all the voxels that it needs.
+Each block is read with a margin. It keeps the nuclei that are centred in it and that no earlier
+block has kept, and outlines them whole, also where they reach into its neighbours.
 """
 
 import math
 from collections.abc import Callable
-from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from embryosim.agents.support.filters import TRUNCATE
 from embryosim.agents.support.progress import Progress
-from embryosim.segmentation.ellipsoids.blobs import blob_response
-from embryosim.segmentation.ellipsoids.candidates import overlapping_ellipsoids
-from embryosim.segmentation.ellipsoids.outlines import outline, outline_blur, outline_reach
-from embryosim.segmentation.ellipsoids.survey import ImageProfile, profile_image
-from embryosim.segmentation.metrics.measurements import Measurements, label_type
+from embryosim.agents.support.region import Region
+from embryosim.segmentation.learned.answers import input_steps
+from embryosim.segmentation.learned.candidates import scale_factors
+from embryosim.segmentation.metrics.measurements import Measurements
 from embryosim.segmentation.model import SetCoverModel
-from embryosim.segmentation.scheduler import Rows, joined, select
+from embryosim.segmentation.profile import ImageProfile, profile_image
 from embryosim.segmentation.settings import SegmentationSettings
-from embryosim.segmentation.solver import minimize
+from embryosim.segmentation.tiling import grown, split
 from embryosim.segmentation.volume import Volume, shape_3d
 
-SURVEYED_SHARE = 1 / 8
-"""Of the blocks, those with the most structure. The most convincing survey speaks for all."""
-MARGIN = 1.3
-"""What a block sees beyond itself, in radii of the largest nucleus."""
-SHARED_STRIP = 0.5
+PROFILED = 1 / 8
+"""The fraction of the blocks, those with the most structure, that are profiled. The most convincing
+profile speaks for all."""
+MARGIN = 3.0
+"""What a block sees beyond itself, in radii of the nuclei of its coarsest scale."""
+COMMON_STRIP = 0.5
 """Nuclei centred this many typical radii outside a block count as its own too."""
-
-Box = np.ndarray
-"""The first voxel and the one past the last, (2, 3)."""
+TAKEN = 0.3
+"""A nucleus is known already if earlier blocks have labelled this fraction of it."""
 
 
 def segment_blocks(
@@ -46,83 +43,67 @@ def segment_blocks(
     progress: Progress,
 ) -> tuple[Any, pd.DataFrame]:
     """Return the labels, in an array from `allocate(shape, dtype=)`, and their measurements."""
-    shape = shape_3d(image)
-    boxes = split(shape, spacing, settings.block_voxels)
-
-    def read(box: Box) -> Volume:
-        return Volume.of(image, spacing, _slices(np.clip(box, 0, shape)))
-
-    structure = []
-    for box in boxes:
-        grid = read(box)
-        coarse = grid.binned(4 * grid.pixel)
-        structure.append(blob_response(coarse, 2 * coarse.pixel).var(dtype=float))
-        progress(len(structure), 6 * len(boxes))
-    richest = np.argsort(structure)[-math.ceil(SURVEYED_SHARE * len(boxes)) :]
-    surveys = (profile_image(read(boxes[index]), settings) for index in richest)
-    survey = max(surveys, key=lambda survey: survey.votes)
-    margin = MARGIN * survey.largest * np.array([survey.tallness, 1, 1])
-    margin[0] += TRUNCATE * survey.restoration.sigma if survey.restoration else 0
-    margin = np.ceil(margin / spacing)
-    seeds = np.random.default_rng(random_seed).integers(2**31, size=len(boxes))
-    found = []
-    for box, seed in zip(boxes, seeds, strict=True):
-        found.append(_find(read(box + np.outer([-1, 1], margin)), box, survey, settings, seed))
-        progress(len(boxes) + 4 * len(found), 6 * len(boxes))
-    rows = joined(found)
-    rows = select(rows, minimize(rows["cost"], overlapping_ellipsoids(rows, grid.ndim)))
-
-    labels = allocate(image.shape, dtype=label_type(len(rows["cost"])))
-    sums = Measurements(rows["confidence"], shape, spacing)
-    reach = outline_reach(rows) / spacing + 1
-    bounds = rows["center"][:, None] / spacing + np.stack([-reach, reach], axis=1)
-    blur = TRUNCATE * outline_blur(grid, survey) / spacing + 2 if len(bounds) else np.zeros(3)
-    for done, box in enumerate(boxes, 1):
-        needed = np.concatenate([box, *bounds[_meeting(bounds, box)]])
-        window = np.array([needed.min(axis=0) - blur, needed.max(axis=0) + blur])
-        window = np.clip(window, 0, shape).astype(int)
-        grid, near = read(window), _meeting(bounds, window)
-        own = _slices(box - window[0])
-        block = outline(grid, select(rows, near), survey, settings.outline_level)[own]
-        block = np.append(0, near + 1).astype(np.int32)[block]
-        sums.add(block, grid.values[own].copy(), box[0])
-        labels[_slices(box)[-image.ndim :]] = block.reshape(block.shape[-image.ndim :])
-        progress(5 * len(boxes) + done, 6 * len(boxes))
-    numbers = sums.consecutive_labels()
-    for box in boxes if numbers[-1] < len(numbers) - 1 else ():
-        where = _slices(box)[-image.ndim :]
-        labels[where] = numbers[labels[where]]
+    shape, ndim = shape_3d(image), 2 if shape_3d(image)[0] == 1 else 3
+    profile = _profile(image, spacing, settings)
+    factors = scale_factors(shape, spacing, ndim, profile, settings)
+    margin = MARGIN * max(factors) * profile.radii / spacing
+    # Small nuclei are enlarged for the network, which takes memory in proportion.
+    shrinking = min(input_steps(spacing, ndim, min(factors) * profile.radii).prod(), 1)
+    blocks = split(shape, spacing / profile.radii, max(settings.block_voxels * shrinking, 4096))
+    seeds = np.random.default_rng(random_seed).integers(2**31, size=len(blocks))
+    labels, confidence = allocate(image.shape, dtype=np.uint32), list[float]()
+    for done, (block, seed) in enumerate(zip(blocks, seeds, strict=True), 1):
+        seen = grown(block, margin, shape)
+        where, volume = seen.slices()[-image.ndim :], Volume.of(image, spacing, seen)
+        own, confidences = _own_nuclei(volume, block, profile, settings, seed)
+        earlier = np.array(labels[where]).reshape(own.shape)
+        new = _without_known(own, earlier, len(confidences))
+        numbers = ((len(confidence) + np.cumsum(new)) * new).astype(np.uint32)
+        labels[where] = np.where(earlier, earlier, numbers[own]).reshape(own.shape[-image.ndim :])
+        confidence.extend(confidences[new[1:]])
+        progress(done, len(blocks) + 1)
+    sums = Measurements(np.array(confidence), shape, spacing)
+    for block in blocks:
+        part = np.ascontiguousarray(labels[block.slices()[-image.ndim :]]).reshape(block.shape)
+        sums.add(part, Volume.of(image, spacing, block).values, block.start)
     return labels, sums.table()
 
 
-def split(shape: tuple[int, ...], spacing: np.ndarray, voxels: int) -> list[Box]:
-    """Tile a shape with equal boxes of at most `voxels`, as nearly cubic in µm as can be."""
-    counts, sizes = np.ones(3, int), np.array(shape)
-    while (sides := np.ceil(sizes / counts)).prod() > voxels:
-        counts[np.argmax((sides - 1) * spacing)] += 1
-    cuts = (np.arange(count + 1) * size // count for size, count in zip(sizes, counts, strict=True))
-    return [np.transpose(spans) for spans in product(*map(pairwise, cuts))]
+def _profile(image: Any, spacing: np.ndarray, settings: SegmentationSettings) -> ImageProfile:
+    def structure(block: Region) -> float:
+        volume = Volume.of(image, spacing, block)
+        coarse = volume.binned(4 * volume.pixel)
+        return float((coarse.values - coarse.smoothed(2 * coarse.pixel).values).var(dtype=float))
+
+    blocks = sorted(split(shape_3d(image), spacing, settings.block_voxels), key=structure)
+    richest = blocks[-math.ceil(PROFILED * len(blocks)) :]
+    profiles = (profile_image(Volume.of(image, spacing, block), settings)[0] for block in richest)
+    return max(profiles, key=lambda profile: profile.votes)
 
 
-def _find(
-    grid: Volume, box: Box, survey: ImageProfile, settings: SegmentationSettings, seed: int
-) -> Rows:
+def _own_nuclei(
+    volume: Volume, block: Region, profile: ImageProfile, settings: SegmentationSettings, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the labels of the nuclei that are centred in `block`, and each label's confidence."""
     model = SetCoverModel(
-        grid.values, spacing=grid.spacing, random_seed=seed, survey=survey, **settings.model_dump()
+        volume.values,
+        spacing=volume.spacing,
+        random_seed=seed,
+        profile=profile,
+        **settings.model_dump(),
     )
     model.run_model()
     rows = model.scheduler.optimum()
+    labels = model.family.labels(rows)
     model.release()
-    rows["center"] += grid.origin
-    last = grid.origin + (np.array(grid.values.shape) - 1) * grid.spacing
-    seen_at = np.clip(rows["center"], grid.origin, last)
-    low, high = (box - 0.5) * grid.spacing + np.array([[-1], [1]]) * SHARED_STRIP * survey.radius
-    return select(rows, ((seen_at >= low) & (seen_at <= high)).all(axis=1))
+    centers = volume.origin + rows["center"].clip(0, volume.extent - volume.spacing)
+    low, high = (np.array(block) - 0.5) * volume.spacing
+    strip = COMMON_STRIP * profile.radii
+    is_own = np.append(False, ((centers >= low - strip) & (centers <= high + strip)).all(axis=1))
+    return labels * is_own[labels], rows["confidence"]
 
 
-def _meeting(bounds: np.ndarray, box: Box) -> np.ndarray:
-    return np.flatnonzero(((bounds[:, 0] < box[1]) & (bounds[:, 1] > box[0])).all(axis=1))
-
-
-def _slices(box: Box) -> tuple[slice, ...]:
-    return tuple(slice(int(start), int(stop)) for start, stop in box.T)
+def _without_known(own: np.ndarray, earlier: np.ndarray, count: int) -> np.ndarray:
+    """Return, for the labels from 0 to `count`, which are in `own` and new."""
+    sizes = np.bincount(own[own > 0], minlength=count + 1)
+    return np.bincount(own[earlier > 0], minlength=count + 1) < TAKEN * sizes

@@ -1,13 +1,19 @@
 """Ellipsoids `center + axes @ u`, `|u| <= 1`, along z, y, x. An ellipse has its u in z = 0."""
 
+from collections.abc import Mapping
 from functools import cache
 from itertools import chain
 
 import numpy as np
+from scipy.ndimage import map_coordinates
 from scipy.spatial import KDTree
 
 from embryosim.agents.support.kernels import fast
+from embryosim.segmentation.solver import Interactions
 from embryosim.segmentation.volume import Volume
+
+MAX_OVERLAP = 0.4
+"""The fraction of a candidate that may lie in a larger one."""
 
 Vector = tuple[float, float, float]
 
@@ -79,6 +85,39 @@ def shared_volumes(
         centers, axes, np.linalg.inv(axes), reach, first, second, ball_points(ndim, 64)
     )
     return first[shares > 0], second[shares > 0], shares[shares > 0]
+
+
+def overlapping_ellipsoids(rows: Mapping[str, np.ndarray], ndim: int) -> Interactions:
+    """What lies under two candidates gains only once, and a large overlap is forbidden."""
+    smaller, larger, fraction = shared_volumes(rows["center"], rows["axes"], ndim)
+    penalty = np.where(fraction > MAX_OVERLAP, np.inf, -fraction * rows["cost"][smaller])
+    return Interactions(smaller, larger, penalty)
+
+
+def distinct(rows: Mapping[str, np.ndarray], within: float) -> np.ndarray:
+    """Return the most confident row of each group whose places and sizes agree `within` radii."""
+    order = np.argsort(-rows["confidence"], kind="stable")
+    size = np.rint(np.log(rows["radius"][order]) / within)[:, None]
+    place = np.rint(rows["center"][order] / (2 * within * np.exp(size * within)))
+    return order[np.unique(np.hstack([size, place]), axis=0, return_index=True)[1]]
+
+
+def inside_and_outside(
+    image: Volume, centers: np.ndarray, axes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each ellipsoid's median value, and that of the clearer half of its surroundings."""
+    points = np.vstack([0.8 * ball_points(image.ndim, 32), 1.4 * directions(image.ndim, 32)])
+    values = np.sort(values_around(image, centers, axes, points).reshape(-1, 2, 32))
+    return values[:, 0, 16].astype(float), values[:, 1, 8].astype(float)
+
+
+def values_around(
+    image: Volume, centers: np.ndarray, axes: np.ndarray, points: np.ndarray
+) -> np.ndarray:
+    """Return (ellipsoids, points): the nearest voxel's value at each `center + axes @ point`."""
+    centers, axes = image.in_voxels(centers, axes)
+    places = np.moveaxis(centers[:, :, None] + axes @ points.T, 1, 0)
+    return map_coordinates(image.values, places, order=0, mode="nearest")
 
 
 def covered(

@@ -1,6 +1,5 @@
 """Images as the methods see them: float32 volumes with a voxel size. A 2D image is one plane."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from typing import Any, Self
@@ -10,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from embryosim.agents.support.filters import bin_means, gaussian
 from embryosim.agents.support.images.reading import read_image
+from embryosim.agents.support.region import Region
 
 MAX_ANISOTROPY = 1000
 
@@ -24,14 +24,14 @@ class Volume:
     origin: np.ndarray = field(default_factory=lambda: np.zeros(3))
 
     @classmethod
-    def of(cls, image: Any, spacing: np.ndarray, box: Sequence[slice] | None = None) -> Self:
-        """Read a checked image, or the `box` (z, y, x) of it."""
-        box = box or [slice(0, size) for size in shape_3d(image)]
+    def of(cls, image: Any, spacing: np.ndarray, region: Region | None = None) -> Self:
+        """Read a checked image, or a region of it."""
+        region = region or Region.of(shape_3d(image))
         with np.errstate(over="ignore"):
-            values = np.ascontiguousarray(image[tuple(box[-image.ndim :])], np.float32)
+            values = np.ascontiguousarray(image[region.slices()[-image.ndim :]], np.float32)
         if image.dtype.kind == "f" and not np.isfinite(values).all():
             raise ValueError("the image holds NaN or infinite values")
-        origin = spacing * [side.start for side in box]
+        origin = spacing * region.start
         ndim = 2 if shape_3d(image)[0] == 1 else 3
         return cls(values.reshape(-1, *values.shape[-2:]), spacing, ndim, origin)
 
@@ -55,6 +55,11 @@ class Volume:
         """The image's size along z, y, x, in µm."""
         return self.spacing * self.values.shape
 
+    def part(self, region: Region) -> Self:
+        """Return a copy of a region, which keeps its place."""
+        values = self.values[region.slices()].copy()
+        return replace(self, values=values, origin=self.origin + self.spacing * region.start)
+
     def binned(self, side: float) -> Self:
         """Average whole voxels into bins of at most `side` µm."""
         factors = np.maximum(self.spatial * side / self.spacing + 1e-6, 1).astype(int)
@@ -77,9 +82,11 @@ class Volume:
 
     def spread(self, values: np.ndarray, onto: "Volume") -> np.ndarray:
         """Repeat `values`, one for each bin of this grid, over the voxels that were binned."""
-        factors = np.rint(self.spacing / onto.spacing).astype(int)
-        sides = zip(onto.values.shape, factors, strict=True)
-        return values[np.ix_(*(np.arange(size) // factor for size, factor in sides))]
+        sides = zip(onto.values.shape, onto.spacing / self.spacing, values.shape, strict=True)
+        bins = (
+            np.minimum((np.arange(size) + 0.5) * step, count - 1) for size, step, count in sides
+        )
+        return values[np.ix_(*(places.astype(int) for places in bins))]
 
 
 def shape_3d(image: Any) -> tuple[int, ...]:

@@ -1,5 +1,8 @@
 """Blur, bins and local maxima of float32 volumes, several times faster than SciPy's."""
 
+import math
+from collections.abc import Sequence
+
 import numpy as np
 
 from embryosim.agents.support.kernels import kernel
@@ -138,3 +141,49 @@ def peaks(values: np.ndarray, floor: float) -> np.ndarray:
                 if highest:
                     found.append((k * height + j) * width + i)
     return np.array(found, np.int64)
+
+
+def resampled(
+    values: np.ndarray, steps: np.ndarray, shape: Sequence[int] | np.ndarray | None = None
+) -> np.ndarray:
+    """Return the volume on voxels that are `steps` times as large, from the same outer corner.
+
+    It is interpolated linearly, through a kernel as wide as the larger of the two voxels.
+    """
+    sizes = np.maximum(np.rint(values.shape / steps), 1).astype(int) if shape is None else shape
+    # The x axis is the slowest to resample, so its turn comes when the volume is smallest.
+    for axis in (0, 1, 2) if steps[2] > 1 else (2, 1, 0):
+        if steps[axis] != 1 or sizes[axis] != values.shape[axis]:
+            before, after = values.shape[:axis], values.shape[axis + 1 :]
+            lines = np.ascontiguousarray(values).reshape(math.prod(before), -1, math.prod(after))
+            values = _resample(lines, steps[axis], sizes[axis]).reshape(*before, -1, *after)
+    return values
+
+
+@kernel
+def _resample(lines: np.ndarray, step: float, size: int) -> np.ndarray:
+    outer, count, inner = lines.shape
+    width = max(step, 1.0)
+    taps = int(np.ceil(2 * width))
+    places, weights = np.empty((size, taps), np.uint64), np.empty((size, taps), np.float32)
+    for i in range(size):
+        middle = (i + 0.5) * step - 0.5
+        for tap in range(taps):
+            place = int(np.floor(middle - width)) + 1 + tap
+            places[i, tap] = min(max(place, 0), count - 1)
+            weights[i, tap] = max(1 - abs(place - middle) / width, 0.0)
+        weights[i] /= weights[i].sum()
+    result = np.zeros((outer, size, inner), np.float32)
+    for n in range(outer):
+        for i in range(size):
+            if inner == 1:
+                total = np.float32(0)
+                for tap in range(taps):
+                    total += weights[i, tap] * lines[n, places[i, tap], 0]
+                result[n, i, 0] = total
+                continue
+            for tap in range(taps):
+                weight, place = weights[i, tap], places[i, tap]
+                for x in range(inner):
+                    result[n, i, x] += weight * lines[n, place, x]
+    return result

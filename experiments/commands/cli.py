@@ -16,6 +16,7 @@ from embryosim.experiments.commands.inspect import inspect
 from embryosim.experiments.commands.segment import segment
 from embryosim.experiments.commands.simulate import simulate
 from embryosim.experiments.commands.sweep import sweep
+from embryosim.experiments.commands.train import patches, train
 
 app = typer.Typer(
     help="Simulated embryos, filmed through a simulated microscope, with exact ground truth.",
@@ -34,6 +35,8 @@ app.command()(evaluate)
 app.command()(sweep)
 app.command("app")(browser_app)
 app.command()(calibrate)
+app.command()(train)
+app.command()(patches)
 app.command()(config)
 
 

@@ -18,6 +18,10 @@ def segment(
         str | None,
         typer.Option(metavar="NAME", help="cover, mbsc, mbc, mbsc-mbc or otsu. [default: cover]"),
     ] = None,
+    model: Annotated[
+        Path | None,
+        typer.Option(metavar="MODEL.onnx", help="From `embryosim train`. [default: built in]"),
+    ] = None,
     radius: Annotated[
         str | None,
         typer.Option(metavar="MIN:MAX", help="Of the nuclei, in µm. [default: from each image]"),
@@ -42,7 +46,9 @@ def segment(
     """Write STEM.tif of labels and STEM.csv of nuclei for each image. Run it again to carry on."""
     given = options.parse_assignments(assignments).items()
     settings = {key.removeprefix("segmentation."): value for key, value in given}
-    settings |= _radii(radius) | ({} if method is None else {"method": method})
+    settings |= _radii(radius) | {
+        name: value for name, value in (("method", method), ("model", model)) if value is not None
+    }
     sizes = options.parse_voxel_size(voxel_size)
     from embryosim.experiments.commands.terminal import console, progress_bar
     from embryosim.experiments.generation.workers import Workers

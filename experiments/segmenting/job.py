@@ -27,6 +27,7 @@ from embryosim.experiments.segmenting.label_files import (
 )
 from embryosim.experiments.segmenting.spreading import finished_groups
 from embryosim.renderers.plots.overlays import save_overlay
+from embryosim.segmentation.learned.network import read_network
 from embryosim.segmentation.metrics.measurements import label_type
 from embryosim.segmentation.segmenting import segment_and_measure
 from embryosim.segmentation.settings import SegmentationSettings
@@ -69,6 +70,8 @@ class SegmentationJob:
     ) -> Outcome:
         """Segment a file, or a folder of them. What this same job has finished earlier is kept."""
         found, outcome, notes = find_images(images), Outcome([], []), set[str]()
+        if self.settings.model:
+            read_network(self.settings.model)
         folder = OutputFolder(
             output, "segmentation", overwrite=overwrite, shared=True, recognise=_unrecorded
         )

@@ -37,26 +37,28 @@ def write_labels(path: Path, frames: Sequence[Any], dtype: type, sides: list[flo
             for z in range(0, frame.shape[0] * (ndim == 3), _PLANES_AT_ONCE):
                 yield from frame[z : z + _PLANES_AT_ONCE].astype(dtype)
 
-    metadata: dict[str, Any] = {"axes": "T" * is_series + "ZYX"[-ndim:]}
-    if sides and is_plain:
-        metadata |= {"spacing": sides[0], "unit": "um"}
-    elif sides:
-        metadata |= {f"PhysicalSize{axis}": side for axis, side in zip("ZYX", sides, strict=True)}
+    axes = "T" * is_series + "ZYX"[-ndim:]
+    sizes = {f"PhysicalSize{axis}": side for axis, side in zip("ZYX", sides or (), strict=False)}
+    as_ome: dict[str, Any] = {"ome": True, "bigtiff": True, "metadata": {"axes": axes} | sizes}
     tifffile.imwrite(
         path,
         planes(),
         shape=shape,
         dtype=dtype,
-        imagej=is_plain,
-        ome=not is_plain,
-        bigtiff=not is_plain,
         photometric="minisblack",
         compression="zlib",
         compressionargs={"level": 1},
-        resolution=(1 / sides[2], 1 / sides[1]) if sides and is_plain else None,
-        metadata=metadata,
         software=SOFTWARE,
+        **(imagej_options(axes, sides) if is_plain else as_ome),
     )
+
+
+def imagej_options(axes: str, sides: Sequence[float] | None) -> dict[str, Any]:
+    """Return the options of `tifffile.imwrite` that tell ImageJ the axes and the voxel size."""
+    if not sides:
+        return {"imagej": True, "metadata": {"axes": axes}}
+    metadata = {"axes": axes, "spacing": sides[0], "unit": "um"}
+    return {"imagej": True, "metadata": metadata, "resolution": (1 / sides[2], 1 / sides[1])}
 
 
 def is_written_by_segment(path: Path) -> bool:

@@ -1,7 +1,7 @@
-"""Endless training patches from a film."""
+"""Endless training patches from a renderer."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,8 @@ _MOST_FROM_ONE_RENDERING, _RENDERINGS_MIXED = 32, 16
 
 
 class Patch(NamedTuple):
+    """An image and its labels, of one shape."""
+
     image: np.ndarray
     labels: np.ndarray
 
@@ -21,32 +23,48 @@ def random_patches(
     renderer: Renderer, frames: range, shape: tuple[int, ...], rng: np.random.Generator
 ) -> Iterator[Patch]:
     """Yield patches around seen nuclei. Those that were rendered together are mixed with others."""
-    box = np.array((1, *shape)[-3:])
-    if len(shape) not in (2, 3) or (box < 1).any() or (box > renderer.shape).any():
-        raise ValueError(f"A patch of {shape} does not fit in the field of {renderer.shape}")
-    span = renderer.specimen.rows_in(frames.start, frames.stop)
-    seen = np.flatnonzero(np.stack([labels[span] > 0 for labels in renderer.row_labels]))
-    if not len(seen):
-        raise ValueError("No nucleus is in the field of view")
+    box, seen = checked_box(shape, renderer), seen_nuclei(renderer, frames)
     batches: list[list[Patch]] = []
     while True:
         if len(batches) < _RENDERINGS_MIXED:
-            view, row = divmod(int(rng.choice(seen)), span.stop - span.start)
-            batches.append(_patches_near(renderer, view, span.start + row, box, rng))
+            view, row = rng.choice(seen).tolist()
+            batches.append(_patches_near(renderer, view, row, box, rng))
         image, labels = batches[rng.integers(len(batches))].pop()
         batches = [batch for batch in batches if batch]
         yield Patch(image.reshape(shape), labels.reshape(shape))
+
+
+def checked_box(shape: Sequence[int], renderer: Renderer) -> np.ndarray:
+    """Return a patch's shape along z, y, x, if it fits in the field."""
+    box = np.array((1, *shape)[-3:])
+    if len(shape) not in (2, 3) or (box < 1).any() or (box > renderer.shape).any():
+        raise ValueError(f"A patch of {shape} does not fit in the field of {renderer.shape}")
+    return box
+
+
+def seen_nuclei(renderer: Renderer, frames: range) -> np.ndarray:
+    """Return (n, 2): the view and the table's row of each nucleus that is seen in `frames`."""
+    span = renderer.specimen.rows_in(frames.start, frames.stop)
+    seen = np.argwhere(np.stack([labels[span] > 0 for labels in renderer.row_labels]))
+    if not len(seen):
+        raise ValueError("No nucleus is in the field of view")
+    return seen + np.array([0, span.start])
+
+
+def region_around(
+    renderer: Renderer, view: int, row: int, box: np.ndarray, rng: np.random.Generator
+) -> Region:
+    """Return a region of the shape `box` that holds the nucleus in `row` at a random place."""
+    centre = renderer.views[view].to_voxels(renderer.specimen.nuclei["position"][row : row + 1])[0]
+    return _around(centre, box, Region.of(renderer.shape), rng)
 
 
 def _patches_near(
     renderer: Renderer, view: int, row: int, box: np.ndarray, rng: np.random.Generator
 ) -> list[Patch]:
     """Return a patch around the nucleus in `row`. If that takes whole FFT tiles, cut more."""
-    specimen, field = renderer.specimen, Region.of(renderer.shape)
-    t = int(specimen.t[row])
-    frame = renderer.frame(t, view)
-    centre = renderer.views[view].to_voxels(specimen.nuclei["position"][row : row + 1])[0]
-    place = _around(centre, box, field, rng)
+    frame, field = renderer.frame(int(renderer.specimen.t[row]), view), Region.of(renderer.shape)
+    place = region_around(renderer, view, row, box, rng)
     if not frame.convolution:
         image, _, labels = frame.render(place, labels=True)
         return [Patch(image, labels)]

@@ -20,8 +20,8 @@ from embryosim.segmentation.circles.thresholding import (
     object_mask,
     seeded_watershed,
 )
-from embryosim.segmentation.ellipsoids.survey import ImageProfile
 from embryosim.segmentation.geometry import ball_volume, covered
+from embryosim.segmentation.profile import ImageProfile
 from embryosim.segmentation.scheduler import Rows, draw, select
 from embryosim.segmentation.settings import SegmentationSettings
 from embryosim.segmentation.solver import Interactions
@@ -45,17 +45,19 @@ class Circles:
 
     columns: ClassVar[Mapping[str, DTypeLike]] = {"index": np.int64}
 
-    def __init__(self, image: Volume, survey: ImageProfile, settings: SegmentationSettings) -> None:
+    def __init__(
+        self, image: Volume, profile: ImageProfile, settings: SegmentationSettings
+    ) -> None:
         self.image, self.settings = image, settings
-        low = settings.min_radius or min(RADII[0] * survey.radius, survey.largest)
-        high = settings.max_radius or max(RADII[-1] * survey.radius, low)
+        low = settings.min_radius or min(RADII[0] * profile.radius, settings.max_radius or np.inf)
+        high = settings.max_radius or max(RADII[-1] * profile.radius, low)
         low, high = np.clip([low, high], image.pixel, image.extent.max())
         self.radii = np.linspace(low, high, len(RADII))
-        side = min(survey.radius, high) / RESOLUTION[image.ndim]
+        side = min(profile.radius, high) / RESOLUTION[image.ndim]
         self.grid = image.binned(side)
         self.parts = np.zeros(image.values.shape, np.int32)
-        if settings.method != "otsu" and survey.contrast:
-            self.parts = components(object_mask(filtered(image, survey)))
+        if settings.method != "otsu" and profile.contrast:
+            self.parts = components(object_mask(filtered(image, profile)))
         mask = replace(image, values=(self.parts > 0).astype(np.float32)).binned(side)
         self.objects = mask.values > 0.5
         self.points = np.flatnonzero(self.objects)
@@ -72,7 +74,7 @@ class Circles:
         self.contrast_costs = np.zeros_like(self.log_weights)
         self.object_share = np.zeros_like(self.log_weights)
         if len(self.sites):
-            self._start_weights(filtered(self.grid, survey))
+            self._start_weights(filtered(self.grid, profile))
         self.weights = np.exp2(self.log_weights - self.log_weights.max(initial=-1e9))
 
     def sample(self, rng: np.random.Generator) -> Rows:

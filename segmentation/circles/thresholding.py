@@ -5,7 +5,7 @@ from scipy import ndimage
 from skimage.filters import threshold_li, threshold_otsu
 from skimage.segmentation import watershed
 
-from embryosim.segmentation.ellipsoids.survey import ImageProfile
+from embryosim.segmentation.profile import ImageProfile
 from embryosim.segmentation.volume import Volume
 
 BLUR, NOISE_LEFT = 0.04, 0.02
@@ -14,9 +14,9 @@ MIN_COMPONENT = 5
 """Components of fewer pixels are ignored."""
 
 
-def filtered(grid: Volume, survey: ImageProfile) -> np.ndarray:
+def filtered(grid: Volume, profile: ImageProfile) -> np.ndarray:
     """Return the image after the Gaussian filter."""
-    return grid.smoothed(survey.sigmas(grid, least=BLUR * survey.radius, noise=NOISE_LEFT)).values
+    return grid.smoothed(profile.sigmas(grid, least=BLUR * profile.radius, noise=NOISE_LEFT)).values
 
 
 def object_mask(smooth: np.ndarray) -> np.ndarray:
@@ -65,9 +65,9 @@ def seeded_watershed(
     return labels
 
 
-def otsu_labels(grid: Volume, survey: ImageProfile) -> np.ndarray:
+def otsu_labels(grid: Volume, profile: ImageProfile) -> np.ndarray:
     """Return the baseline: smooth, threshold by Otsu, fill holes and label the components."""
-    smooth = filtered(grid, survey)
+    smooth = filtered(grid, profile)
     return components(_without_holes(smooth > threshold_otsu(smooth.ravel())))
 
 

@@ -1,17 +1,26 @@
-"""Every method's accuracy on the public images, `cover`'s on ours, and what reweighting gains."""
+"""Every method's accuracy on the public images, `cover`'s on ours, and what reweighting gains.
 
+Name some of the `TABLES` as arguments to make only those.
+"""
+
+import runpy
+import sys
 from functools import cache
 
 import numpy as np
 import pandas as pd
 from harness import SHARED, print_table
 
-from embryosim.agents.support.images.reading import image_files, read_image
+from embryosim.agents.support.images.listing import image_files
+from embryosim.agents.support.images.reading import read_image
 from embryosim.experiments import Benchmark, Config
-from embryosim.segmentation import SetCoverModel, match_objects, score, segment
+from embryosim.segmentation import SetCoverModel, score, segment, segment_and_measure
+from embryosim.segmentation.scheduler import joined, select
 
 NUCLEI = SHARED / "data/nuclei"
 SETS = ["dsb-u2os", "dsb-mixed", "dsb-dense", "coelho", "mouse-3d"]
+TISSUES = ["fly-2d", "organoid-3d"]
+WORM = SHARED / "data/videos/worm"
 METHODS = ["otsu", "mbc", "mbsc-mbc", "mbsc", "cover"]
 MEASURES = {
     "recall": "Recall",
@@ -59,13 +68,48 @@ def against_peers(name):
     ours, peers = scores(name, "cover"), pd.read_csv(NUCLEI / "peers.csv").query("set == @name")
     figures = {
         "F1": ours["f1"].mean(),
-        "Best peer's F1": peers["f1"].max(),
         "SEG": ours["seg"].mean(),
-        "Best peer's SEG": peers["seg"].max(),
-        "F1, first half": ours["f1"][::2].mean(),
         "F1, second half": ours["f1"][1::2].mean(),
+        "SEG, second half": ours["seg"][1::2].mean(),
+        "Best peer's F1": peers["f1"].max(),
+        "Best peer's SEG": peers["seg"].max(),
     }
-    return {"Set": name} | {key: f"{value:.3f}" for key, value in figures.items()}
+    return {"Set": name} | {
+        key: f"{value:.3f}".replace("nan", "") for key, value in figures.items()
+    }
+
+
+def late_worm(model=None):
+    """Score the centres that are found in the real worm's frames from 135 on."""
+    f1 = runpy.run_path(str(SHARED / "tools/score_twin.py"))["f1"]
+    tracks, found = pd.read_csv(WORM / "01_tracks.csv"), []
+    for path in image_files(WORM / "01"):
+        if (t := int(path.stem[1:])) >= 135:
+            image = read_image(path)
+            centres = segment_and_measure(path, model=model).measurements[list("zyx")].to_numpy()
+            truth = tracks.loc[tracks["t"] == t, list("zyx")].to_numpy()
+            found.append(f1(truth, centres, 1.8, np.multiply(image.frames[0].shape, image.spacing)))
+    return {"F1": f"{np.mean(found):.3f}", "F1, second half": f"{np.mean(found[1::2]):.3f}"}
+
+
+def against_greedy(name):
+    """Choose among all the candidates of a run again: the most confident first, as detectors do."""
+    rows = []
+    for image, spacing, truth in cases(name):
+        model, seen = SetCoverModel(image, spacing=spacing, random_seed=0), []
+        while model.running:
+            model.step()
+            seen.append({key: column.copy() for key, column in model.candidates.arrays.items()})
+        pool = joined(seen)
+        pairs = model.family.interactions(pool)
+        first, second = (side[np.isinf(pairs.penalty)] for side in pairs[:2])
+        kept = np.zeros(len(pool["cost"]), bool)
+        for row in np.argsort(-pool["confidence"]):
+            kept[row] = not (kept[first[second == row]].any() or kept[second[first == row]].any())
+        greedy = model.family.labels(select(pool, kept)).reshape(truth.shape)
+        rows.append([score(truth, labels)["f1"] for labels in (model.labels, greedy)])
+    cover, greedy = np.mean(rows, axis=0)
+    return {"Set": name, "Set cover": f"{cover:.3f}", "Greedy": f"{greedy:.3f}"}
 
 
 def by_method(name, method):
@@ -73,31 +117,6 @@ def by_method(name, method):
     return {"Set": name, "Method": method} | {
         title: f"{means[key]:.3f}" for key, title in MEASURES.items()
     }
-
-
-def mouse_errors():
-    """Count the labels without a match by kind, and give the F1 if those missed were found."""
-    images = []
-    for image, spacing, truth in cases("mouse-3d"):
-        found = segment(image, spacing=spacing)
-        rows = match_objects(truth, found).query("truth > 0")
-        size, other = (
-            np.bincount(truth.flat)[rows["truth"]],
-            np.bincount(found.flat)[rows["result"]],
-        )
-        kinds = {
-            "Matched": rows["outcome"] == "matched",
-            "Under 300 voxels": size < 300,
-            "Missed": rows["outcome"] == "missed",
-            "Larger than found": size > other,
-            "Smaller than found": size <= other,
-        }
-        first = np.argmax(list(kinds.values()), axis=0)
-        images.append(dict(zip(kinds, np.bincount(first, minlength=5), strict=True)))
-        images[-1]["objects"] = len(rows) + found.max()
-    table = pd.DataFrame(images)
-    best = 2 * (table["Matched"] + table["Missed"]) / (table.pop("objects") + table["Missed"])
-    return table.sum().to_dict() | {"F1 with the missed": best.mean()}
 
 
 def simulated(embryo):
@@ -145,14 +164,20 @@ def reweighting(name, method):
     }
 
 
-def main():
-    print_table("cover against its peers", [against_peers(name) for name in SETS])
-    print_table("The labels of mouse-3d", [mouse_errors()])
-    print_table("cover's F1 on simulated images", [simulated(embryo) for embryo in EMBRYOS])
-    print_table("The paper's measures", [by_method(s, m) for s in SETS for m in METHODS])
-    rows = [reweighting(name, method) for method in ("mbsc-mbc", "cover") for name in SETS]
-    print_table("Reweighted / uniform sampling", rows)
+TABLES = {
+    "real": lambda: [against_peers(name) for name in SETS + TISSUES],
+    "worm": lambda: [late_worm()],
+    "greedy": lambda: [against_greedy(name) for name in SETS + TISSUES],
+    "simulated": lambda: [simulated(embryo) for embryo in EMBRYOS],
+    "paper": lambda: [by_method(name, method) for name in SETS for method in METHODS],
+    "reweighting": lambda: [reweighting(s, m) for m in ("mbsc-mbc", "cover") for s in SETS],
+}
+
+
+def main(names=()):
+    for name in names or TABLES:
+        print_table(f"Segmentation: {name}", TABLES[name]())
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

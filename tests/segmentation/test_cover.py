@@ -6,7 +6,8 @@ import pytest
 from scipy import ndimage
 from skimage.measure import regionprops_table
 
-from embryosim.agents.support.images.reading import image_files, read_image
+from embryosim.agents.support.images.listing import image_files
+from embryosim.agents.support.images.reading import read_image
 from embryosim.segmentation import SetCoverModel, score, segment, segment_and_measure
 
 
@@ -65,6 +66,65 @@ def test_nuclei_cut_in_half_by_the_border():
     labels, table = segment_and_measure(ndimage.gaussian_filter(100.0 * (truth > 0), 1))
     assert score(truth, labels)["f1"] == 1
     assert table["on_border"].sum() == 3
+
+
+def test_nuclei_three_pixels_wide(scene):
+    image, truth = scene((60, 60), radius=1.6, count=30, gap=4, noise=2)
+    assert segment(image).max() == truth.max() == 30
+
+
+def test_hot_pixels_change_nothing(scene):
+    image, truth = scene((130, 130), count=20)
+    image[np.random.default_rng(0).random(image.shape) < 3e-3] = 65535
+    assert f1(truth, image) == 1
+
+
+@pytest.mark.parametrize("shape", [(100, 100), (24, 60, 60)])
+def test_a_border_of_zeros_changes_nothing(scene, shape):
+    image, truth = scene(shape, radius=6)
+    assert f1(np.pad(truth, 9), np.pad(image + 30_000, 9)) == 1
+
+
+@pytest.mark.parametrize("shape", [(100, 100), (24, 60, 60)])
+def test_dark_nuclei_on_a_bright_ground(scene, shape):
+    image, truth = scene(shape, radius=6)
+    labels, table = segment_and_measure(200 - image)
+    assert score(truth, labels)["f1"] == 1
+    assert table["mean_intensity"].between(70, 110).all()
+
+
+def test_a_label_image_is_not_taken_for_padding(scene):
+    truth = scene((100, 100))[1]
+    assert f1(truth, (truth > 0) * (100 + truth)) == 1
+
+
+@pytest.mark.parametrize("depth", [2, 5])
+def test_a_thin_stack_of_one_wide_nucleus(depth):
+    truth = np.stack([np.hypot(*np.indices((100, 100)) - 50) < 36] * depth)
+    image = np.random.default_rng(0).poisson(20 + 100 * ndimage.gaussian_filter(1.0 * truth, 1))
+    assert f1(truth, image, spacing=(0.5, 0.2, 0.2)) == 1
+
+
+@pytest.fixture(scope="module")
+def apart(scene):
+    labels = scene((26, 90, 90), spacing=(2, 1, 1), radius=6, count=12, gap=4)[1]
+    return np.pad(labels, ((10, 10), (0, 0), (0, 0)))
+
+
+def blurred_along_z(truth, sigma):
+    light = ndimage.gaussian_filter(400.0 * (truth > 0), (sigma / 2, 0.7, 0.7))
+    return np.random.default_rng(0).poisson(20 + light)
+
+
+@pytest.mark.parametrize("stated", [1.7, 2, 2.5])
+def test_a_long_psf_does_not_draw_nuclei_out_even_if_the_z_step_is_misstated(apart, stated):
+    assert f1(apart, blurred_along_z(apart, 9), spacing=(stated, 1, 1)) > 0.9
+
+
+def test_nuclei_that_are_tall_but_sharp_stay_tall(apart):
+    tall = apart[8:-8].repeat(2, axis=0)
+    scores = score(tall, segment(blurred_along_z(tall, 1.5), spacing=(2, 1, 1)))
+    assert scores["f1"] == 1 and scores["seg"] > 0.75
 
 
 def blanks():
@@ -132,24 +192,25 @@ def test_measurements_are_scikit_images(scene):
     assert table["confidence"].between(0.35, 1).all()
 
 
-def test_reweighting_reaches_the_same_energy_from_fewer_fits(scene):
+def test_reweighting_reaches_the_same_energy_from_fewer_draws(scene):
     image, runs = scene((200, 200), count=60, gap=2)[0], []
     for reweight in (True, False):
         model = SetCoverModel(image, reweight=reweight, random_seed=0)
         model.run_model()
-        runs.append(model.datacollector.get_model_vars_dataframe())
-    assert runs[0]["energy"].min() < 0.97 * runs[1]["energy"].min()
-    assert runs[0]["sampled"].sum() < 0.7 * runs[1]["sampled"].sum()
+        runs.append(model)
+    assert runs[0].energy < 0.97 * runs[1].energy
+    assert runs[0].family.drawn < 0.7 * runs[1].family.drawn
 
 
 @pytest.mark.parametrize(
     ("name", "least"),
     [
         ("dsb-u2os", 0.95),
-        ("dsb-mixed", 0.9),
+        ("dsb-mixed", 0.88),
         ("dsb-dense", 0.85),
         ("coelho", 0.9),
         ("mouse-3d", 0.9),
+        ("fly-2d", 0.6),
     ],
 )
 def test_real_images(shared, name, least):

@@ -1,1 +1,0 @@
-"""The candidates of the default method: ellipsoids that are fitted to the image."""

@@ -1,0 +1,1 @@
+"""The default method: a network, trained on simulated images, proposes the candidates."""
