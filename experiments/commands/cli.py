@@ -19,7 +19,7 @@ from embryosim.experiments.commands.sweep import sweep
 from embryosim.experiments.commands.train import patches, train
 
 app = typer.Typer(
-    help="Simulated embryos, filmed through a simulated microscope, with exact ground truth.",
+    help="Simulated embryos, imaged through a simulated microscope, with exact ground truth.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

@@ -14,7 +14,6 @@ from embryosim.agents.support.images import stored
 from embryosim.agents.support.images.axes import name_axes
 from embryosim.agents.support.images.lazy_frame import LazyFrame
 from embryosim.agents.support.images.listing import StoredImage, find_images, find_labels
-from embryosim.agents.support.images.listing import image_files as image_files
 from embryosim.agents.support.images.masks import instance_labels
 from embryosim.agents.support.images.opening import stored_arrays
 from embryosim.agents.support.images.stored import StoredArray
