@@ -37,7 +37,7 @@ class Arrays:
     def __setitem__(self, name: str, values: ArrayLike) -> None:
         self.arrays[name][...] = values
 
-    def add(self, count: int, **values: Any) -> None:
+    def add(self, count: int, /, **values: Any) -> None:
         """Append `count` rows. Columns that are not given start at zero."""
         for name, array in self.arrays.items():
             rows = np.zeros((count, *array.shape[1:]), array.dtype)

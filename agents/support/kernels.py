@@ -41,7 +41,7 @@ class _KernelCache(FunctionCache):
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-def _compiler(**options: bool) -> Any:
+def _compiler(**options: Any) -> Any:
     def compiled(function: Callable[..., Any]) -> Any:
         dispatcher: Any = numba.njit(nogil=True, **_OPTIONS, **options)(function)
         with suppress(RuntimeError):  # no folder is writable, so each run compiles
