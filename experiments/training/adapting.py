@@ -39,7 +39,7 @@ def train(
     if not 0 < minutes <= 10_000:
         raise ValueError(f"--minutes must be above 0 and at most 10,000, not {minutes:g}")
     if not (find_spec("torch") and find_spec("onnx")):
-        raise ValueError("Training needs PyTorch and ONNX: pip install 'embryosim[train]'")
+        raise ValueError("Training needs PyTorch and ONNX. In the source: pip install '.[train]'")
     if output.suffix.lower() != ".onnx" or output.is_dir():
         raise ValueError(f"The model must be a file whose name ends in .onnx, not {output}")
     if output.exists() and not overwrite:

@@ -192,7 +192,7 @@ def test_a_trained_model_serves_segment(run, tmp_path, config, monkeypatch):
 
 def test_without_torch_train_says_what_to_install(run, monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "torch", None)
-    assert "embryosim[train]" in run("train config.toml -o model.onnx")
+    assert "pip install '.[train]'" in run("train config.toml -o model.onnx")
     assert [path.name for path in tmp_path.glob("*onnx*")] == []
 
 
