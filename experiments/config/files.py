@@ -12,7 +12,7 @@ import tomli_w
 from pydantic import BaseModel
 
 from embryosim.experiments.config.migration import from_format_1
-from embryosim.experiments.config.settings import Config, sections, setting_fields
+from embryosim.experiments.config.settings import SECTIONS, Config, setting_fields
 
 CONFIG_VERSION = 2
 
@@ -86,7 +86,7 @@ def input_files(config: Config) -> dict[str, Path]:
 def config_text(config: Config, derived: Mapping[str, Any] | None = None) -> str:
     """Return every setting with its meaning, and apart from them what was `derived`."""
     parts = [f"format_version = {CONFIG_VERSION}\n", describe(config)]
-    parts += [f"[{name}]\n\n{describe(getattr(config, name))}" for name in sections()]
+    parts += [f"[{name}]\n\n{describe(getattr(config, name))}" for name in SECTIONS]
     if derived:
         parts += ["# What this run worked out. Reading the config ignores it."]
         parts += [tomli_w.dumps({"derived": derived})]
@@ -96,7 +96,7 @@ def config_text(config: Config, derived: Mapping[str, Any] | None = None) -> str
 def describe(settings: BaseModel) -> str:
     """Return one section's lines; a setting that is unset is a comment."""
     lines = []
-    for name, value in settings.model_dump(mode="json", exclude=set(sections())).items():
+    for name, value in settings.model_dump(mode="json", exclude=set(SECTIONS)).items():
         meaning = " ".join((type(settings).model_fields[name].description or "").split())
         lines += textwrap.wrap(meaning, 100, initial_indent="# ", subsequent_indent="# ")
         lines += [f'# {name} = "auto"' if value is None else f"{name} = {toml_value(value)}", ""]

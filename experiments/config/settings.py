@@ -140,7 +140,7 @@ def sections() -> dict[str, type[BaseModel]]:
 
 def setting_fields() -> Iterator[tuple[str, Any]]:
     """Yield each setting's full key and its pydantic field."""
-    yield from ((name, f) for name, f in Config.model_fields.items() if name not in sections())
+    yield from ((name, f) for name, f in Config.model_fields.items() if name not in SECTIONS)
     for section, model in sections().items():
         yield from ((f"{section}.{name}", field) for name, field in model.model_fields.items())
 
@@ -177,7 +177,7 @@ def _by_key(settings: Mapping[str, Any]) -> dict[str, Any]:
     chosen: dict[str, Any] = {}
     for name, value in settings.items():
         items = {} if name == "preset" else {name: value}
-        if name.lower() in sections() and isinstance(value, Mapping | BaseModel):
+        if name.lower() in SECTIONS and isinstance(value, Mapping | BaseModel):
             items = {f"{name}.{key}": item for key, item in dict(value).items()}
         for key, item in zip(map(full_key, items), items.values(), strict=True):
             if chosen.setdefault(key, item) is not item and chosen[key] != item:
