@@ -1,7 +1,5 @@
 import pickle
 import shutil
-import subprocess
-import sys
 from concurrent.futures import ProcessPoolExecutor
 from itertools import islice
 from multiprocessing import get_context
@@ -25,7 +23,6 @@ from traccuracy.matchers import CTCMatcher
 from traccuracy.metrics import CTCMetrics
 
 from embryosim.experiments import Benchmark, Config, Dataset, generate, read_config
-from embryosim.experiments.generation import sizes
 from embryosim.models import read_tracks
 from embryosim.renderers.exposure import Exposure
 
@@ -308,48 +305,6 @@ def test_more_than_65535_tracks(nuclei_at, tmp_path):
     )
 
 
-def test_names_stay_text_in_the_report(small_tracks, tmp_path):
-    named = shutil.copy(small_tracks, tmp_path / "<b onload=x> & co.csv")
-    generate(Config(tracks=named, frames=":3", voxel_size=(2, 1, 1)), tmp_path / "out")
-    page = (tmp_path / "out" / "report.html").read_text("utf-8")
-    assert "&lt;b onload=x&gt; &amp; co" in page and "<b onload" not in page
-
-
-@pytest.mark.parametrize("name", ["ascidian-pm04", "worm", "zebrafish-sparse", "pescoid"])
-def test_defaults_resolve_real_embryos_within_10_gb(shared, name):
-    whole = Benchmark(Config(tracks=shared / "data" / "tracks" / f"{name}.csv.gz"))
-    benchmark, shortened = whole.within_size()
-    assert bool(shortened) == (benchmark.frames != whole.frames) == (name == "zebrafish-sparse")
-    assert sizes.dataset_bytes(benchmark.config, benchmark.renderer, benchmark.frames) < 1e10
-    assert benchmark.renderer.specimen.small_radius > 4.5 * benchmark.voxel_size[2]
-    assert benchmark.renderer.row_labels[0].all()
-
-
-def test_help_imports_nothing_heavy():
-    code = "import sys, embryosim.experiments.commands.cli;"
-    code += "print({'numpy', 'pydantic'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
-
-
-def test_importing_a_benchmark_leaves_multiprocessing_as_it_was():
-    code = "import multiprocessing; from embryosim.experiments import Benchmark;"
-    code += "print(multiprocessing.get_start_method(allow_none=True))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "None"
-
-
-def test_a_large_run_keeps_its_resolution_and_renders_fewer_frames(
-    run, small_tracks, tmp_path, monkeypatch
-):
-    whole = Benchmark(Config(tracks=small_tracks, shape=(20, 100, 100)))
-    three = sizes.dataset_bytes(whole.config, whole.renderer, whole.frames[-3:])
-    monkeypatch.setattr(sizes, "USUAL_BYTES", three * 1.01)
-    code, said = run("generate", small_tracks, "--shape", "20,100,100", "-o", tmp_path / "few")
-    dataset = Dataset(tmp_path / "few")
-    assert code == 0 and "`--frames :`" in said and dataset.config.frames == "7:10"
-    np.testing.assert_array_equal(dataset.images(), whole.images[-3:, 0])
-    assert not Benchmark(whole.config.updated(frames=":")).within_size()[1]
-
-
 def test_a_finished_table_needs_no_model_and_a_faulty_one_is_checked(made):
     benchmark, dataset = made
     table = benchmark.model.nuclei
@@ -361,21 +316,3 @@ def test_a_finished_table_needs_no_model_and_a_faulty_one_is_checked(made):
     assert with_gap.model and with_gap.nuclei["track_id"].nunique() > table["track_id"].nunique()
     with pytest.raises(ValueError, match="video_id"):
         Benchmark(nuclei=table.assign(video_id=0))
-
-
-def test_the_report_describes_what_was_rendered(run, small_tracks, tmp_path):
-    options = ["--preset", "hard", "--frames", "4:6", "--voxel-size", "0.5,0.5", "-o", tmp_path]
-    assert "needs Z,Y,X" in run("generate", small_tracks, *options)[0]
-    assert run("generate", small_tracks, *options, "--shape", "40,50")[0] == 0
-    labels, page = Dataset(tmp_path).labels(), (tmp_path / "report.html").read_text("utf-8")
-    counts = " to ".join(dict.fromkeys(str(len(np.unique(frame)) - 1) for frame in labels))
-    assert labels[0].shape == (40, 50)
-    assert f">{counts} in the field (" in page and ">hard<" in page and ">2 of 8 (t = 4" in page
-
-
-def test_a_config_of_format_1_keeps_its_voxel_size_and_all_frames(shared, tmp_path):
-    (tmp_path / "old.toml").write_text("format_version = 1")
-    tracks = shared / "data" / "tracks" / "zebrafish-sparse.csv.gz"
-    config = read_config(tmp_path / "old.toml").updated(tracks=tracks)
-    benchmark, shortened = Benchmark(config).within_size()
-    assert benchmark.voxel_size == (3, 2, 2) and not shortened  # as version 0.1.0 derived

@@ -41,3 +41,11 @@ def test_a_released_config_renders_its_table_as_it_did(shared):
     for part in (stored, ~stored):
         then, now = dataset.images()[0][part], again.images[0, 0].compute()[part]
         assert np.mean(now - 100.0) == pytest.approx(np.mean(then - 100.0), rel=0.1)
+
+
+def test_a_config_of_format_1_keeps_its_voxel_size_and_all_frames(shared, tmp_path):
+    (tmp_path / "old.toml").write_text("format_version = 1")
+    tracks = shared / "data" / "tracks" / "zebrafish-sparse.csv.gz"
+    config = read_config(tmp_path / "old.toml").updated(tracks=tracks)
+    benchmark, shortened = Benchmark(config).within_size()
+    assert benchmark.voxel_size == (3, 2, 2) and not shortened  # as version 0.1.0 derived

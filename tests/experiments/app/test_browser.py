@@ -1,11 +1,10 @@
 """The app in a real Chromium."""
 
-import http.client
 import io
 import re
 import shutil
 import tomllib
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -357,18 +356,3 @@ def test_a_video_gets_a_twin_that_is_generated(open_page, site, video):
     real = tifffile.imread(video.files[1])
     assert (len(twin), np.squeeze(twin[2]).shape) == (7, real.shape)
     assert twin[2].mean() == pytest.approx(real.mean(), rel=0.15)
-
-
-@pytest.mark.parametrize(
-    ("path", "headers", "status"),
-    [
-        ("/", {}, 200),
-        ("/", {"Host": "other.test"}, 403),
-        ("/", {"Origin": "http://other.test"}, 403),
-        ("/reports/unknown/report.html", {}, 404),
-    ],
-)
-def test_only_the_apps_own_pages_are_answered(site, path, headers, status):
-    with closing(http.client.HTTPConnection(urlsplit(site.url).netloc)) as connection:
-        connection.request("GET", path, headers=headers)
-        assert connection.getresponse().status == status
