@@ -1,9 +1,9 @@
 from .plots.charts import plot_counts as plot_counts
 from .plots.charts import plot_cycle_lengths as plot_cycle_lengths
-from .plots.charts import plot_density as plot_density
 from .plots.charts import plot_lineage as plot_lineage
 from .plots.charts import plot_mean_squared_displacement as plot_mean_squared_displacement
 from .plots.charts import plot_speeds as plot_speeds
+from .plots.density import plot_density as plot_density
 from .plots.overlays import outline_overlay as outline_overlay
 from .renderer import Renderer as Renderer
 from .settings import RenderSettings as RenderSettings

@@ -12,7 +12,8 @@ from embryosim.experiments.generation.benchmark import Benchmark
 from embryosim.experiments.generation.sizes import dataset_bytes, readable
 from embryosim.experiments.reports.page import Picture, Section, write_page
 from embryosim.renderers.formats.previews import PreviewWriter
-from embryosim.renderers.plots.charts import plot_counts, plot_density
+from embryosim.renderers.plots.charts import plot_counts
+from embryosim.renderers.plots.density import plot_density
 from embryosim.renderers.plots.overlays import grey, outline_overlay
 from embryosim.renderers.renderer import view_suffix
 from embryosim.renderers.settings import Channel

@@ -13,7 +13,7 @@ from embryosim.agents.support.sampling import evenly
 from embryosim.agents.table import POSITION
 from embryosim.models import EmbryoModel, Tracks, density, fidelity, read_tracks
 from embryosim.models.settings import EmbryoSettings
-from embryosim.renderers.plots.charts import plot_density
+from embryosim.renderers.plots.density import plot_density
 
 if TYPE_CHECKING:
     from embryosim.experiments.keywords import StudyKeywords

@@ -4,9 +4,8 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
+from PIL import Image
 from skimage.color import hsv2rgb
-from skimage.io import imsave
-from skimage.segmentation import find_boundaries
 
 from embryosim.agents.support.atomic import atomic
 
@@ -40,6 +39,8 @@ def outline_overlay(
     >>> picture.shape, picture[2, 2].tolist()
     ((8, 8, 3), [255, 0, 0])
     """
+    from skimage.segmentation import find_boundaries  # which is slow to import
+
     image, labels = np.asarray(image), np.asarray(labels)
     if image.ndim != 2 or image.shape != labels.shape:
         raise ValueError(
@@ -55,7 +56,7 @@ def outline_overlay(
 def save_overlay(path: Path, image: ArrayLike, labels: ArrayLike) -> None:
     """Write `outline_overlay` as a PNG."""
     with atomic(path) as staged:
-        imsave(staged, outline_overlay(image, labels), check_contrast=False)
+        Image.fromarray(outline_overlay(image, labels)).save(staged)
 
 
 def grey(image: np.ndarray) -> np.ndarray:
@@ -68,6 +69,7 @@ def grey(image: np.ndarray) -> np.ndarray:
 
 
 def hues(labels: np.ndarray) -> np.ndarray:
+    """Return the (n, 3) uint8 colour of each label."""
     hsv = np.ones((len(labels), 3))
     hsv[:, 0], hsv[:, 1] = labels * GOLDEN_RATIO % 1, 0.8
     return np.rint(255 * hsv2rgb(hsv)).astype(np.uint8)

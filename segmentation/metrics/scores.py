@@ -8,12 +8,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from embryosim.agents.support.centroids import as_labels
-from embryosim.segmentation.metrics.label_overlaps import (
-    MATCHING_IOU,
-    Overlaps,
-    find_overlaps,
-)
-from embryosim.segmentation.metrics.rims import rim_distances
+from embryosim.segmentation.metrics.label_overlaps import MATCHING_IOU, Overlaps, find_overlaps
+from embryosim.segmentation.metrics.rims import find_rims, mean_distance
 
 PRECISION_IOUS = np.arange(50, 100, 5) / 100
 
@@ -54,11 +50,8 @@ def score(
         raise ValueError(f"`spacing` must be a positive size for each axis, got {spacing}")
     size = np.pad(sides, (3 - len(sides), 0), "edge")
     overlaps = find_overlaps(first, second)
-    true, found, ious = (
-        len(overlaps.true["label"]),
-        len(overlaps.found["label"]),
-        overlaps.pairs["iou"],
-    )
+    true, found = len(overlaps.true["label"]), len(overlaps.found["label"])
+    ious = overlaps.pairs["iou"]
     scores = object_measures(true, found, (ious[:, None] > PRECISION_IOUS).sum(axis=0))
     scores["seg"] = _fraction(ious[overlaps.held("true")].sum(), true, not true + found)
     plain = {name: float(value) for name, value in scores.items()}
@@ -145,13 +138,13 @@ def _hausdorff(
     matched = overlaps.pairs["iou"] > MATCHING_IOU
     if not matched.any():
         return np.nan
-    true = truth, overlaps.true["label"][overlaps.pairs["true"][matched]]
-    found = result, overlaps.found["label"][overlaps.pairs["found"][matched]]
-    distances = np.empty((2, matched.sum()))
-    for side, ((own, labels), (other, partners)) in enumerate([(true, found), (found, true)]):
-        order = np.argsort(labels)
-        distances[side, order] = rim_distances(own, other, labels[order], partners[order], size)
-    return float(distances.max(axis=0).mean())
+    ours = find_rims(truth, overlaps.true["label"])
+    theirs = find_rims(result, overlaps.found["label"])
+    distances = [
+        max(mean_distance(ours[i], theirs[j], size), mean_distance(theirs[j], ours[i], size))
+        for i, j in zip(*(overlaps.pairs[side][matched] for side in ("true", "found")), strict=True)
+    ]
+    return float(np.mean(distances))
 
 
 def _adjusted_rand_index(overlaps: Overlaps, voxels: int) -> float:

@@ -157,7 +157,7 @@ def test_bigdataviewer_views_channels_and_partitions(tmp_path, h5py, lazy):
     )
     for source in (tmp_path, tmp_path / "a.xml", tmp_path / "a.h5"):
         first, second = find_images(source)
-        assert {path.name for path in first.files()} == {"a.h5", "a.xml", "a-0.h5", "a-1.h5"}
+        assert {path.name for path in first.parts} == {"a.h5", "a.xml", "a-0.h5", "a-1.h5"}
         check(first), check(second, MOVIE + 1)
     assert [frame.number for frame in list_frames(tmp_path / "a.xml/setup2", channel=0)] == [5, 6]
     (tmp_path / "a-1.h5").unlink()

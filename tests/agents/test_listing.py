@@ -49,7 +49,7 @@ def test_a_series_that_spans_files_is_one_image(tmp_path, lazy, described):
     else:
         tifffile.tiffcomment(tmp_path / names[0], ome(names[0], body))
     (found,) = find_images(tmp_path)
-    assert {path.name for path in found.files()} == {*names, *[other] * ("each" not in described)}
+    assert {path.name for path in found.parts} == {*names, *[other] * ("each" not in described)}
     for source in (found, tmp_path / names[2]):
         image = read_image(source)
         assert np.array_equal(image.frames, VOLUMES) and image.spacing == (2, 1, 1)
@@ -105,7 +105,7 @@ def test_each_field_of_a_plate_is_an_image(tmp_path, write_ome_zarr):
     found = find_images(plate)
     assert [image.name for image in found] == ["p_A_1_0", "p_A_1_1", "p_B_2_0"]
     assert np.array_equal([read_image(image).frames[0] for image in found], VOLUMES)
-    assert plate / "B/2/0/s0/c/0/0/0" in found[2].files()
+    assert plate / "B/2/0/s0" in found[2].parts
     (plate / "B/2/zarr.json").unlink()
     with pytest.raises(ValueError, match="lists B/2, which is missing"):
         find_images(plate)

@@ -25,6 +25,7 @@ def test_charts_show_their_tables(model):
     nuclei, label = model.nuclei, r"$\no{formula$"
     counts = drawn(renderers.plot_counts(model.datacollector.get_model_vars_dataframe()))
     assert counts.lines[-1].get_ydata().tolist() == nuclei.groupby("t").size().tolist()
+    assert counts.get_ylim()[1] > 1.05 * counts.dataLim.y1
     tree = drawn(renderers.plot_lineage(models.lineage_tree(nuclei)))
     assert len(tree.collections[1].get_segments()) == nuclei.track_id.nunique()
     cycles = models.cycle_lengths(nuclei)

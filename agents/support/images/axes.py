@@ -1,5 +1,8 @@
 """Decide what each axis of a stored array means."""
 
+import math
+
+from embryosim.agents.support.guards import MAX_FRAMES, MAX_VOXELS, check_limit
 from embryosim.agents.support.images.stored import StoredArray
 
 FEW_CHANNELS, MOST_CHANNELS = 4, 8
@@ -21,8 +24,22 @@ def name_axes(
     array: StoredArray, *, given: str | None, channel: int | None, labels: bool
 ) -> tuple[str, list[str]]:
     """Return a letter for each axis, with a dash for those to drop, and what had to be assumed."""
+    if array.dtype.kind not in "buif":
+        raise ValueError(f"values of type {array.dtype} are no intensities")
+    if 0 in array.shape or len(array.shape) < 2:
+        raise ValueError(f"an array of shape {array.shape} is no image")
     if given:
-        return _given_axes(array, checked_axes(given), labels=labels), []
+        names, notes = _given_axes(array, checked_axes(given), labels=labels), list[str]()
+    else:
+        names, notes = _own_axes(array, channel=channel, labels=labels)
+    lengths = dict(zip(names, array.shape, strict=True))
+    check_limit(lengths.get("T", 1), MAX_FRAMES, "time points")
+    check_limit(math.prod(lengths.get(axis, 1) for axis in "ZYX"), MAX_VOXELS, "voxels")
+    return names.replace("Z", "-") if lengths.get("Z") == 1 else names, notes
+
+
+def _own_axes(array: StoredArray, *, channel: int | None, labels: bool) -> tuple[str, list[str]]:
+    """Take the axes that the file states, and guess the others."""
     stated, notes = array.axes, []
     if channel is None and array.axes_if_one_channel and (labels or array.is_likely_one_channel):
         stated = array.axes_if_one_channel

@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from embryosim.agents.support.guards import is_zarr, reading
+from embryosim.agents.support.images.axes import name_axes
 from embryosim.agents.support.images.listing import StoredImage, find_images, find_labels
 from embryosim.agents.support.images.masks import instance_labels
 from embryosim.agents.support.images.names import frame_numbers, plain_name
-from embryosim.agents.support.images.reading import Image, layout, open_image
+from embryosim.agents.support.images.opening import stored_arrays
+from embryosim.agents.support.images.reading import Image, open_image
 
 
 @dataclass(frozen=True)
@@ -30,10 +32,10 @@ class ImageFrame:
     is_chosen: bool = False
     """Whether the user gave this very frame, and not a folder or a movie that holds it."""
 
-    def read_labels(self) -> Image:
+    def read_labels(self, *, split: bool = True) -> Image:
         """Return the frame in memory as instance labels; see `instance_labels`."""
         image = self.read()
-        labels, notes = instance_labels(image.frames[0], self.name)
+        labels, notes = instance_labels(image.frames[0], self.name, split=split)
         return replace(image, frames=[labels], notes=image.notes + notes)
 
 
@@ -50,8 +52,7 @@ def list_frames(
     The other options are those of `read_image`.
     """
     images = find_labels(path) if labels else find_images(path)
-    options: dict[str, Any] = {"channel": channel, "axes": axes, "labels": labels}
-    read = partial(open_image, voxel_size=voxel_size, **options)
+    read = partial(open_image, channel=channel, axes=axes, voxel_size=voxel_size, labels=labels)
     read_movie = lru_cache(maxsize=1)(read)
 
     def time_point(image: StoredImage, t: int) -> Image:
@@ -61,7 +62,8 @@ def list_frames(
     frames = []
     for image in images:
         with reading(image):
-            array, names, _ = layout(image, **options)
+            array = image.header or stored_arrays(image.path)[image.series]
+            names, _ = name_axes(array, given=axes, channel=channel, labels=labels)
         count = array.shape[names.index("T")] if "T" in names else 1
         is_file = image.inner or image.name == image.path.stem
         name = Path(image.path.name, image.inner).as_posix() if is_file else image.name

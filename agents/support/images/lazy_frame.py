@@ -39,16 +39,13 @@ class LazyFrame:
         before, after = parts[:at], parts[at + 1 :]
         parts = before + [slice(None)] * (self.ndim - len(before) - len(after)) + after
         chosen = self._fixed | dict(zip(self._free, parts, strict=True))
+        index = tuple(chosen.get(i, 0) for i in range(self._array.ndim))
         with reading(self._source):
-            block = np.asarray(
-                self._array[tuple(chosen.get(i, 0) for i in range(self._array.ndim))]
-            )
+            block = np.asarray(self._array[index])
         if self._to_light:
             block = np.asarray(self._to_light(block))
-        kept = [i for i in self._free if isinstance(chosen[i], slice)]
-        block = np.require(
-            block.transpose(np.argsort(np.argsort(kept))), self.dtype, ["C", "W", "E"]
-        )
+        order = np.argsort(np.argsort([i for i in self._free if isinstance(chosen[i], slice)]))
+        block = np.require(block.transpose(order), self.dtype, ["C", "W", "E"])
         _release_pages(self._array)
         return block
 

@@ -17,6 +17,7 @@ from embryosim.agents.support.images.opening import (
     is_image_file,
     stored_arrays,
 )
+from embryosim.agents.support.images.stored import StoredArray
 
 
 @dataclass(frozen=True)
@@ -35,12 +36,8 @@ class StoredImage:
     """Its name within a file of several images, which `file.lif/NAME` chooses."""
     notes: tuple[str, ...] = field(default=(), compare=False)
     """What the listing left out beside it."""
-
-    def files(self) -> list[Path]:
-        """Return every file on which the pixels and the voxel size depend, in a fixed order."""
-        parts = dict.fromkeys(self.parts or (self.path,))
-        found = [file for part in parts for file in (part, *sorted(part.rglob("*")))]
-        return [file for file in found if file.is_file()]
+    header: StoredArray | None = field(default=None, compare=False, repr=False)
+    """What its file says of it, which spares opening the file again."""
 
     def __str__(self) -> str:
         return str(self.path / self.inner)
@@ -183,7 +180,8 @@ def _in_file(path: Path) -> list[StoredImage]:
     for series, (array, home) in enumerate(zip(arrays, homes, strict=True)):
         name = home.stem if sharing[home] == 1 else _joined(home, array.name or str(series))
         inner = array.name if names[array.name] == 1 and Path(array.name).parts else str(series)
-        images.append(StoredImage(path, name, series, array.files, inner * (len(arrays) > 1)))
+        inner *= len(arrays) > 1
+        images.append(StoredImage(path, name, series, array.files, inner, header=array.header()))
     return images
 
 

@@ -16,11 +16,13 @@ _FRAGMENT = 0.1
 """A piece that is smaller than this, relative to its value's largest, is no object of its own."""
 
 
-def instance_labels(frame: Any, name: str) -> tuple[np.ndarray, tuple[str, ...]]:
+def instance_labels(
+    frame: Any, name: str, *, split: bool = True
+) -> tuple[np.ndarray, tuple[str, ...]]:
     """Return a 2D or 3D frame as integers with one value for each object, and notes on it.
 
-    Instance labels come back unchanged, and a binary mask as its connected pieces. Anything else
-    is refused with a message that begins with `name`.
+    Instance labels come back unchanged, and a binary mask as its connected pieces if it may be
+    `split`. Anything else is refused with a message that begins with `name`.
     """
     check_limit(math.prod(np.shape(frame)), MAX_VOXELS_AT_ONCE, "voxels in a frame of labels")
     labels = _whole_numbers(np.asarray(frame), name)
@@ -34,7 +36,7 @@ def instance_labels(frame: Any, name: str) -> tuple[np.ndarray, tuple[str, ...]]
         from scipy import ndimage
 
         note = "A binary mask was split into its connected pieces; nuclei that touch count as one."
-        return ndimage.label(labels)[0], (note,)
+        return (ndimage.label(labels)[0], (note,)) if split else (labels, ())
     if objects > 2 * len(values) or (objects > len(values) and labels.all()):
         raise ValueError(
             f"{name} is a mask of classes, not labels with one value for each nucleus: "

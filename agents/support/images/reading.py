@@ -3,13 +3,13 @@
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Any
 
 import numpy as np
 
-from embryosim.agents.support.guards import MAX_FRAMES, MAX_VOXELS, check_limit, reading
+from embryosim.agents.support.guards import reading
 from embryosim.agents.support.images import stored
 from embryosim.agents.support.images.axes import name_axes
 from embryosim.agents.support.images.lazy_frame import LazyFrame
@@ -107,7 +107,7 @@ def read_labels(
     image = open_image(found, axes=axes, voxel_size=voxel_size, labels=True)
     checked = [instance_labels(frame, str(found)) for frame in image.frames]
     notes = dict.fromkeys([*image.notes, *(note for _, notes in checked for note in notes)])
-    return Image([frame for frame, _ in checked], image.spacing, tuple(notes), image.calibrated)
+    return replace(image, frames=[frame for frame, _ in checked], notes=tuple(notes))
 
 
 def read_one_frame(path: str | PathLike[str]) -> Image:
@@ -132,7 +132,8 @@ def open_image(
 ) -> Image:
     """Read an image, or a label image whose values are not checked yet."""
     with reading(image):
-        described, names, notes = layout(image, channel=channel, axes=axes, labels=labels)
+        described = stored_arrays(image.path)[image.series]
+        names, notes = name_axes(described, given=axes, channel=channel, labels=labels)
         array = described.load()
         small = math.prod(array.shape) * array.dtype.itemsize <= stored.IN_MEMORY_BYTES
         if small and channel is None and not described.fixed:
@@ -149,22 +150,6 @@ def open_image(
         (*image.notes, *described.notes, *notes),
         spacing is not None and (voxel_size is not None or described.in_micrometres),
     )
-
-
-def layout(
-    image: StoredImage, *, channel: int | None, axes: str | None, labels: bool
-) -> tuple[StoredArray, str, list[str]]:
-    """Return an image's array unread, the meaning of its axes, and what had to be assumed."""
-    array = stored_arrays(image.path)[image.series]
-    if array.dtype.kind not in "buif":
-        raise ValueError(f"values of type {array.dtype} are no intensities")
-    if 0 in array.shape or len(array.shape) < 2:
-        raise ValueError(f"an array of shape {array.shape} is no image")
-    names, notes = name_axes(array, given=axes, channel=channel, labels=labels)
-    lengths = dict(zip(names, array.shape, strict=True))
-    check_limit(lengths.get("T", 1), MAX_FRAMES, "time points")
-    check_limit(math.prod(lengths.get(axis, 1) for axis in "ZYX"), MAX_VOXELS, "voxels")
-    return array, names.replace("Z", "-") if lengths.get("Z") == 1 else names, notes
 
 
 def _only(images: list[StoredImage], path: object) -> StoredImage:

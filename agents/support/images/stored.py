@@ -1,7 +1,7 @@
 """An array as a file stores it, which is what each format's opener returns."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +42,10 @@ class StoredArray:
     times: tuple[int, ...] = ()
     """The number of each time point, if the file gives them numbers."""
     notes: tuple[str, ...] = ()
+
+    def header(self) -> "StoredArray":
+        """Return the description alone, which is small and can be pickled, but loads nothing."""
+        return replace(self, load=tuple, to_light=None)
 
 
 def in_one_unit(sizes: dict[str, float], units: dict[str, Any]) -> tuple[dict[str, float], bool]:

@@ -2,15 +2,14 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from defusedxml import ElementTree
 
-from embryosim.agents.support.images.formats.volumes import linked_files, load_volumes, volume_at
+from embryosim.agents.support.images.formats.volumes import stacked_volumes, volume_at
 from embryosim.agents.support.images.stored import StoredArray
 from embryosim.agents.support.units import micrometres
 
@@ -26,67 +25,50 @@ def data_file(xml: Path) -> Path:
     return xml.parent / root.findtext("BasePath", ".") / name
 
 
-def is_layout(file: Any) -> bool:
-    """Tell BigDataViewer's groups from those of other HDF5 files."""
-    return bool(_volumes(file))
+def time_points(file: Any) -> dict[int, list[int]]:
+    """Return the time points of each setup. An HDF5 file of another kind has none."""
+    times = defaultdict(list)
+    for time in filter(re.compile(r"t\d{5,}").fullmatch, file):
+        for setup in filter(re.compile(r"s\d\d+").fullmatch, volume_at(file, time)):
+            times[int(setup[1:])].append(int(time[1:]))
+    return times
 
 
-def described(path: Path, xml: Path, file: Any, opened: Callable[[], Any]) -> list[StoredArray]:
+def described(path: Path, xml: Path, file: Any, times: dict[int, list[int]]) -> list[StoredArray]:
     """Describe each view. Without the XML, each setup is an image with no voxel size."""
-    volumes = _volumes(file)
     root = ElementTree.parse(xml).getroot() if xml.is_file() else ElementTree.XML("<SpimData/>")
-    setups = {
-        int(setup.findtext("id")): setup for setup in root.iterfind(".//ViewSetups/ViewSetup")
-    }
+    setups = {int(each.findtext("id")): each for each in root.iterfind(".//ViewSetups/ViewSetup")}
+    has_channels = len({setup.findtext("attributes/channel") for setup in setups.values()}) > 1
     views = defaultdict(list)
-    for number in sorted(set(volumes) & set(setups or volumes)):
-        marks = (
-            {mark.tag: mark.text for mark in setups[number].iterfind("attributes/*")}
-            if setups
-            else {}
-        )
-        is_channel = marks.pop("channel", None) is not None and _channels_differ(setups)
-        shape = volume_at(file, next(iter(volumes[number].values()))).shape
+    for number in sorted(set(times) & set(setups or times)):
+        marks = {m.tag: m.text for m in setups[number].iterfind("attributes/*")} if setups else {}
+        is_channel = marks.pop("channel", None) is not None and has_channels
+        shape = volume_at(file, _cells(times[number][0], number)).shape
         views[(*marks.items(), shape) if is_channel else number].append(number)
     arrays = []
     for numbers in views.values():
-        times = sorted({t for number in numbers for t in volumes[number]})
-        names = [[f"t{t:05}/s{number:02}/0/cells" for number in numbers] for t in times]
-        files = (*linked_files(path, file, names), *[xml] * xml.is_file())
+        own = sorted({t for number in numbers for t in times[number]})
+        names = [[_cells(t, number) for number in numbers] for t in own]
         first = volume_at(file, names[0][0])
-        shape, dtype = (len(times), len(numbers), *first.shape), _type(file, numbers[0], first)
-        load = partial(load_volumes, opened, names, shape, dtype)
+        array = stacked_volumes(path, file, names, first.shape, _type(file, numbers[0], first))
         sizes, in_micrometres = _voxel_sizes(root, setups.get(numbers[0]))
-        name = f"setup{numbers[0]}"
+        note = f"Its {len(own)} time points are numbered {own[0]} to {own[-1]}."
         arrays.append(
-            StoredArray(
-                load,
-                shape,
-                dtype,
-                "TCZYX",
-                sizes,
-                in_micrometres,
-                name=name,
-                files=files,
-                times=tuple(times),
-                notes=(f"Its {len(times)} time points are numbered {times[0]} to {times[-1]}.",)
-                * (times[-1] != len(times) - 1),
+            replace(
+                array,
+                sizes=sizes,
+                in_micrometres=in_micrometres,
+                name=f"setup{numbers[0]}",
+                files=(*array.files, xml) if xml.is_file() else array.files,
+                times=tuple(own),
+                notes=() if own[-1] == len(own) - 1 else (note,),
             )
         )
     return arrays
 
 
-def _volumes(file: Any) -> dict[int, dict[int, str]]:
-    """Return the dataset of each setup at each of its time points."""
-    volumes: dict[int, dict[int, str]] = defaultdict(dict)
-    for time in filter(re.compile(r"t\d{5,}").fullmatch, file):
-        for setup in filter(re.compile(r"s\d\d+").fullmatch, volume_at(file, time)):
-            volumes[int(setup[1:])][int(time[1:])] = f"{time}/{setup}/0/cells"
-    return volumes
-
-
-def _channels_differ(setups: dict[int, Any]) -> bool:
-    return len({setup.findtext("attributes/channel") for setup in setups.values()}) > 1
+def _cells(t: int, setup: int) -> str:
+    return f"t{t:05}/s{setup:02}/0/cells"
 
 
 def _type(file: Any, setup: int, dataset: Any) -> np.dtype:

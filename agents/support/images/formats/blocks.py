@@ -32,12 +32,8 @@ class BlockArray:
         places = np.ndindex(array.shape[: self.outer]) if array.size else ()
         for place, block in zip(places, product(*rising[: self.outer]), strict=False):
             array[place] = self.read(block, box)
-        return array[
-            tuple(
-                slice(None, None, np.sign(span.step)) if isinstance(span, range) else 0
-                for span in picked
-            )
-        ]
+        steps = [np.sign(span.step) if isinstance(span, range) else None for span in picked]
+        return array[tuple(slice(None, None, step) if step else 0 for step in steps)]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self[(slice(None),) * self.ndim], dtype)

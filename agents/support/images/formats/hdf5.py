@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import h5py
-import hdf5plugin  # noqa: F401 (it registers LZ4 and other filters)
 
 from embryosim.agents.support.images.formats import bigdataviewer, imaris
 from embryosim.agents.support.images.formats.blocks import BlockArray
+from embryosim.agents.support.images.formats.volumes import open_hdf5
 from embryosim.agents.support.images.stored import StoredArray, in_one_unit
 
 _NARROWEST_IMAGE = 16
@@ -20,19 +20,14 @@ def open_arrays(path: Path) -> list[StoredArray]:
     """Open an HDF5 file, or the one that BigDataViewer's XML describes."""
     xml = path if path.suffix.lower() == ".xml" else path.with_suffix(".xml")
     path = bigdataviewer.data_file(xml) if path == xml else path
-    with _opened(path) as file:
+    with open_hdf5(path) as file:
         if imaris.FINEST_LEVEL in file:
-            return [imaris.described(path, file, partial(_opened, path))]
-        if bigdataviewer.is_layout(file):
-            return bigdataviewer.described(path, xml, file, partial(_opened, path))
+            return [imaris.described(path, file)]
+        if times := bigdataviewer.time_points(file):
+            return bigdataviewer.described(path, xml, file, times)
         found = list[Any]()
         file.visititems(lambda name, node: found.append(node))
         return [_dataset(path, node) for node in found if _is_image(node)]
-
-
-def _opened(path: Path) -> h5py.File:
-    path.stat()
-    return h5py.File(path, "r", locking="best-effort")
 
 
 def _is_image(node: Any) -> bool:
@@ -55,7 +50,7 @@ def _dataset(path: Path, node: Any) -> StoredArray:
 
 
 def _load(path: Path, name: str) -> BlockArray:
-    dataset = _opened(path)[name]
+    dataset = open_hdf5(path)[name]
     return BlockArray(dataset.shape, dataset.dtype, 0, lambda _, box: dataset[box])
 
 

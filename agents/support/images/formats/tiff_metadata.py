@@ -38,9 +38,7 @@ def metadata_file(path: Path, tiff: Any) -> Path | None:
 
 def missing_files(tiff: Any) -> list[str]:
     """Return the files that an OME-TIFF refers to and that are not there."""
-    if not tiff.is_ome:
-        return []
-    return _missing(tiff, ElementTree.fromstring(tiff.ome_metadata))
+    return _missing(tiff, ElementTree.fromstring(tiff.ome_metadata)) if tiff.is_ome else []
 
 
 def _missing(tiff: Any, element: Any) -> list[str]:

@@ -20,8 +20,8 @@ from embryosim.agents.support.images.formats.tiff_metadata import (
     missing_files,
     voxel_sizes,
 )
+from embryosim.agents.support.images.formats.tiff_opening import strict_tiff, strictly
 from embryosim.agents.support.images.stored import StoredArray, palette_brightness
-from embryosim.agents.support.images.tiff import strict_tiff, strictly
 
 _TIFFFILE_IMAGEJ = "1.11a"
 """The version of ImageJ that tifffile puts in its files."""

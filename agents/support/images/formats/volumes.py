@@ -1,12 +1,20 @@
 """What Imaris and BigDataViewer share: an HDF5 dataset for each time point and channel."""
 
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import h5py
+import hdf5plugin  # noqa: F401 (it registers LZ4 and other filters)
 import numpy as np
 
 from embryosim.agents.support.images.formats.blocks import BlockArray
+from embryosim.agents.support.images.stored import StoredArray
+
+
+def open_hdf5(path: Path) -> h5py.File:
+    path.stat()  # for a plain message if it is missing
+    return h5py.File(path, "r", locking="best-effort")
 
 
 def volume_at(file: Any, name: str) -> Any:
@@ -18,20 +26,21 @@ def volume_at(file: Any, name: str) -> Any:
     return dataset
 
 
-def linked_files(path: Path, file: Any, names: list[list[str]]) -> tuple[Path, ...]:
-    """Return `path` and each other file that holds one of the datasets, all of which must exist."""
-    homes = dict.fromkeys(
-        Path(volume_at(file, name).file.filename) for row in names for name in row
-    )
-    others = (path.parent / home.name for home in homes if not home.samefile(path))
-    return (path, *others)
+def stacked_volumes(
+    path: Path, file: Any, names: list[list[str]], shape: tuple[int, ...], dtype: np.dtype
+) -> StoredArray:
+    """Describe the volumes `names[t][c]` of that `shape` as one array. All of them must exist."""
+    homes = dict.fromkeys(volume_at(file, name).file.filename for row in names for name in row)
+    others = [path.parent / home.name for home in map(Path, homes) if not home.samefile(path)]
+    shape = (len(names), len(names[0]), *shape)
+    load = partial(_load, path, names, shape, dtype)
+    return StoredArray(load, shape, dtype, "TCZYX", files=(path, *others))
 
 
-def load_volumes(
-    opened: Callable[[], Any], names: list[list[str]], shape: tuple[int, ...], dtype: np.dtype
+def _load(
+    path: Path, names: list[list[str]], shape: tuple[int, ...], dtype: np.dtype
 ) -> BlockArray:
-    """Return a lazy t, c, z, y, x array of the datasets `names[t][c]`."""
-    file = opened()
+    file = open_hdf5(path)
 
     def read(index: tuple[int, ...], box: tuple[slice, ...]) -> np.ndarray:
         return volume_at(file, names[index[0]][index[1]])[box].astype(dtype, copy=False)

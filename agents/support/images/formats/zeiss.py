@@ -51,13 +51,11 @@ def open_arrays(path: Path) -> list[StoredArray]:
     if not images:
         raise ValueError("it holds no image at full resolution; process it in ZEN first")
     shared = set.intersection(*map(set, images))
-    names = {
-        key: "_".join(
-            f"{_NAMES.get(axis, axis)}{at}" for axis, at in key if (axis, at) not in shared
-        )
-        for key in images
-    }
-    return [_image(path, images[key], sizes, names[key]) for key in sorted(images)]
+    arrays = []
+    for key in sorted(images):
+        words = [f"{_NAMES.get(axis, axis)}{at}" for axis, at in key if (axis, at) not in shared]
+        arrays.append(_image(path, images[key], sizes, "_".join(words)))
+    return arrays
 
 
 def _tile(entry: Any) -> _Tile:
