@@ -45,8 +45,9 @@ class Arrays:
             self._arrays[name] = np.concatenate([array, rows])
 
     def remove(self, gone: np.ndarray) -> None:
-        """Drop the rows where the mask `gone` is true."""
-        self._arrays = {name: array.compress(~gone, axis=0) for name, array in self.arrays.items()}
+        """Drop the rows that `gone` lists, or in which it is true."""
+        if len(kept := np.delete(np.arange(len(self)), gone)) < len(self):
+            self._arrays = {name: array.take(kept, axis=0) for name, array in self._arrays.items()}
 
 
 class Columns(Arrays):
@@ -73,8 +74,7 @@ class Columns(Arrays):
     def arrays(self) -> dict[str, np.ndarray]:
         """The columns. The rows of removed agents are dropped here, all at once."""
         if self._vacated:
-            gone = np.zeros(len(self._agents), bool)
-            gone[self._vacated], self._vacated = True, []
+            gone, self._vacated = np.array(self._vacated), []
             self.remove(gone)
         return self._arrays
 
@@ -111,12 +111,14 @@ class Columns(Arrays):
             agent._columns, agent._serial = self, serial
 
     def remove(self, gone: np.ndarray) -> None:
-        """Drop the rows where the mask `gone` is true, and take their agents out of the model."""
+        """Drop the rows, and take their agents out of the model."""
+        kept = np.ones(len(self), bool)
+        kept[gone] = False
         super().remove(gone)
-        for row in np.flatnonzero(gone).tolist():
-            Agent.remove(self._agents[row])
-        self._agents = list(compress(self._agents, (~gone).tolist()))
-        self._serials = self._serials[~gone]
+        for agent in self.agents_at(np.flatnonzero(~kept)):
+            Agent.remove(agent)
+        self._agents = list(compress(self._agents, kept.tolist()))
+        self._serials = self._serials[kept]
 
     def read(self, serial: int, name: str) -> Any:
         """Return one agent's value; a vector is a view."""

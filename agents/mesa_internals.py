@@ -1,7 +1,8 @@
 """The one place that imports Mesa's core and uses its private names."""
 
 import multiprocessing
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 # Importing Mesa 3.3 switches the whole program's multiprocessing to "spawn".
 _start_method = multiprocessing.get_start_method(allow_none=True)
@@ -20,7 +21,17 @@ def drop_id_counter(model: Model) -> None:
 
 
 def serve_records(
-    collector: DataCollector, records: Mapping[int, list[tuple]], steps: Sequence[int]
+    collector: DataCollector, records: Callable[[int], list[tuple]], steps: Sequence[int]
 ) -> None:
-    """Make `mesa.batch_run` read the agents' `records` of these `steps` from a collector."""
-    collector._agent_records, collector._collection_steps = records, steps
+    """Make `mesa.batch_run` get the agents' `records` of each of `steps` from a function."""
+    collector._agent_records, collector._collection_steps = _Records(records, steps), steps
+
+
+class _Records(NamedTuple):
+    """Answers for Mesa's dictionary of records, so that only the steps it asks for are made."""
+
+    records: Callable[[int], list[tuple]]
+    steps: Sequence[int]
+
+    def get(self, step: int, default: Any = None) -> Any:
+        return self.records(int(step)) if 0 <= step < len(self.steps) else default

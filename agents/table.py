@@ -18,6 +18,8 @@ VERSION_COLUMN: Final = "embryosim_format"
 
 POSITION: Final = ["z", "y", "x"]
 ROTATION: Final = ["rotation_z", "rotation_y", "rotation_x"]
+VECTORS: Final = {"position": POSITION, "rotation": ROTATION}
+"""The columns of the table that each vector of an agent fills."""
 
 COLUMNS: Final = {
     "track_id": "int64",

@@ -10,20 +10,16 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from embryosim.agents.columns import Columns
-from embryosim.agents.mesa_internals import AgentSet, Model
+from embryosim.agents.mesa_internals import Model
 from embryosim.agents.nucleus import NUCLEUS_COLUMNS, Nucleus
 from embryosim.agents.support.keywords import takes_settings
 from embryosim.agents.support.seeds import chosen_seed
-from embryosim.agents.table import POSITION, VERSION_COLUMN
-from embryosim.models import user_code
+from embryosim.agents.table import VERSION_COLUMN
+from embryosim.models.collector import TableCollector
 from embryosim.models.guidance.learning import Learned
-from embryosim.models.guidance.reference import MAX_ROWS, output_times
+from embryosim.models.guidance.reference import output_times
 from embryosim.models.guidance.reshaping import reshaped
-from embryosim.models.replay import UNCHANGEABLE, Replay
-from embryosim.models.results.collector import NucleiCollector, Reporters, TableCollector
-from embryosim.models.results.replay_table import replay_table
-from embryosim.models.rules.neighbours import neighbour_counts
-from embryosim.models.rules.population import MAX_NUCLEI
+from embryosim.models.replay import Replay
 from embryosim.models.settings import EmbryoSettings, embryo_settings
 from embryosim.models.simulation import Simulation
 from embryosim.models.space import EmbryoSpace
@@ -77,6 +73,11 @@ class EmbryoModel(Model):
         The `t` of each output frame, which starts where the source's does.
     t : int
         The present frame.
+    divisions, entries, exits : int
+        So far: the divisions; the nuclei that have appeared without a mother since the first frame;
+        and those that have died, left or been removed.
+    real_counts : ndarray
+        The number of real nuclei at each of `frames`.
 
     Examples
     --------
@@ -104,7 +105,9 @@ class EmbryoModel(Model):
     ) -> None:
         self.random_seed = chosen_seed(random_seed, rng if seed is None else seed)
         super().__init__(rng=self.random_seed)
-        self.agent_class = user_code.checked_class(agent_class)
+        if not (isinstance(agent_class, type) and issubclass(agent_class, Nucleus)):
+            raise ValueError(f"`agent_class` must be a subclass of Nucleus, got {agent_class!r}")
+        self.agent_class = agent_class
         self.forces = [forces] if callable(forces) else list(forces)
         self.division_rule = division_rule if callable(division_rule) else None
         chosen: dict[str, Any] = dict(settings)
@@ -120,28 +123,25 @@ class EmbryoModel(Model):
         self.frames, self.source_times = output_times(self.tracks, self.settings.frame_rate)
         self.t, self.mode = self.frames[0], self._choose_mode()
         self.columns = Columns(self, agent_class, NUCLEUS_COLUMNS, agent_class.own_columns())
-        start = self._start_replay if self.mode == "replay" else self._start_simulation
-        self._run, self._collector = start(user_code.reporters(model_reporters, agent_reporters))
-        self.datacollector = self._collector
-        self._record()
+        self.divisions = self.entries = self.exits = 0
+        self._run = Replay(self) if self.mode == "replay" else Simulation(self)
+        self.real_counts = self._run.real_counts
+        self._collector = TableCollector(self._run, model_reporters or {}, agent_reporters or {})
+        self.datacollector = self._collector  # which a user may replace
+        self._collector.collect(self)
 
     def step(self) -> None:
         """Make the next output frame, or end the run after the last."""
         if self.t == self.frames[-1]:
             self.running = False
             return
-        if isinstance(self._run, Replay):
-            self._run.show(self.t + 1)
-            self.t += 1
-        else:
-            self.t += 1
-            self._simulate(self._run)
-        self._record()
+        self._run.advance()
+        self._collector.collect(self)
 
     @property
     def nuclei(self) -> pd.DataFrame:
         """The nuclei table of the frames so far, sorted by `t`."""
-        return self._collector.nuclei
+        return self._run.table()
 
     @cached_property
     def space(self) -> EmbryoSpace:
@@ -169,41 +169,16 @@ class EmbryoModel(Model):
         return len(self.columns)
 
     @property
-    def divisions(self) -> int:
-        """The number of divisions so far."""
-        return self._run.divisions
-
-    @property
-    def entries(self) -> int:
-        """The number of nuclei that have appeared without a mother since the first frame."""
-        return self._run.entries
-
-    @property
-    def exits(self) -> int:
-        """The number of nuclei that have died, left or been removed so far."""
-        return self._run.exits
-
-    @property
     def real_count(self) -> int:
         """The number of real nuclei now."""
         return int(self.real_counts[self.t - self.frames[0]])
-
-    @cached_property
-    def real_counts(self) -> np.ndarray:
-        """The number of real nuclei at each of `frames`."""
-        if self.mode == "replay" and isinstance(self._run, Replay):  # a simulation needs them first
-            return np.bincount(self._run.table["t"] - self.frames[0], minlength=len(self.frames))
-        reference = self.learned.reference
-        return np.interp(self.source_times, reference.times, reference.counts).round().astype(int)
 
     def real_positions(self, t: int | None = None) -> np.ndarray:
         """Return the (n, 3) positions of the real nuclei in output frame `t`; by default, now."""
         t = self.t if t is None else int(t)
         if t not in self.frames:
             raise ValueError(f"frame {t} is not among {self.frames[0]} to {self.frames[-1]}")
-        if isinstance(self._run, Replay):
-            return self._run.frame(t)[POSITION].to_numpy()
-        return self.learned.reference.at(self.source_times[t - self.frames[0]]).positions
+        return self._run.real_positions(t)
 
     @property
     def mean_radius(self) -> float:
@@ -217,9 +192,7 @@ class EmbryoModel(Model):
 
     def admit(self, nucleus: Nucleus, position: ArrayLike | None) -> None:
         """Take in a nucleus that a user is making; `Nucleus(model, position)` calls this."""
-        if isinstance(self._run, Replay):
-            raise ValueError(UNCHANGEABLE)
-        self._run.admit(nucleus, user_code.checked_start(self, nucleus, position))
+        self._run.admit(nucleus, position)
 
     def _choose_mode(self) -> str:
         settings = self.settings
@@ -231,56 +204,3 @@ class EmbryoModel(Model):
         untouched = settings.fraction == settings.frame_rate == 1 and not settings.initial_count
         ours = VERSION_COLUMN in self.tracks.attributes
         return "replay" if ours and untouched and not plugged else "simulate"
-
-    def _start_simulation(
-        self, reporters: list[Reporters]
-    ) -> tuple[Simulation | Replay, TableCollector]:
-        counts = self.learned.fraction * self.real_counts
-        if counts.max() > MAX_NUCLEI or counts.sum() > MAX_ROWS:
-            raise ValueError(
-                f"{counts.max():,.0f} nuclei and {counts.sum():,.0f} rows exceed the limits of "
-                f"{MAX_NUCLEI:,} and {MAX_ROWS:,}; lower `fraction` or `frame_rate`"
-            )
-        collector = NucleiCollector(self.settings.frame_rate, list(self.columns.own), *reporters)
-        return Simulation(self.learned, self.columns, collector, self.random_seed), collector
-
-    def _start_replay(
-        self, reporters: list[Reporters]
-    ) -> tuple[Simulation | Replay, TableCollector]:
-        replay = Replay(
-            replay_table(self.learned, self.rng), self.columns, self.settings.frame_rate
-        )
-        replay.show(self.t)
-        return replay, TableCollector(replay.table, *reporters)
-
-    def _simulate(self, simulation: Simulation) -> None:
-        """Advance to frame `t`, with a stop at each source frame on the way."""
-        times, goal = self.learned.reference.times, self.source_time
-        stops = times[
-            times.searchsorted(simulation.control.time, "right") : times.searchsorted(goal)
-        ]
-        rule = (lambda count: user_code.mothers(self, count)) if self.division_rule else None
-        for time in [*stops.tolist(), goal]:
-            duration = time - simulation.control.time
-            simulation.move_until(time, user_code.velocities(self))  # Eq. 3 to 7
-            if time == goal:
-                self._let_agents_act()
-            simulation.renew(duration, rule)  # Eq. 1 and 2: divisions, entries and exits
-
-    def _let_agents_act(self) -> None:
-        """Run the `step` of subclasses. A newborn waits until a frame has shown it."""
-        kinds = [kind for kind in self.agent_types if issubclass(kind, Nucleus)]
-        if any(kind.step is not Nucleus.step for kind in kinds):
-            acting = self.columns["seen"] | (self.columns["parent_track_id"] == 0)
-            for agent in list(AgentSet(self.columns.agents[acting], self.random).shuffle()):
-                if agent in self.agents:
-                    agent.step()
-
-    def _record(self) -> None:
-        if isinstance(self._run, Replay):
-            self._collector.collect(self)
-            return
-        columns = self.columns
-        columns["density"] = neighbour_counts(columns["position"], self.learned.density_radius)
-        self._collector.collect(self)
-        self._run.mark_seen()

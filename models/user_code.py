@@ -1,32 +1,11 @@
 """Call what a user has plugged into a model, and check what comes back."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike
 
 from embryosim.agents.columns import Columns
-from embryosim.agents.mesa_internals import Model
+from embryosim.agents.mesa_internals import AgentSet, Model
 from embryosim.agents.nucleus import Nucleus
-
-
-def checked_class(agent_class: type[Nucleus]) -> type[Nucleus]:
-    """Return the class of the nuclei."""
-    if not (isinstance(agent_class, type) and issubclass(agent_class, Nucleus)):
-        raise ValueError(f"`agent_class` must be a subclass of Nucleus, got {agent_class!r}")
-    return agent_class
-
-
-def reporters(*given: Mapping[str, Any] | None) -> list[Mapping[str, Any]]:
-    """Return each mapping of reporters, or an empty one."""
-    for mapping in given:
-        if not isinstance(mapping, Mapping | None):
-            raise ValueError(
-                f"reporters must be a dictionary, got {mapping!r}; "
-                "`mesa.batch_run` takes one apart unless it stands in a list"
-            )
-    return [mapping or {} for mapping in given]
 
 
 def checked_start(model: Model, nucleus: Nucleus, position: ArrayLike | None) -> np.ndarray:
@@ -54,13 +33,24 @@ def velocities(model: Model) -> np.ndarray | float:
     return total
 
 
+def step_agents(model: Model) -> None:
+    """Run the `step` of subclasses. A newborn waits until a frame has shown it."""
+    kinds = [kind for kind in model.agent_types if issubclass(kind, Nucleus)]
+    if any(kind.step is not Nucleus.step for kind in kinds):
+        acting = model.columns["seen"] | (model.columns["parent_track_id"] == 0)
+        for agent in list(AgentSet(model.columns.agents[acting], model.random).shuffle()):
+            if agent in model.agents:
+                agent.step()
+
+
 def mothers(model: Model, count: int) -> np.ndarray:
-    """Return the rows that the user's division rule picks, given that `count` should divide."""
-    rows = np.asarray(model.division_rule(model, count))
+    """Return the mask of those that the user's division rule picks, when `count` should divide."""
+    rows, chosen = np.asarray(model.division_rule(model, count)), np.zeros(len(model.columns), bool)
     try:
-        return np.unique(np.arange(len(model.columns))[rows if rows.size else slice(0)])
+        chosen[rows if rows.size else slice(0)] = True
     except IndexError as error:
         raise ValueError(f"a division rule must return rows or a mask: {error}") from None
+    return chosen
 
 
 def check_values(columns: Columns) -> None:

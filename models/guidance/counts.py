@@ -3,27 +3,28 @@
 import numpy as np
 from scipy.ndimage import median_filter
 
+from embryosim.models.guidance.crossings import Crossings
 from embryosim.models.guidance.reference import ReferenceTracks
 
 MAX_TOLERANCE = 0.09
 LOST_FOR = 4  # frames for which a nucleus that a tracker loses typically stays lost
 
 
-def count_noise(reference: ReferenceTracks, entered: np.ndarray, left: np.ndarray) -> float:
+def count_noise(reference: ReferenceTracks, crossings: Crossings) -> float:
     """Return the proportion of the real count that is probably noise: about 0 in curated tracks.
 
     Two things betray noise: tracks that break and begin anew, and a count that zigzags. Without
-    links, a count that both rises and falls stands in for the first. The nuclei that have
-    `entered` and `left` the field by each frame are no noise.
+    links, a count that both rises and falls stands in for the first. The nuclei that enter
+    and leave the field are no noise.
     """
     counts, total = reference.counts, reference.counts.sum()
-    begun = reference.begins.sum() - counts[0] - entered[-1]
-    ended = (reference.successors == 0).sum() - counts[-1] - left[-1]
+    begun = reference.begins.sum() - counts[0] - crossings.entered[-1]
+    ended = (reference.successors == 0).sum() - counts[-1] - crossings.left[-1]
     if reference.successors.max() < 2:  # without parents, each division ends a track
         ended = max(ended - max(counts[-1] - counts[0], 0), 0)
     linked = begun < total / 2 - counts[0] / 2
     lost = LOST_FOR * min(begun, ended) / total if linked else _swing(counts)
-    change = np.diff(counts - entered + left)
+    change = np.diff(counts - crossings.influx)
     zigzag = np.minimum(abs(change[1:]), abs(change[:-1]))[change[1:] * change[:-1] < 0]
     return float(min(max(lost, LOST_FOR * 2 * zigzag.sum() / total), MAX_TOLERANCE))
 
@@ -43,9 +44,8 @@ def steady_counts(reference: ReferenceTracks, influx: np.ndarray, tolerance: flo
         return reference.counts.astype(float)
     level = median_filter((reference.counts - influx).astype(float), 5, mode="nearest")
     slack = tolerance * abs(level + influx)
-    return (taut_string(reference.times.astype(float), level - slack, level + slack) + influx).clip(
-        1
-    )
+    steady = taut_string(reference.times.astype(float), level - slack, level + slack)
+    return np.maximum(steady + influx, 1)
 
 
 def taut_string(x: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:

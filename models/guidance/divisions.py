@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 
 from embryosim.agents.support.sampling import evenly
 from embryosim.models.guidance.reference import ReferenceTracks
-from embryosim.models.rules.neighbours import lengths, quick_tree
+from embryosim.models.rules.neighbours import lengths, nearest, quick_tree
 from embryosim.models.rules.orientation import directions, rotated, turns_between
 
 NEAREST, AXES = 3, 16  # real divisions among which a nucleus draws its lengths, and its axis
@@ -50,7 +50,7 @@ def sites(embryo: KDTree, rows: np.ndarray, surface: np.ndarray, flows: np.ndarr
     """Return the sites of the mothers in `rows`, given (n, k, 3) real nuclei around each."""
     places, centred = embryo.data[rows], surface - surface.mean(axis=1, keepdims=True)
     normals = np.linalg.eigh(np.einsum("nki,nkj->nij", centred, centred))[1][:, :, 0]
-    others = embryo.data[_nearest(embryo, places, NEIGHBOURS)[:, 1:]]
+    others = embryo.data[nearest(embryo, places, NEIGHBOURS)[:, 1:]]
     return Sites(places, normals, flows, others - places[:, None])
 
 
@@ -100,10 +100,8 @@ class RealDivisions:
         onto_surface = turns_between(self._normals[rows], np.repeat(at.normals, count, axis=0))
         axes = rotated(self._offsets[rows, 0] - self._offsets[rows, 1], onto_surface, self._flat)
         turns = np.repeat(turns_between(offsets[:, 0] - offsets[:, 1], axes), 2, axis=0)
-        trials = spacing * rotated(offsets.reshape(-1, 3), turns, self._flat).reshape(
-            -1, count, 2, 3
-        )
-        trials = np.concatenate([trials, -trials], axis=1)
+        trials = rotated(offsets.reshape(-1, 3), turns, self._flat).reshape(-1, count, 2, 3)
+        trials = spacing * np.concatenate([trials, -trials], axis=1)
         ratios = np.maximum(self._intrusions[drawn, None], 0.1) / at.intrusions(trials).clip(0.1)
         misses = abs(1 / ratios - 1)
         best = np.where(misses[each, choice] < GIVE, choice, misses.argmin(axis=1))
@@ -116,16 +114,12 @@ class RealDivisions:
         first = np.flatnonzero(reference.successors[links[:, 0]] == 2)[::2]
         earlier, later = reference.points[links.T]
         steps, tree = later - earlier, quick_tree(reference.positions(index))
-        near = _nearest(quick_tree(earlier), earlier[first], NEIGHBOURS)
+        near = nearest(quick_tree(earlier), earlier[first], NEIGHBOURS)
         mothers = reference.rows(index).searchsorted(links[first, 0])
-        surface = tree.data[_nearest(tree, earlier[first], SURFACE)]
+        surface = tree.data[nearest(tree, earlier[first], SURFACE)]
         at = sites(tree, mothers, surface, steps[near].mean(axis=1))
         offsets = steps[first[:, None] + [0, 1]] - at.flows[:, None]
         true = (lengths(offsets).max(axis=1) < LEAP * spacing) & np.ptp(offsets, axis=1).any(axis=1)
         times = np.full(len(first), reference.times[index + 1] * self._pace)
         columns = [times, at.places, at.normals, at.intrusions(offsets[:, None])]
         return np.column_stack([*columns, offsets.reshape(-1, 6) / spacing])[true]
-
-
-def _nearest(tree: KDTree, places: np.ndarray, count: int) -> np.ndarray:
-    return tree.query(places, np.arange(min(count, tree.n)) + 1)[1]

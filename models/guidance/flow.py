@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from embryosim.models.guidance.spacing import median_spacing
-from embryosim.models.rules.neighbours import lengths, quick_tree
+from embryosim.models.rules.neighbours import lengths, nearest, quick_tree
 
 NEIGHBOURS = 8
 LEAP_OVER_USUAL, LEAP_IN_SPACINGS = 8, 3
@@ -58,6 +58,4 @@ def estimate_steps(points: np.ndarray, later: np.ndarray) -> np.ndarray:
 
 
 def _mean_near(points: np.ndarray, values: np.ndarray, places: np.ndarray) -> np.ndarray:
-    ranks = np.arange(min(NEIGHBOURS, len(points))) + 1
-    tree = quick_tree(points)
-    return values[tree.query(places, ranks)[1]].mean(axis=1)
+    return values[nearest(quick_tree(points), places, NEIGHBOURS)].mean(axis=1)

@@ -1,13 +1,11 @@
 """The real embryo at any moment: where its nuclei are and how they move."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from embryosim.agents.support.guards import MAX_FRAMES
 from embryosim.models.guidance.flow import estimate_steps, fill_steps, without_leaps
-from embryosim.models.rules.neighbours import spatial_order
 from embryosim.models.tracks.tracks import Tracks
 
 MAX_ROWS = 1_000_000_000
@@ -29,6 +27,8 @@ class RealFrame:
     """Source frames between the two frames with points that enclose this moment."""
     flat_axis: int | None = None
     """The axis along which 2D tracks have no extent."""
+    rows: np.ndarray = field(default_factory=lambda: np.empty(0, int))
+    """(n,) each one's row among the points of the reference tracks."""
 
 
 def spread(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -61,10 +61,10 @@ class ReferenceTracks:
         """The source frames that hold points."""
         self.frames, self.points, self.links = _bridged(tracks, self.times)
         """Each point's index into `times` and its position, and the links between points."""
-        self._order = np.argsort(self.frames, kind="stable")
         self.counts = np.bincount(self.frames)
         """The number of nuclei at each of `times`."""
-        self._starts = np.concatenate([[0], np.cumsum(self.counts)])
+        self._rows = _by_frame(self.frames, len(self.times))
+        self._links = _by_frame(self.frames[self.links[:, 0]], len(self.times))
         flat = [axis for axis in range(3) if np.ptp(tracks.positions[:, axis]) == 0]
         self.flat_axis = flat[0] if flat else None
         """The axis along which 2D tracks have no extent."""
@@ -74,7 +74,7 @@ class ReferenceTracks:
 
     def rows(self, index: int) -> np.ndarray:
         """Return the rows of the points at `times[index]`; bridging points follow the tracks'."""
-        return self._order[self._starts[index] : self._starts[index + 1]]
+        return self._rows[index]
 
     def positions(self, index: int) -> np.ndarray:
         """Return the (n, 3) positions at `times[index]`."""
@@ -83,51 +83,51 @@ class ReferenceTracks:
     def at(self, time: float) -> RealFrame:
         """Return the real nuclei at `time`, in source frames."""
         index = int(self.times.searchsorted(time, side="right")) - 1
-        last = self._last
-        if last is None or last[0] != index:
-            last = self._last = index, self._frame(index)
-        frame = last[1]
-        if time == self.times[index]:
+        if self._last is None or self._last[0] != index:
+            self._last = index, self._frame(index)
+        frame, elapsed = self._last[1], time - self.times[index]
+        if not elapsed:
             return frame
-        positions = frame.positions + (time - self.times[index]) * frame.velocities
-        return RealFrame(**vars(frame) | {"positions": positions})
+        return replace(frame, positions=frame.positions + elapsed * frame.velocities)
 
     def links_from(self, index: int) -> np.ndarray:
         """Return the (m, 2) links from the points at `times[index]` to the next ones."""
-        by_frame, starts = self._links_by_frame
-        return self.links.take(by_frame[starts[index] : starts[index + 1]], axis=0)
-
-    @cached_property
-    def _links_by_frame(self) -> tuple[np.ndarray, np.ndarray]:
-        frames = self.frames[self.links[:, 0]]
-        counts = np.bincount(frames, minlength=len(self.times))
-        return np.argsort(frames, kind="stable"), np.concatenate([[0], np.cumsum(counts)])
+        return self.links.take(self._links[index], axis=0)
 
     def _frame(self, index: int) -> RealFrame:
-        points, arrivals = self.positions(index), np.empty((0, 3))
+        rows, points, arrivals = self.rows(index), self.positions(index), np.empty((0, 3))
         steps, successors, interval = np.zeros_like(points), np.ones(len(points)), 1.0
         if index + 1 < len(self.times):
             interval = float(self.times[index + 1] - self.times[index])
-            links = self.links_from(index)
-            if 4 * len(links) < min(self.counts[index : index + 2]):
+            links, following = self.links_from(index), self.rows(index + 1)
+            if 4 * len(links) < min(len(rows), len(following)):
                 steps = estimate_steps(points, self.positions(index + 1))
             else:
-                rows, following = self.rows(index), self.rows(index + 1)
-                successors = self.successors[rows].astype(float)
-                steps = self._linked_steps(links, rows.searchsorted(links[:, 0]), successors)
-                steps = fill_steps(points, without_leaps(points, steps))
+                successors, owners = self.successors[rows], rows.searchsorted(links[:, 0])
+                earlier, later = self.points.take(links.T, axis=0)
+                sums = [np.bincount(owners, axis, len(rows)) for axis in (later - earlier).T]
+                means = np.column_stack(sums) / np.where(successors, successors, np.nan)[:, None]
+                steps = fill_steps(points, without_leaps(points, means))
                 arrivals = self.points[following[self.begins[following]]]
-        order = spatial_order(points)
-        points, steps, successors = (x.take(order, axis=0) for x in (points, steps, successors))
-        return RealFrame(points, steps / interval, successors, arrivals, interval, self.flat_axis)
+        order = _spatial_order(points)
+        points, steps = points.take(order, axis=0), steps.take(order, axis=0) / interval
+        successors = successors[order].astype(float)
+        return RealFrame(points, steps, successors, arrivals, interval, self.flat_axis, rows[order])
 
-    def _linked_steps(
-        self, links: np.ndarray, owners: np.ndarray, counts: np.ndarray
-    ) -> np.ndarray:
-        """Return the mean step along each point's links, or NaN where it has none."""
-        earlier, later = self.points.take(links.T, axis=0)
-        sums = [np.bincount(owners, axis, len(counts)) for axis in (later - earlier).T]
-        return np.column_stack(sums) / np.where(counts > 0, counts, np.nan)[:, None]
+
+def _by_frame(frames: np.ndarray, count: int) -> list[np.ndarray]:
+    """Return the rows that lie in each of `count` frames."""
+    ends = np.bincount(frames, minlength=count).cumsum()
+    return np.split(np.argsort(frames, kind="stable"), ends[:-1])
+
+
+def _spatial_order(points: np.ndarray) -> np.ndarray:
+    """Return rows in which near points follow each other, which suits the processor's cache."""
+    keys = np.zeros(len(points), np.uint16)
+    for axis in points.T:
+        cells = (axis - axis.min()) / (np.ptp(axis) or 1) * 39.9
+        keys = 40 * keys + cells.astype(np.uint16)
+    return np.argsort(keys, kind="stable")
 
 
 def _bridged(tracks: Tracks, times: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -16,10 +16,13 @@ from embryosim.agents.table import (
 )
 from embryosim.models.guidance.learning import Learned
 from embryosim.models.guidance.resampling import Resampled, resample
-from embryosim.models.results.cycles import finished_cycles
-from embryosim.models.results.spindles import ROWS_AT_ONCE, division_axes, turn_to_divisions
-from embryosim.models.rules.contacts import distances
-from embryosim.models.rules.neighbours import close_pairs, lengths, neighbour_counts
+from embryosim.models.results.hindsight import (
+    division_axes,
+    finished_cycles,
+    in_parts,
+    turn_to_divisions,
+)
+from embryosim.models.rules.neighbours import close_pairs, distances, lengths, neighbour_counts
 from embryosim.models.rules.orientation import directions, oriented, spins, turned
 from embryosim.models.tracks.tracks import roots
 
@@ -159,22 +162,15 @@ def _cycles(
     rng: np.random.Generator,
 ) -> dict[str, np.ndarray]:
     """Return `cycle_length` and `cycle_state`. A cycle runs on through gaps in a track."""
-    numbers = np.arange(len(litters))
-    continues = (rows.parents >= 0) & (litters[rows.parents] == 1)
-    origin = roots(rows.parents, continues)
-    begins, ends = rows.t[rows.starts], np.zeros_like(numbers)
-    np.maximum.at(ends, origin, begins + rows.frames - begins[origin])
-    divides = np.bincount(origin, litters > 1, len(numbers)) > 0
-    low, high = (
-        np.interp(times[rows.starts], learned.reference.times, c) for c in learned.cycle_range
-    )
+    origin = roots(rows.parents, (rows.parents >= 0) & (litters[rows.parents] == 1))
+    divides = np.bincount(origin, litters > 1, len(origin)) > 0
+    known = learned.reference.times
+    low, high = (np.interp(times[rows.starts], known, curve) for curve in learned.cycle_range)
     expected = rng.uniform(low, high) * learned.settings.frame_rate
     if "cycle_length" in data:
         expected = np.asarray(data["cycle_length"][rows.starts], float)
-    elapsed = expected * rng.random(len(numbers))
-    length, head = finished_cycles(ends, rows.parents >= 0, divides, expected, elapsed)
-    cycle = origin[rows.track]
-    return {"cycle_length": length[cycle], "cycle_state": rows.t + (head + 1 - begins)[cycle]}
+    elapsed, born = expected * rng.random(len(origin)), rows.parents >= 0
+    return finished_cycles(rows.t, origin[rows.track], born, divides, expected, elapsed)
 
 
 def _rotations(
@@ -193,8 +189,7 @@ def _rotations(
     rates = spins(count, flat, rng) * (litters < 2)[:, None] / learned.settings.frame_rate
     ages = np.arange(len(rows.t)) - rows.starts[rows.track]
     rotations = np.empty((len(ages), 3), np.float32)
-    for start in range(0, len(ages), ROWS_AT_ONCE):
-        part = slice(start, start + ROWS_AT_ONCE)
+    for part in in_parts(len(ages)):
         track = rows.track[part]
         rotations[part] = turned(first[track], rates[track] * ages[part, None])
     table |= dict(zip(ROTATION, rotations.T, strict=True))

@@ -13,8 +13,7 @@ from embryosim.models.guidance.resampling import resample
 from embryosim.models.guidance.spacing import median_spacing
 from embryosim.models.results.analysis import cycle_lengths, track_summary
 from embryosim.models.results.linking import linking_figures
-from embryosim.models.rules.contacts import distances
-from embryosim.models.rules.neighbours import close_pairs, lengths
+from embryosim.models.rules.neighbours import close_pairs, distances, lengths
 from embryosim.models.tracks.reading.reader import read_tracks
 from embryosim.models.tracks.tracks import Tracks
 

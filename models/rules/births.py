@@ -6,7 +6,7 @@ from embryosim.agents.table import VIDEO_COUNT
 from embryosim.models.guidance.divisions import NEIGHBOURS, SURFACE, Sites, sites
 from embryosim.models.rules.contacts import GAP
 from embryosim.models.rules.control import Control
-from embryosim.models.rules.neighbours import lengths
+from embryosim.models.rules.neighbours import lengths, nearest
 from embryosim.models.rules.orientation import directions, major_axes, oriented, spins
 
 Traits = dict[str, np.ndarray]
@@ -16,7 +16,7 @@ FIRST_PARTING = 0.5  # of their offsets: the least with which daughters appear, 
 
 def founders(control: Control, positions: np.ndarray, rng: np.random.Generator) -> Traits:
     """Return nuclei without a mother at (n, 3) `positions`, anywhere in their cycles."""
-    count, flat_axis = len(positions), control.learned.reference.flat_axis
+    count, flat_axis = len(positions), control.flat_axis
     traits, axes = _drawn(control, count, rng), directions(2 * count, flat_axis, rng)
     return traits | {
         "position": positions,
@@ -30,7 +30,7 @@ def daughters(control: Control, mothers: np.ndarray, duration: float) -> Traits:
     rng, rows, age = control.rng, np.repeat(mothers, 2), min(duration, 1)
     traits, places = _drawn(control, len(rows), rng), control["position"][rows]
     at = _sites(control, mothers)
-    if control.learned.settings.daughters == "touching":
+    if control.settings.daughters == "touching":
         offsets, part = touching(control, control["rotation"][mothers], traits["radius"]), 1.0
     else:
         spacing = control.spacing * control.learned.crowding
@@ -48,7 +48,7 @@ def daughters(control: Control, mothers: np.ndarray, duration: float) -> Traits:
 
 def touching(control: Control, rotations: np.ndarray, radii: np.ndarray) -> np.ndarray:
     """Return the (2n, 3) offsets of daughters with `radii` along their mothers' major axes."""
-    axes = major_axes(rotations, control.learned.reference.flat_axis)
+    axes = major_axes(rotations, control.flat_axis)
     half = GAP * radii.reshape(-1, 2).mean(axis=1, keepdims=True) * axes
     return np.stack([half, -half], axis=1).reshape(-1, 3)
 
@@ -60,31 +60,25 @@ def newborn_rotations(
     axes = offsets[::2] - offsets[1::2]
     axes /= lengths(axes)[:, None]
     axes, majors = (np.repeat(x, 2, axis=0) for x in (axes, np.cross(axes, normals)))
-    return oriented(axes, majors, control.learned.reference.flat_axis, rng)
+    return oriented(axes, majors, control.flat_axis, rng)
 
 
 def _sites(control: Control, rows: np.ndarray) -> Sites:
-    around, flat_axis = control.surroundings, control.learned.reference.flat_axis
-    real = around.real
-    near = around.tree.query(around.positions[rows], min(SURFACE, len(real.positions)))[1]
+    around, real = control.surroundings, control.surroundings.real
+    near = nearest(around.real_tree, around.positions[rows], SURFACE)
     flows = real.interval * real.velocities[near[:, :NEIGHBOURS]].mean(axis=1)
-    at = sites(
-        around.simulated_tree,
-        rows,
-        real.positions[near],
-        control.learned.settings.flow_weight * flows,
-    )
-    if flat_axis is not None:
-        at.normals[:] = np.eye(3)[flat_axis]
+    flows *= control.settings.flow_weight
+    at = sites(around.simulated_tree, rows, real.positions[near], flows)
+    if control.flat_axis is not None:
+        at.normals[:] = np.eye(3)[control.flat_axis]
     return at
 
 
 def _drawn(control: Control, count: int, rng: np.random.Generator) -> Traits:
-    learned, (low, high) = control.learned, control.cycle_range
-    radius, spread = learned.at(learned.radius, control.time), learned.settings.radius_spread
+    (low, high), spread = control.cycle_range, control.settings.radius_spread
     return {
-        "radius": radius * rng.uniform(1 - spread, 1 + spread, count),
+        "radius": control.radius * rng.uniform(1 - spread, 1 + spread, count),
         "cycle_length": rng.integers(round(low), round(high), count, endpoint=True),
         "video_id": rng.integers(1, VIDEO_COUNT, count, endpoint=True),
-        "spin": spins(count, learned.reference.flat_axis, rng),
+        "spin": spins(count, control.flat_axis, rng),
     }

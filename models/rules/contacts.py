@@ -3,16 +3,11 @@
 import numpy as np
 
 from embryosim.agents.support.kernels import kernel
-from embryosim.models.rules.neighbours import close_pairs, lengths
+from embryosim.models.rules.neighbours import close_pairs, distances, lengths
 
 SKIN = 0.6  # of the largest radius: how far a nucleus may move before pairs are listed again
 GAP = 1.02  # nuclei are pushed a little further than needed, so that crowds settle in few sweeps
 CLOSE = 1.2  # spacings within which a pair counts as close
-
-
-def distances(positions: np.ndarray, pairs: np.ndarray) -> np.ndarray:
-    """Return the distance within each of (m, 2) pairs of rows."""
-    return lengths(positions.take(pairs[:, 0], axis=0) - positions.take(pairs[:, 1], axis=0))
 
 
 def separate(positions: np.ndarray, radii: np.ndarray, *, rounds: int = 25) -> None:
@@ -27,7 +22,7 @@ def separate(positions: np.ndarray, radii: np.ndarray, *, rounds: int = 25) -> N
 
 
 def match_closest_pairs(
-    positions: np.ndarray, real: np.ndarray, pinned: np.ndarray, *, spacing: float, crowding: float
+    positions: np.ndarray, real: np.ndarray, pinned: np.ndarray, spacing: float, crowding: float
 ) -> None:
     """Move `positions` in place until the k-th closest pair is no closer than the real k-th.
 

@@ -14,24 +14,21 @@ from embryosim.models.rules.shares import Surroundings
 
 
 class Control(Arrays):
-    """One row for each nucleus, at `time` in source frames."""
+    """One row for each nucleus, at `time` in source frames.
+
+    Its `spacing`, mean `radius` and `cycle_range` are those that were learned for that time. The
+    column `parting` is a newborn's velocity from its sister, in µm per source frame.
+    """
 
     def __init__(self, learned: Learned, rng: np.random.Generator) -> None:
-        super().__init__(
-            TRAITS | {"parting": ("float64", 3)}
-        )  # a newborn's, in µm per source frame
-        self.learned, self.rng = learned, rng
-        self.time = float(learned.reference.times[0])
+        super().__init__(TRAITS | {"parting": ("float64", 3)})
+        self.learned, self.settings, self.rng = learned, learned.settings, rng
+        self.flat_axis = learned.reference.flat_axis
+        self._set_time(float(learned.reference.times[0]))
 
-    @property
-    def spacing(self) -> float:
-        """The distance between neighbouring real nuclei now, in µm."""
-        return self.learned.at(self.learned.spacing, self.time)
-
-    @property
-    def cycle_range(self) -> tuple[float, float]:
-        """The shortest and longest cycle now, in source frames."""
-        return self.learned.cycles_at(self.time)
+    def now(self, curve: np.ndarray) -> float:
+        """Return the present value of a learned curve."""
+        return self.learned.at(curve, self.time)
 
     @cached_property
     def surroundings(self) -> Surroundings:
@@ -43,29 +40,40 @@ class Control(Arrays):
 
     def move_until(self, time: float) -> None:
         """Move, turn and resize the nuclei."""
-        learned, duration = self.learned, time - self.time
+        duration, radius = time - self.time, self.radius
         vars(self).pop("surroundings", None)
         if len(self):
-            around, straying = self.surroundings, learned.settings.jostling * self.spacing
-            step = duration * velocities(around, self["radius"], learned, straying=straying)
+            around, straying = self.surroundings, self.settings.jostling * self.spacing
+            step = duration * velocities(around, self["radius"], self.learned, straying=straying)
             if straying:
                 step += np.sqrt(duration) * jostling(around, self.rng, length=straying)
             step += (1 - self["cycle_state"]).clip(0, duration)[:, None] * self["parting"]
             self["position"] += step
             self["rotation"] = turned(self["rotation"], duration * self["spin"])
-        self["radius"] *= learned.at(learned.radius, time) / learned.at(learned.radius, self.time)
-        self.time = time
+        self._set_time(time)
+        self["radius"] *= self.radius / radius
 
     def keep_apart(self) -> None:
         """Push apart the nuclei that are closer than the setting, or than real ones come."""
-        learned, settings = self.learned, self.learned.settings
-        if settings.allow_overlap:
+        if self.settings.allow_overlap:
             return
-        if settings.clearance:
-            separate(self["position"], settings.clearance * self["radius"])
+        if self.settings.clearance:
+            separate(self["position"], self.settings.clearance * self["radius"])
             return
-        real = learned.reference.at(self.time).positions
+        real, crowding = self.learned.reference.at(self.time).positions, self.learned.crowding
         newborn = (self["parent_track_id"] > 0) & (self["cycle_state"] <= 1)
-        match_closest_pairs(
-            self["position"], real, newborn, spacing=self.spacing, crowding=learned.crowding
-        )
+        match_closest_pairs(self["position"], real, newborn, self.spacing, crowding)
+
+    def become(self, nuclei: Arrays, *, same_rows: bool) -> None:
+        """Take the traits of other `nuclei`, which may have other rows too."""
+        if not same_rows:
+            self.remove(np.arange(len(self)))
+            self.add(len(nuclei))
+            vars(self).pop("surroundings", None)
+        for name in TRAITS:
+            self[name] = nuclei[name]
+
+    def _set_time(self, time: float) -> None:
+        self.time = time
+        self.spacing, self.radius = self.now(self.learned.spacing), self.now(self.learned.radius)
+        self.cycle_range = self.learned.cycles_at(time)

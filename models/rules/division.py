@@ -1,7 +1,5 @@
 """Who divides. A rule takes the control embryo and Eq. 1's count, and returns rows of it."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from embryosim.agents.columns import Arrays
@@ -24,7 +22,9 @@ def wanted_count(fraction: float, real_count: float) -> int:
 
 def density_difference(around: Surroundings, reach: float) -> np.ndarray:
     """Eq. 2: the proportion of real nuclei within `reach` of each, less that of simulated ones."""
-    real = around.tree.query_radius(around.positions, reach, count_only=True)
+    from sklearn.neighbors import KDTree  # slow to import, and the default rule needs none
+
+    real = KDTree(around.real.positions).query_radius(around.positions, reach, count_only=True)
     simulated = neighbour_counts(around.positions, reach)
     return real / len(around.real.positions) - simulated / len(around.positions)
 
@@ -32,12 +32,19 @@ def density_difference(around: Surroundings, reach: float) -> np.ndarray:
 def largest(scores: np.ndarray, allowed: np.ndarray, count: int) -> np.ndarray:
     """Return the rows of the `count` largest scores among those that are `allowed`."""
     rows = np.flatnonzero(allowed)
+    if 0 < count < len(rows):  # sorting only the best is faster
+        rows = rows[scores[rows] >= np.partition(scores[rows], -count)[-count]]
     return rows[np.argsort(-scores[rows], kind="stable")[:count]]
 
 
-def by_cycle(nuclei: Arrays, count: int) -> np.ndarray:
+def is_due(nuclei: Arrays) -> np.ndarray:
+    """Tell whose cycle has ended."""
+    return nuclei["cycle_state"] >= nuclei["cycle_length"] - 1e-6
+
+
+def by_cycle(nuclei: Control, count: int) -> np.ndarray:
     """Each nucleus divides when its cycle ends, whatever the real count."""
-    return np.flatnonzero(nuclei["cycle_state"] >= nuclei["cycle_length"] - 1e-6)
+    return np.flatnonzero(is_due(nuclei))
 
 
 def by_age(nuclei: Control, count: int) -> np.ndarray:
@@ -66,16 +73,11 @@ def by_share(nuclei: Control, count: int) -> np.ndarray:
     urge = loads + np.log(age / nuclei["cycle_length"])
     urge += nuclei.rng.normal(0, CHANCE, len(age))
     scores = np.where(age >= shortest, urge, urge + 100 * (age - shortest) / shortest - 100)
-    youngest = shortest if nuclei.learned.settings.cycle_min else max(shortest / 4, 2)
+    youngest = shortest if nuclei.settings.cycle_min else max(shortest / 4, 2)
     able = age >= youngest - 1e-6
-    if nuclei.learned.settings.cycle_min is None:
+    if nuclei.settings.cycle_min is None:
         able |= nuclei["parent_track_id"] == 0  # their age is only a guess
     return largest(scores, able & nuclei["seen"], count)
 
 
-RULES: dict[str, Callable[[Control, int], np.ndarray]] = {
-    "cycle": by_cycle,
-    "oldest": by_age,
-    "density": by_density,
-    "share": by_share,
-}
+RULES = {"cycle": by_cycle, "oldest": by_age, "density": by_density, "share": by_share}

@@ -18,7 +18,7 @@ NOWHERE = np.empty((0, 3))
 def at_the_start(control: Control, count: int) -> np.ndarray:
     """At real nuclei of the first frame."""
     real = control.learned.reference.positions(0)
-    if control.learned.settings.start == "random":
+    if control.settings.start == "random":
         return _beside(control, real, np.resize(control.rng.permutation(len(real)), count))
     return _spread_over(control, real, count)
 
@@ -28,7 +28,7 @@ def at_the_edge(control: Control, count: int) -> np.ndarray:
     if count <= 0:
         return NOWHERE
     learned = control.learned
-    last = math.ceil(learned.at(learned.crossings.entered, control.time))
+    last = math.ceil(control.now(learned.crossings.entered))
     rows = learned.crossings.entries[max(last - math.ceil(count / learned.fraction), 0) : last]
     return _spread_over(control, learned.reference.points[rows], count)
 
@@ -73,6 +73,5 @@ def _beside(control: Control, real: np.ndarray, rows: np.ndarray) -> np.ndarray:
     places, repeated = real[rows], np.ones(len(rows), bool)
     repeated[np.unique(rows, return_index=True)[1]] = False
     reach = control.spacing * control.rng.uniform(0.4, 0.7, (repeated.sum(), 1))
-    flat_axis = control.learned.reference.flat_axis
-    places[repeated] += reach * directions(len(reach), flat_axis, control.rng)
+    places[repeated] += reach * directions(len(reach), control.flat_axis, control.rng)
     return places

@@ -1,4 +1,4 @@
-"""Which nuclei leave or die. Each function returns rows of the control embryo."""
+"""Which nuclei leave or die. Each rule returns rows of the control embryo."""
 
 import math
 
@@ -11,15 +11,14 @@ from embryosim.models.rules.entries import REMOTE
 from embryosim.models.rules.neighbours import lengths
 
 NEAR_AN_EXIT = 2  # spacings
-NO_ROWS = np.empty(0, int)
 
 
 def through_the_edge(control: Control, count: int, allowed: np.ndarray) -> np.ndarray:
     """The least needed of those near which real nuclei have lately left the field."""
     if count <= 0:
-        return NO_ROWS
+        return np.empty(0, int)
     learned, around = control.learned, control.surroundings
-    last = math.ceil(learned.at(learned.crossings.left, control.time))
+    last = math.ceil(control.now(learned.crossings.left))
     lately = max(4 * math.ceil(count / learned.fraction), len(around.real.positions) // 4)
     exits = learned.reference.points[learned.crossings.exits[max(last - lately, 0) : last]]
     near = KDTree(exits).query(around.positions)[0] < NEAR_AN_EXIT * around.spacing
@@ -35,11 +34,11 @@ def strays(control: Control, allowed: np.ndarray) -> np.ndarray:
 
 def least_needed(control: Control, count: int, allowed: np.ndarray) -> np.ndarray:
     """Those that stand for the fewest real nuclei."""
-    return largest(-control.surroundings.loads, allowed, count) if count > 0 else NO_ROWS
+    return largest(-control.surroundings.loads, allowed, count)
 
 
 def at_the_surface(control: Control, rows: np.ndarray) -> np.ndarray:
-    """Those of `rows` whose real neighbours lie mostly to one side."""
+    """Tell for each of `rows` whether its real neighbours lie mostly to one side."""
     around = control.surroundings
     offsets = around.real.positions[around.nearest[rows]] - around.positions[rows, None]
-    return rows[lengths(offsets.mean(axis=1)) > 0.5 * lengths(offsets).mean(axis=1)]
+    return lengths(offsets.mean(axis=1)) > 0.5 * lengths(offsets).mean(axis=1)

@@ -7,7 +7,7 @@ import numpy as np
 
 from embryosim.agents.support.sampling import evenly
 from embryosim.models.guidance.learning import Learned
-from embryosim.models.rules.neighbours import capped, close_pairs, lengths
+from embryosim.models.rules.neighbours import close_pairs, lengths
 from embryosim.models.rules.orientation import directions
 from embryosim.models.rules.shares import Surroundings
 
@@ -63,7 +63,9 @@ def leaders(around: Surroundings, pull: np.ndarray) -> np.ndarray:
         steps = real.interval * real.velocities[near]
         ends = around.positions[rows, None] + steps + real.interval * pull[rows, None]
         ours = around.simulated_tree.query(ends)[1] != rows[:, None]
-        theirs = around.tree.query(real.positions[near[:, 0]] + steps[:, 0])[1] != near[:, :1]
+        theirs = (
+            around.real_tree.query(real.positions[near[:, 0]] + steps[:, 0], [1])[1] != near[:, :1]
+        )
         chosen[rows] = near[np.arange(len(rows)), (ours & ~theirs).argmin(axis=1)]
     return chosen
 
@@ -137,6 +139,11 @@ def velocities(
         scale = learned.individual_motion / learned.real_individual_motion
         total += scale * individual_motion(around, directed, pull)
     return total + pull
+
+
+def capped(vectors: np.ndarray, limit: float | np.ndarray) -> np.ndarray:
+    """Return (n, 3) vectors, shortened where they are longer than `limit`."""
+    return vectors * np.minimum(1, limit / np.maximum(lengths(vectors), 1e-300))[:, None]
 
 
 def _typical(vectors: np.ndarray) -> np.ndarray:

@@ -1,15 +1,22 @@
-"""All pairs of points within a fixed reach, in time that grows with the number of points.
+"""Searches among points, on a grid of cells, in time that grows with the number of points.
 
 SciPy's k-d tree takes several times as long; see `tests/benchmarks/dynamics.py libraries`.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from embryosim.agents.support.kernels import kernel
+from embryosim.agents.support.sampling import evenly
 
 MAX_PAIRS = 200_000_000
-_SIDE = 1 << 20  # cells along each axis, so that a cell's number fits 60 bits
+_MANY = 1000  # places from which the grid finds the nearest points faster than the tree
+_CROWD = 256  # points around a place, beyond which the tree is faster again
+_SIDE = 1 << 16  # cells along each axis: NumPy sorts 16 bits at a time in linear time
+_RUNS = tuple(_SIDE * (_SIDE * z + y) for z in (-1, 0, 1) for y in (-1, 0, 1))
+"""The 27 cells around a cell lie in nine runs along x. This far from its number are theirs."""
 
 
 def lengths(vectors: np.ndarray) -> np.ndarray:
@@ -17,9 +24,9 @@ def lengths(vectors: np.ndarray) -> np.ndarray:
     return np.sqrt(np.einsum("...i,...i", vectors, vectors))
 
 
-def capped(vectors: np.ndarray, limit: float | np.ndarray) -> np.ndarray:
-    """Return (n, 3) vectors, shortened where they are longer than `limit`."""
-    return vectors * np.minimum(1, limit / np.maximum(lengths(vectors), 1e-300))[:, None]
+def distances(points: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    """Return the distance within each of (m, 2) pairs of rows."""
+    return lengths(points.take(pairs[:, 0], axis=0) - points.take(pairs[:, 1], axis=0))
 
 
 def quick_tree(points: np.ndarray) -> KDTree:
@@ -27,13 +34,18 @@ def quick_tree(points: np.ndarray) -> KDTree:
     return KDTree(points, balanced_tree=False, compact_nodes=False)
 
 
-def spatial_order(points: np.ndarray) -> np.ndarray:
-    """Return rows in which near points follow each other, which suits the processor's cache."""
-    keys = np.zeros(len(points), np.uint16)
-    for axis in points.T:
-        cells = (axis - axis.min()) / (np.ptp(axis) or 1) * 39.9
-        keys = 40 * keys + cells.astype(np.uint16)
-    return np.argsort(keys, kind="stable")
+def nearest(tree: KDTree, places: np.ndarray, count: int) -> np.ndarray:
+    """Return the rows of up to `count` points of the tree for each of `places`, nearest first."""
+    ranks = np.arange(min(count, tree.n)) + 1
+    rows = np.full((len(places), len(ranks)), -1)
+    if len(places) > _MANY and count < _CROWD / 8:
+        furthest = tree.query(places[evenly(len(places), 100)], ranks[-1:])[0]
+        reach = np.quantile(furthest, 0.96) or 1.0
+        grids = (_grid(points, tree.mins, reach) for points in (tree.data, places))
+        _rank_nearest(*grids, reach**2, rows)
+    unsettled = np.unique(np.flatnonzero(rows < 0) // len(ranks))
+    rows[unsettled] = tree.query(places[unsettled], ranks)[1]
+    return rows
 
 
 def neighbour_counts(points: np.ndarray, reach: float) -> np.ndarray:
@@ -50,49 +62,91 @@ def close_pairs(points: np.ndarray, reach: float) -> np.ndarray:
     return pairs[:total] if total <= len(pairs) else _search(points, reach, total)[1]
 
 
+class _Grid(NamedTuple):
+    """Points in the order of their cells, with the cells' numbers and the rows that they had."""
+
+    points: np.ndarray
+    cells: np.ndarray
+    rows: np.ndarray
+
+
+def _grid(points: np.ndarray, corner: np.ndarray, side: float) -> _Grid:
+    cells = _cell_numbers(np.ascontiguousarray(points), corner, float(side))
+    rows = np.lexsort([(cells >> bits).astype(np.uint16) for bits in (0, 16, 32)])
+    return _Grid(points.take(rows, axis=0), cells[rows], rows)
+
+
+@kernel
+def _cell_numbers(points: np.ndarray, corner: np.ndarray, side: float) -> np.ndarray:
+    cells = np.zeros(len(points), np.int64)
+    for i in range(len(points)):
+        for axis in range(3):
+            place = min(max((points[i, axis] - corner[axis]) / side, 0), _SIDE - 3)
+            cells[i] = cells[i] * _SIDE + int(place) + 1
+    return cells
+
+
 def _search(points: np.ndarray, reach: float, room: int) -> tuple[np.ndarray, np.ndarray]:
     counts, pairs = np.zeros(len(points), np.int32), np.empty((room, 2), np.int32)
     if len(points) > 1:
-        low = np.array([axis.min() for axis in points.T])
-        cells = np.minimum((points - low) / reach, _SIDE - 3).astype(np.int64) + 1
-        keys = (cells[:, 0] * _SIDE + cells[:, 1]) * _SIDE + cells[:, 2]
-        order = np.argsort(keys, kind="stable")
-        ordered = np.empty_like(counts)
-        _sweep(points.take(order, axis=0), keys[order], order, reach**2, ordered, pairs)
-        counts[order] = ordered
+        grid = _grid(points, np.array([axis.min() for axis in points.T]), reach)
+        counts[grid.rows] = _sweep(grid, float(reach) ** 2, pairs)
     return counts, pairs
 
 
 @kernel
-def _sweep(
-    points: np.ndarray,
-    keys: np.ndarray,
-    rows: np.ndarray,
-    squared_reach: float,
-    counts: np.ndarray,
-    pairs: np.ndarray,
-) -> None:
-    """Count and list pairs among points sorted by cell. Half of the 27 cells lie in five runs."""
-    n, found = len(keys), 0
-    for i in range(n):
-        counts[i] = 0
-    for run in (0, _SIDE, _SIDE * (_SIDE - 1), _SIDE * _SIDE, _SIDE * (_SIDE + 1)):
+def _sweep(grid: _Grid, squared_reach: float, pairs: np.ndarray) -> np.ndarray:
+    """Count each point's neighbours, and list the pairs while there is room for them."""
+    points, cells, rows = grid
+    n, found, counts = len(cells), 0, np.zeros(len(cells), np.int32)
+    for run in _RUNS[4:]:  # the other half meets the same pairs from their other end
         start = stop = 0
         for i in range(n):
-            while start < n and (start <= i or keys[start] < keys[i] + run - 1):
+            while start < n and (start <= i or cells[start] < cells[i] + run - 1):
                 start += 1
-            while stop < n and keys[stop] <= keys[i] + run + 1:
+            while stop < n and cells[stop] <= cells[i] + run + 1:
                 stop += 1
             z, y, x = points[i, 0], points[i, 1], points[i, 2]
             total = 0
-            for j in range(start, stop):
-                squared = (
-                    (points[j, 0] - z) ** 2 + (points[j, 1] - y) ** 2 + (points[j, 2] - x) ** 2
-                )
-                near = squared <= squared_reach
+            for j in range(np.uint64(start), np.uint64(stop)):  # unsigned indices are faster
+                a, b, c = points[j, 0] - z, points[j, 1] - y, points[j, 2] - x
+                near = a * a + b * b + c * c <= squared_reach
                 counts[j] += near
                 total += near
-                if found < len(pairs) and near:
+                if found < len(pairs):
                     pairs[found, 0], pairs[found, 1] = rows[i], rows[j]
-                    found += 1
+                    found += near
             counts[i] += total
+    return counts
+
+
+@kernel
+def _rank_nearest(grid: _Grid, asked: _Grid, squared_reach: float, result: np.ndarray) -> None:
+    """Fill in each place's nearest points within reach. Ties and crowds leave gaps."""
+    points, cells, rows = grid
+    starts, stops = np.zeros(len(_RUNS), np.int64), np.zeros(len(_RUNS), np.int64)
+    squares, found = np.empty(_CROWD), np.empty(_CROWD, np.int64)
+    for i, cell in enumerate(asked.cells):
+        z, y, x = asked.points[i, 0], asked.points[i, 1], asked.points[i, 2]
+        size = 0
+        for r, run in enumerate(_RUNS):
+            start, stop = starts[r], stops[r]
+            while start < len(cells) and cells[start] < cell + run - 1:
+                start += 1
+            while stop < len(cells) and cells[stop] <= cell + run + 1:
+                stop += 1
+            starts[r], stops[r] = start, stop
+            if size + stop - start > _CROWD:
+                size = 0
+                break
+            for j in range(np.uint64(start), np.uint64(stop)):
+                a, b, c = points[j, 0] - z, points[j, 1] - y, points[j, 2] - x
+                squares[size] = squared = a * a + b * b + c * c
+                found[size] = rows[j]
+                size += squared <= squared_reach
+        for one in range(size):  # counting the nearer ones is faster than sorting so few
+            rank = 0
+            for other in range(size):
+                rank += squares[other] < squares[one]
+            if rank < result.shape[1]:
+                result[asked.rows[i], rank] = found[one]

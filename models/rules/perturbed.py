@@ -5,9 +5,9 @@ from scipy.spatial.transform import Rotation
 
 from embryosim.agents.columns import Columns
 from embryosim.models.rules.births import Traits, newborn_rotations, touching
-from embryosim.models.rules.contacts import distances, push_apart
+from embryosim.models.rules.contacts import push_apart
 from embryosim.models.rules.control import Control
-from embryosim.models.rules.neighbours import close_pairs
+from embryosim.models.rules.neighbours import close_pairs, distances
 
 CLOSEST = 0.7  # spacings: the 5th percentile of the distance to the nearest real neighbour
 
@@ -24,8 +24,8 @@ def own_daughters(
     rotations = agents["rotation"][mothers[::2]]
     offsets = touching(control, rotations, traits["radius"])
     normals = Rotation.from_rotvec(rotations).apply([0, 1.0, 0])
-    if learned.reference.flat_axis is not None:
-        normals[:] = np.eye(3)[learned.reference.flat_axis]
+    if control.flat_axis is not None:
+        normals[:] = np.eye(3)[control.flat_axis]
     births = control.time - agents["cycle_state"][mothers]
     then = np.interp(births, learned.reference.times, np.add(*learned.cycle_range))
     return traits | {
@@ -40,17 +40,16 @@ def own_daughters(
 def make_room(agents: Columns, control: Control) -> None:
     """Part the agents that are closer than real nuclei come, and than their counterparts are."""
     learned, positions, rows = control.learned, agents["position"], agents["counterpart"]
-    if learned.settings.allow_overlap or not len(control):
+    if control.settings.allow_overlap or not len(control):
         return
     places, radii = control["position"].take(rows, axis=0), control["radius"][rows]
     if (rows >= 0).all() and (positions == places).all() and (agents["radius"] <= radii).all():
         return
     closest = CLOSEST * control.spacing * learned.crowding
-    clearance = learned.settings.clearance or closest / 2 / learned.at(learned.radius, control.time)
+    clearance = control.settings.clearance or closest / 2 / control.radius
     pairs = close_pairs(positions, 2.5 * clearance * agents["radius"].max())
     contact = agents["radius"][pairs].sum(axis=1)
     natural = 0.999 * distances(places, pairs) / radii[pairs].sum(axis=1)
     natural[(rows[pairs] < 0).any(axis=1)] = np.inf
-    push_apart(
-        positions, pairs, contact * np.minimum(clearance, natural), np.zeros(len(rows), bool)
-    )
+    least = contact * np.minimum(clearance, natural)
+    push_apart(positions, pairs, least, np.zeros(len(rows), bool))

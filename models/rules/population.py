@@ -14,122 +14,127 @@ MAX_NUCLEI = 10_000_000
 STAYS, DIVIDES, DIES, LEAVES = map(FATES.index, ("survived", "divided", "died", "left"))
 
 
+def check_growth(count: int) -> None:
+    """Refuse an embryo that divides without bounds."""
+    if count > MAX_NUCLEI:
+        raise ValueError(f"divisions made over {MAX_NUCLEI:,} nuclei; lengthen the cycles")
+
+
 class Population:
     """Starts a control embryo, and keeps the accounts of who has come and gone."""
 
     def __init__(self, control: Control) -> None:
-        self.control, self.learned, self.settings = (
-            control,
-            control.learned,
-            control.learned.settings,
-        )
-        self._begun = np.bincount(
-            self.learned.reference.frames, self.learned.reference.begins
-        ).cumsum()
+        self.control, self.learned = control, control.learned
+        reference = self.learned.reference
+        self._begun = np.bincount(reference.frames, reference.begins).cumsum()
         self._next_id = 1
         self._entered = self._left = 0  # through the edges of the field
         self._founded = 0  # anywhere, without a mother
         self._owed = 0  # the deaths that falls of the real count and turnover still call for
         self._turned_over = 0  # the divisions that deaths have made up for
-        self._level = self._wanted()
-        self._found(entries.at_the_start(control, self._level))
+        self._level = self._wanted  # the count that is wanted, without what crosses the edges
+        self._found(entries.at_the_start(control, self._wanted))
+        control.keep_apart()
 
     def renew(self, duration: float) -> np.ndarray:
         """Bring the count to the real one, and return the fate of each row that there was.
 
         The rows that stay come first, then two daughters for each mother, then those that enter.
         """
-        fates = np.full(len(self.control), STAYS, np.int8)
-        strayed = self._leave(fates)
-        entrants = self._enter(self._missing(fates, 0), strayed, duration)
-        self._divide(fates, len(entrants))
-        entrants = np.concatenate([entrants, self._fill(self._missing(fates, len(entrants)))])
-        self._die(fates, -self._missing(fates, len(entrants)))
+        control, settings = self.control, self.control.settings
+        self._fates, self._entrants = np.full(len(control), STAYS, np.int8), entries.NOWHERE
+        strayed = self._leave() if settings.exits and len(control) else 0
+        if settings.entries:
+            self._enter(strayed, duration)
+        self._divide()
+        if settings.entries:
+            self._fill()
+        if settings.exits:
+            self._die()
 
-        self.control["cycle_state"] += duration
-        if len(mothers := np.flatnonzero(fates == DIVIDES)):
-            self._add(daughters(self.control, mothers, duration))
-        if len(entrants):
-            self._found(entrants)
-        if (fates != STAYS).any():
-            self.control.remove(np.pad(fates != STAYS, (0, len(self.control) - len(fates))))
-        return fates
+        control["cycle_state"] += duration
+        if len(mothers := np.flatnonzero(self._fates == DIVIDES)):
+            self._add(daughters(control, mothers, duration))
+        if len(self._entrants):
+            self._found(self._entrants)
+        control.remove(np.flatnonzero(self._fates != STAYS))
+        control.keep_apart()
+        return self._fates
 
-    def _leave(self, fates: np.ndarray) -> int:
+    def _leave(self) -> int:
         """Nuclei leave the field as real ones do. Return how many others left by straying."""
-        if not (self.settings.exits and len(fates)):
-            return 0
         due = round(self._scaled(self.learned.crossings.left)) - self._left
-        leaving = exits.through_the_edge(self.control, due, self._free(fates))
-        fates[leaving] = LEAVES
+        leaving = exits.through_the_edge(self.control, due, self._undecided)
+        self._fates[leaving] = LEAVES
         self._left += len(leaving)
-        strays = exits.strays(self.control, self._free(fates))
-        fates[strays] = LEAVES
+        strays = exits.strays(self.control, self._undecided)
+        self._fates[strays] = LEAVES
         return len(strays)
 
-    def _enter(self, missing: int, strayed: int, duration: float) -> np.ndarray:
-        """Return the places of those that enter as real ones do, or in place of strays."""
-        if not self.settings.entries:
-            return entries.NOWHERE
+    def _enter(self, strayed: int, duration: float) -> None:
+        """Nuclei enter as real ones do, or in place of strays."""
         due = round(self._scaled(self.learned.crossings.entered)) - self._entered
-        at_edge = entries.at_the_edge(self.control, min(due, missing))
-        self._entered += len(at_edge)
-        anew = entries.at_vacancies(self.control, min(strayed, missing - len(at_edge)))
-        remote = entries.at_remote_arrivals(
-            self.control, missing - len(at_edge) - len(anew), duration
-        )
-        return np.concatenate([at_edge, anew, remote])
+        self._let_in(entries.at_the_edge(self.control, min(due, self._missing)))
+        self._entered += len(self._entrants)
+        self._let_in(entries.at_vacancies(self.control, min(strayed, self._missing)))
+        self._let_in(entries.at_remote_arrivals(self.control, self._missing, duration))
 
-    def _divide(self, fates: np.ndarray, entering: int) -> None:
+    def _divide(self) -> None:
         """Eq. 1, and as many more divisions as deaths hide from the real count."""
-        learned, staying = self.learned, int((fates == STAYS).sum())
-        real_count = learned.at(learned.counts, self.control.time)
-        count = divisions_needed(learned.fraction, real_count, staying + entering)
-        hidden = int(self._scaled(learned.turnover)) - self._turned_over
-        hidden = min(hidden, staying // 4) if self.settings.exits else 0
-        if learned.never_divides and self.settings.entries:
+        control, learned, settings = self.control, self.learned, self.control.settings
+        count = divisions_needed(learned.fraction, control.now(learned.counts), self._count)
+        if learned.never_divides and settings.entries:
             count = 0
+        staying = int((self._fates == STAYS).sum())
+        hidden = int(self._scaled(learned.turnover)) - self._turned_over
+        hidden = min(hidden, staying // 4) if settings.exits else 0
         if staying:
-            rows = RULES[self.settings.division_rule](self.control, count + hidden)
-            fates[rows[self._free(fates)[rows]]] = DIVIDES
-        if staying + (fates == DIVIDES).sum() > MAX_NUCLEI:
-            raise ValueError(f"divisions made over {MAX_NUCLEI:,} nuclei; lengthen the cycles")
-        replaced = int(np.clip(-self._missing(fates, entering), 0, hidden))
+            rows = RULES[settings.division_rule](control, count + hidden)
+            self._fates[rows[self._undecided[rows]]] = DIVIDES
+        check_growth(self._count)
+        replaced = int(np.clip(-self._missing, 0, hidden))
         self._turned_over += replaced
         self._owed += replaced
 
-    def _fill(self, missing: int) -> np.ndarray:
-        """Return places for those still missing, as far as real tracks have begun from nothing."""
-        allowed = math.ceil(self._scaled(self._begun)) + 1 - self._founded
-        began = self._begun[-1] > self._begun[0]
-        count = min(missing, allowed) if self.settings.entries and began else 0
-        return entries.at_vacancies(self.control, count)
+    def _fill(self) -> None:
+        """Those still missing enter, as far as real tracks have begun from nothing."""
+        if self._begun[-1] > self._begun[0]:
+            allowed = math.ceil(self._scaled(self._begun)) + 1 - self._founded
+            self._let_in(entries.at_vacancies(self.control, min(self._missing, allowed)))
 
-    def _die(self, fates: np.ndarray, surplus: int) -> None:
+    def _die(self) -> None:
         """The least needed nuclei go, as far as the real count has fallen."""
-        level = self._wanted() - self._entered + self._left
+        level = self._wanted - self._entered + self._left
         self._owed, self._level = max(self._owed + self._level - level, 0), level
-        count = min(surplus, self._owed) if self.settings.exits else 0
-        if len(rows := exits.least_needed(self.control, count, self._free(fates))):
-            fates[rows] = DIES
-            fates[exits.at_the_surface(self.control, rows)] = LEAVES
+        if (count := min(-self._missing, self._owed)) > 0:
+            rows = exits.least_needed(self.control, count, self._undecided)
+            self._fates[rows] = np.where(exits.at_the_surface(self.control, rows), LEAVES, DIES)
             self._owed -= len(rows)
 
+    @property
     def _wanted(self) -> int:
-        learned = self.learned
-        return wanted_count(learned.fraction, learned.at(learned.counts, self.control.time))
+        return wanted_count(self.learned.fraction, self.control.now(self.learned.counts))
 
-    def _missing(self, fates: np.ndarray, entering: int) -> int:
-        return (
-            self._wanted() - entering - int((fates == STAYS).sum() + 2 * (fates == DIVIDES).sum())
-        )
+    @property
+    def _count(self) -> int:
+        """The number of nuclei that the decisions so far will give."""
+        fates = self._fates
+        return len(self._entrants) + int((fates == STAYS).sum() + 2 * (fates == DIVIDES).sum())
+
+    @property
+    def _missing(self) -> int:
+        return self._wanted - self._count
+
+    @property
+    def _undecided(self) -> np.ndarray:
+        return self.control["seen"] & (self._fates == STAYS)
 
     def _scaled(self, curve: np.ndarray) -> float:
         """Return a number of real nuclei now, as one of simulated nuclei."""
-        return self.learned.fraction * self.learned.at(curve, self.control.time)
+        return self.learned.fraction * self.control.now(curve)
 
-    def _free(self, fates: np.ndarray) -> np.ndarray:
-        return self.control["seen"] & (fates == STAYS)
+    def _let_in(self, places: np.ndarray) -> None:
+        self._entrants = np.concatenate([self._entrants, places])
 
     def _found(self, places: np.ndarray) -> None:
         self._founded += len(places)

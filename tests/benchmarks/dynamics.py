@@ -15,7 +15,7 @@ from scipy.spatial.transform import Rotation
 from sklearn.neighbors import KDTree
 
 from embryosim.models import EmbryoModel, fidelity, learned_values, read_tracks, zebrafish
-from embryosim.models.rules.neighbours import close_pairs, neighbour_counts, quick_tree
+from embryosim.models.rules.neighbours import close_pairs, nearest, neighbour_counts, quick_tree
 from embryosim.models.rules.orientation import turned
 
 EMBRYOS = ["ascidian-pm02", "ascidian-pm03", "ascidian-pm04", "worm", "pescoid", "zebrafish-sparse"]
@@ -71,7 +71,9 @@ def library_table():
     model = EmbryoModel(crowd(20_000), fraction=0.75, random_seed=0)
     points, turns, spins = (model.columns[name] for name in ("position", "rotation", "spin"))
     reach, close = model.learned.density_radius, 1.2 * model.learned.spacing[0]
+    tree = quick_tree(model.real_positions())
     jobs = {
+        "find the 10 nearest": (lambda: nearest(tree, points, 10), lambda: tree.query(points, 10)),
         "count neighbours": (
             lambda: neighbour_counts(points, reach),
             lambda: quick_tree(points).query_ball_point(points, reach, return_length=True),
@@ -135,10 +137,8 @@ class PlainNucleus(mesa.Agent):
 class PlainModel(mesa.Model):
     def __init__(self, ours):
         super().__init__(rng=0)
-        self.real, self.reach = (
-            ours.learned.reference.at(ours.source_time),
-            ours.learned.density_radius,
-        )
+        self.real = ours.learned.reference.at(ours.source_time)
+        self.reach = ours.learned.density_radius
         self.radii = ours.columns["radius"].copy()
         self.largest = self.radii.max()
         for position, radius in zip(ours.columns["position"].copy(), self.radii, strict=True):

@@ -11,7 +11,7 @@ from embryosim.models.guidance.counts import taut_string
 from embryosim.models.guidance.flow import estimate_steps
 from embryosim.models.rules.contacts import separate
 from embryosim.models.rules.forces import bulk_offsets
-from embryosim.models.rules.neighbours import close_pairs, neighbour_counts
+from embryosim.models.rules.neighbours import close_pairs, nearest, neighbour_counts, quick_tree
 from embryosim.models.rules.orientation import turned
 
 rngs = st.integers(0, 10**6).map(np.random.default_rng)
@@ -25,6 +25,21 @@ def test_pairs_are_scikit_learns(rng, reach, outlier):
     expected = sorted((i, j) for i, rows in enumerate(near) for j in rows if i < j)
     assert sorted(map(tuple, np.sort(close_pairs(points, reach)))) == expected
     assert neighbour_counts(points, reach).tolist() == [len(rows) - 1 for rows in near]
+
+
+@pytest.mark.parametrize("count", [1, 10, 40])
+@pytest.mark.parametrize("kind", ["even", "clumped", "tied", "flat", "stray"])
+def test_the_nearest_are_scikit_learns(kind, count):
+    points, places = np.random.default_rng(0).normal(size=(2, 1500, 3)) * [kind != "flat", 1, 1]
+    if kind == "clumped":
+        points[:800] /= 100
+    if kind == "tied":
+        points = places = (3 * points).round()
+    points[0] -= 1e9 * (kind == "stray")
+    rows = nearest(quick_tree(points), places, count)
+    found = np.linalg.norm(points[rows] - places[:, None], axis=2)
+    assert np.allclose(found, KDTree(points).query(places, count)[0])
+    assert np.diff(np.sort(rows)).all()
 
 
 @given(rngs, st.booleans())
