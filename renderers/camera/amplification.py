@@ -5,21 +5,19 @@ the variance of shot noise grows by that factor. Draws follow Marsaglia and Tsan
 """
 
 from embryosim.agents.support.kernels import inlined
-from embryosim.renderers.arithmetic import absolute, log, maximum, sqrt, u64
+from embryosim.renderers.arithmetic import absolute, log, maximum, sqrt
 from embryosim.renderers.lanes import Lanes, true_lanes, where
-from embryosim.renderers.randomness import normal_quantile, random_bits, uniform_pair
+from embryosim.renderers.randomness import normal_quantile, random_bits, uniforms
 
 EXCESS_NOISE = {"scmos": 1.0, "emccd": 2.0, "pmt": 1.3}
 
 
 @inlined
-def amplified(photons: Lanes, bits: Lanes, excess: float) -> Lanes:
-    """Return what the `photons` become; `bits` holds each voxel's own stream."""
+def amplified(photons: Lanes, stream: int, first: int, excess: float) -> Lanes:
+    """Return what the `photons` become, in the pixels of a row from `first` on."""
     d, waiting, attempt = maximum(photons / excess, 1) - 1 / 3, photons > 0, 0
     while true_lanes(waiting):
-        attempt += 1
-        first, second = uniform_pair(random_bits(bits, u64(attempt)))
-        x = normal_quantile(first)
+        x = normal_quantile(uniforms(random_bits(stream, attempt), first))
         step = x / sqrt(9 * d)
         root = maximum(1 + step, 1e-6)
         # For small steps the exact test cancels in float32, and its series does not.
@@ -28,5 +26,6 @@ def amplified(photons: Lanes, bits: Lanes, excess: float) -> Lanes:
             exact = 0.5 * x * x + d * (1 - root * root * root + 3 * log(root))
             limit = where(absolute(step) < 0.05, limit, exact)
         photons = where(waiting, d * root * root * root * excess, photons)
-        waiting &= log(second) >= limit
+        waiting &= log(uniforms(random_bits(stream, attempt + 1), first)) >= limit
+        attempt += 2
     return photons

@@ -4,36 +4,19 @@ With gain 1 and offset 0 this is Eq. 8 of Stegmaier et al.
 """
 
 import numpy as np
-from scipy import ndimage
 
 from embryosim.agents.support.images.reading import read_one_frame
 from embryosim.agents.support.kernels import kernel
 from embryosim.agents.support.region import Region
-from embryosim.renderers.arithmetic import f32, fma, maximum, minimum, rint, u64
+from embryosim.renderers.arithmetic import f32, fma, maximum, minimum, rint
 from embryosim.renderers.camera.amplification import EXCESS_NOISE, amplified
 from embryosim.renderers.camera.grain import REACH, add_grain
 from embryosim.renderers.camera.poisson import poisson_quantiles
-from embryosim.renderers.lanes import (
-    LANES,
-    lane_numbers,
-    lanes,
-    load,
-    load_within,
-    store,
-    store_within,
-)
-from embryosim.renderers.randomness import (
-    key,
-    keyed_draws,
-    normal_quantile,
-    random_bits,
-    uniform_pair,
-)
+from embryosim.renderers.lanes import LANES, load, load_within, store, store_within
+from embryosim.renderers.randomness import key, keyed_draws, normal_quantile, random_bits, uniforms
 from embryosim.renderers.recycling import recycled
 from embryosim.renderers.settings import CameraSettings
 
-_BATCH = 512
-"""Voxels that pass through the stages together, inside the first-level cache."""
 _BRIGHTEST = 1e7
 """Photons; keeps counts exact in float32."""
 
@@ -55,8 +38,7 @@ class Camera:
     ) -> None:
         self.settings, self.shape, self.seed = settings, shape, seed
         self._grain = grain if grain is not None and grain[0, 0] < 1 and settings.noise else None
-        self._blank, self._spans = blank, _spans(blank, shape)
-        self._dark_image = None
+        self._blank, self._dark_image = blank, None
         if settings.dark_image is not None:
             dark = np.asarray(read_one_frame(settings.dark_image).frames[0], np.float32)
             if dark.shape not in (shape, shape[1:]):
@@ -86,9 +68,8 @@ class Camera:
         _expose(
             np.ascontiguousarray(light),
             *self._pixels(region),
-            (self._spans[region.slices()[1]] - region.start[2]).clip(0, light.shape[2]),
             region.start,
-            self.shape,
+            self.shape[1],
             stream,
             settings.noise,
             f32(EXCESS_NOISE[settings.detector] - 1),
@@ -133,26 +114,14 @@ class Camera:
         return dark, gain, offset
 
 
-def _spans(blank: np.ndarray | None, shape: tuple[int, ...]) -> np.ndarray:
-    """Return the x from which, and up to which, each row's noise can reach a pixel that is read."""
-    if blank is None:
-        return np.tile(np.array([0, shape[2]], np.int64), (shape[1], 1))
-    is_read = ~blank.all(axis=1)
-    starts = np.where(is_read, blank.argmin(axis=1) - REACH, shape[2])
-    stops = np.where(is_read, shape[2] - blank[:, ::-1].argmin(axis=1) + REACH, 0)
-    starts = ndimage.minimum_filter1d(starts, 2 * REACH + 1)
-    return np.column_stack([starts, ndimage.maximum_filter1d(stops, 2 * REACH + 1)])
-
-
 @kernel
 def _expose(
     light: np.ndarray,
     dark: np.ndarray,
     gain: np.ndarray,
     offset: np.ndarray,
-    spans: np.ndarray,
     start: tuple[int, ...],
-    shape: tuple[int, ...],
+    field_height: int,
     stream: int,
     shot_noise: bool,
     excess: float,
@@ -160,29 +129,29 @@ def _expose(
     ceiling: float,
     counts: np.ndarray,
 ) -> None:
-    """Fill the span of each row. Lanes past its end fall on blank pixels, or are replaced."""
+    """Take each row through short loops, whose turns the processor can overlap.
+
+    Lanes past the end of a row fall on the next one, which replaces them.
+    """
     depth, height, width = light.shape
-    bits, means = np.empty(_BATCH, u64), np.empty(_BATCH, f32)
-    shot, read, photons = np.empty(_BATCH, f32), np.empty(_BATCH, f32), np.empty(_BATCH, f32)
+    means, photons = np.empty(width + LANES, f32), np.empty(width + LANES, f32)
+    shot, read = np.empty(width + LANES, f32), np.empty(width + LANES, f32)
     for row in range(depth * height):
         z, y = divmod(row, height)
-        for x in range(spans[y, 0], spans[y, 1], _BATCH):
-            n, at, pixel = min(_BATCH, spans[y, 1] - x), row * width + x, y * width + x
-            voxel = ((start[0] + z) * shape[1] + start[1] + y) * shape[2] + start[2] + x
-            for i in range(0, n, LANES):
-                own = random_bits(u64(stream), lanes(lane_numbers(), u64) + (voxel + i))
-                first, second = uniform_pair(own)
-                store(bits, i, own)
-                store(shot, i, first)
-                store(read, i, second)
-                mean = load_within(light, at + i) + load(dark, pixel + i)
-                store(means, i, minimum(mean, _BRIGHTEST))
-            if shot_noise:
-                poisson_quantiles(means, shot, photons, n)
-            for i in range(0, n if shot_noise and excess > 0 else 0, LANES):
-                store(photons, i, amplified(load(photons, i), load(bits, i), excess))
-            detected = photons if shot_noise else means
-            for i in range(0, n, LANES):
-                value = fma(load(detected, i), load(gain, pixel + i), load(offset, pixel + i))
-                value = rint(fma(normal_quantile(load(read, i)), read_noise, value))
-                store_within(counts, at + i, minimum(maximum(value, 0), ceiling))
+        own = random_bits(stream, (start[0] + z) * field_height + start[1] + y)
+        at, pixel = row * width, y * width
+        for i in range(0, width, LANES):
+            store(shot, i, uniforms(random_bits(own, 0), start[2] + i))
+            store(read, i, uniforms(random_bits(own, 1), start[2] + i))
+            store(means, i, minimum(load_within(light, at + i) + load(dark, pixel + i), _BRIGHTEST))
+        for i in range(0, width, LANES):
+            store(read, i, normal_quantile(load(read, i)))
+        if shot_noise:
+            poisson_quantiles(means, shot, photons, width)
+        for i in range(0, width if shot_noise and excess > 0 else 0, LANES):
+            store(photons, i, amplified(load(photons, i), random_bits(own, 2), start[2] + i, excess))
+        detected = photons if shot_noise else means
+        for i in range(0, width, LANES):
+            value = fma(load(detected, i), load(gain, pixel + i), load(offset, pixel + i))
+            value = rint(fma(load(read, i), read_noise, value))
+            store_within(counts, at + i, minimum(maximum(value, 0), ceiling))

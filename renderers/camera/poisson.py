@@ -49,8 +49,9 @@ def _by_terms(mean: Lanes, u: Lanes) -> Lanes:
 
 
 @inlined
-def _by_expansion(mean: Lanes, u: Lanes) -> Lanes:
-    w, root, whole = normal_quantile(u), sqrt(mean), floor(mean)
+def _by_expansion(mean: Lanes, w: Lanes) -> Lanes:
+    """`w` is the normal quantile of the draw."""
+    root, whole = sqrt(mean), floor(mean)
     square, inverse = w * w, 1 / root
     skew = polynomial(square, (1 / 270, 7 / 810, -8 / 405))
     skew = fma(skew, inverse, w * fma(square, -1 / 72, -1 / 36))
@@ -84,13 +85,17 @@ def poisson_quantiles(means: np.ndarray, u: np.ndarray, counts: np.ndarray, n: i
     All are float32, and as long as a multiple of `LANES`.
     """
     for i in range(0, n, LANES):
+        if true_lanes(load(means, i) > _SMALL):
+            store(counts, i, normal_quantile(load(u, i)))
+    for i in range(0, n, LANES):
         mean, count = load(means, i), lanes(0, f32)
         if true_lanes(mean <= _SMALL):
             count = _by_terms(minimum(mean, _SMALL), where(mean <= _SMALL, load(u, i), 0))
         if true_lanes(mean > _SMALL):
-            count = where(mean > _SMALL, _by_expansion(maximum(mean, _SMALL), load(u, i)), count)
+            count = where(mean > _SMALL, _by_expansion(mean, load(counts, i)), count)
         store(counts, i, count)
-        unsettled = true_lanes(count < 0)
+    for i in range(0, n, LANES):
+        unsettled = true_lanes(load(counts, i) < 0)
         while unsettled:
             at = i + lowest_bit(unsettled)
             counts[at] = _exactly(np.float64(means[at]), np.float64(u[at]))
