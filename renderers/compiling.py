@@ -16,7 +16,7 @@ from numba.core import event
 from embryosim.agents.support.region import Region
 from embryosim.renderers.camera.camera import Camera
 from embryosim.renderers.optics.blur import add_blurred
-from embryosim.renderers.optics.illumination import Illumination
+from embryosim.renderers.optics.illumination import EVEN
 from embryosim.renderers.scene.bodies import BODY
 from embryosim.renderers.scene.painting import Canvas, paint_nuclei
 from embryosim.renderers.settings import CameraSettings
@@ -53,9 +53,9 @@ def render_nothing() -> None:
     region = Region.of((1, 1, 1))
     raw, labels, light = (np.zeros(region.shape, dtype) for dtype in ("u2", "u2", "f4"))
     atlas = Atlas(np.zeros((1, 1), np.int32), np.zeros((1, 4), np.int64), np.zeros(1, np.float32))
-    even = Illumination(np.ones(1, np.float32), np.zeros((1, 1), np.float32))
+    canvas = Canvas(raw, labels, region.start, region, light, region)
     add_blurred(light, region.start, np.zeros(3, np.float32), light.copy())
-    paint_nuclei(np.zeros(0, BODY), atlas, Canvas(*region, raw, labels, light), even)
+    paint_nuclei(np.zeros(0, BODY), atlas, canvas, EVEN)
     Camera(CameraSettings(), region.shape, 0).expose(light, region, np.uint64(0))
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from embryosim.agents.support.region import Region
 from embryosim.renderers.camera.camera import Camera
 from embryosim.renderers.optics.convolution import TiledConvolution
+from embryosim.renderers.optics.halo import Halo
 from embryosim.renderers.optics.illumination import Illumination
 from embryosim.renderers.randomness import key
 from embryosim.renderers.recycling import recycled_zeros
@@ -51,6 +52,7 @@ class Exposure:
     atlas: Atlas
     illumination: Illumination
     convolution: TiledConvolution | None
+    halo: Halo | None
     camera: Camera
     label_type: type
     identity: tuple[int, int]
@@ -100,12 +102,16 @@ class Exposure:
     def _painted(
         self, region: Region, channel: Channel, *, raw: bool, labels: bool, light: bool
     ) -> Canvas:
-        canvas = self._canvas(region, raw=raw, labels=labels, light=light)
+        def blank(wanted: bool, dtype: type) -> np.ndarray:
+            return recycled_zeros(region.shape if wanted else (0, 0, 0), dtype)
+
+        truth = blank(raw, np.uint16), blank(labels, self.label_type)
+        canvas = Canvas(*truth, region.start, region, blank(light, np.float32), region)
         for glow in self.glows if light and channel == "nuclei" else ():
             glow.add_to(canvas.light, region, self.illumination)
-        if light and self.convolution:
-            self.convolution.add_to(canvas.light, region, partial(self._unblurred, canvas, channel))
-        else:
+        if light and (blur := self.convolution or self.halo):
+            blur.add_to(canvas.light, region, partial(self._scene, canvas, channel))
+        elif raw or labels or light:
             self._paint(canvas, channel)
         if raw and self.raw_glows and channel == "nuclei":
             photons = canvas.raw.astype(np.float32)
@@ -118,29 +124,16 @@ class Exposure:
     def _cells(self) -> Cells:
         return surround(self.nuclei, self.view, photons=self.membrane_photons)
 
-    def _canvas(self, region: Region, *, raw: bool, labels: bool, light: bool) -> Canvas:
-        def blank(wanted: bool, dtype: type) -> np.ndarray:
-            return recycled_zeros(region.shape if wanted else (0, 0, 0), dtype)
-
-        arrays = blank(raw, np.uint16), blank(labels, self.label_type), blank(light, np.float32)
-        return Canvas(region.start, region.stop, *arrays)
-
-    def _unblurred(
+    def _scene(
         self, canvas: Canvas, channel: Channel, around: Region, part: Region
-    ) -> np.ndarray:
-        """Return the light `around` a part of the canvas, and paint that part's truth too."""
-        wider = self._canvas(
-            around, raw=canvas.raw.size > 0, labels=canvas.labels.size > 0, light=True
+    ) -> np.ndarray | None:
+        """Paint the truth of a `part` of the canvas, and return the light `around` it, if any."""
+        wider = canvas._replace(
+            part=part, light=recycled_zeros(around.shape, np.float32), around=around
         )
-        self._paint(wider, channel)
-        for truth, painted in ((canvas.raw, wider.raw), (canvas.labels, wider.labels)):
-            truth[part.slices(canvas.start)] = painted[part.slices(around.start)]
-        return wider.light
+        return wider.light if self._paint(wider, channel) else None
 
-    def _paint(self, canvas: Canvas, channel: Channel) -> None:
-        if not (canvas.raw.size or canvas.labels.size or canvas.light.size):
-            return
+    def _paint(self, canvas: Canvas, channel: Channel) -> int:
         if channel == "nuclei":
-            paint_nuclei(self.bodies, self.atlas, canvas, self.illumination)
-        else:
-            paint_cells(self._cells, canvas, self.illumination)
+            return paint_nuclei(self.bodies, self.atlas, canvas, self.illumination)
+        return paint_cells(self._cells, canvas, self.illumination)

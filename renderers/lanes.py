@@ -221,18 +221,44 @@ load_within, store_within = _accessors(within=True)
 
 
 @builtin
-def gather(typing: Any, array: Any, first: Any, indices: Any, at: Any) -> Any:
-    """Return the elements at `first` + each of the 16 uint32 `indices` from `at` on."""
+def gather_pairs(typing: Any, array: Any, first: Any, indices: Any, at: Any) -> Any:
+    """Return the 4-byte elements at `first` + each of the 16 uint32 `indices` from `at` on, and
+    those that follow them."""
+    kind, pairs = _lanes_of(array), ir.VectorType(ir.DoubleType(), LANES // 2)
 
     def build(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        data = builder.gep(context.make_array(array)(context, builder, given[0]).data, [given[1]])
-        places = builder.gep(
-            context.make_array(indices)(context, builder, given[2]).data, [given[3]]
-        )
-        values = context.get_value_type(signature.return_type)(ir.Undefined)
-        for lane in _NUMBERS.constant:
-            index = builder.zext(builder.load(builder.gep(places, [lane])), given[1].type)
-            values = builder.insert_element(values, builder.load(builder.gep(data, [index])), lane)
-        return values
+        data = _address(context, builder, array, *given[:2])
+        places = _address(context, builder, indices, *given[2:])
+        # Pairs go to the two halves in turn, two by two, as processors shuffle them fastest.
+        halves = [pairs(ir.Undefined), pairs(ir.Undefined)]
+        for lane, number in enumerate(_NUMBERS.constant):
+            index = builder.zext(builder.load(builder.gep(places, [number])), given[1].type)
+            pair = builder.bitcast(builder.gep(data, [index]), pairs.element.as_pointer())
+            half, slot = lane // 2 % 2, number.type(lane // 4 * 2 + lane % 2)
+            halves[half] = builder.insert_element(halves[half], builder.load(pair, align=4), slot)
+        halves = [builder.bitcast(half, context.get_value_type(kind)) for half in halves]
+        order = [lane // 2 % 2 * LANES + lane // 4 * 4 + lane % 2 * 2 for lane in range(LANES)]
+        orders = (_NUMBERS.type([place + second for place in order]) for second in (0, 1))
+        both = [builder.shuffle_vector(*halves, order) for order in orders]
+        return context.make_tuple(builder, signature.return_type, both)
 
-    return _lanes_of(array)(array, types.int64, indices, types.int64), build
+    return types.UniTuple(kind, 2)(array, types.int64, indices, types.int64), build
+
+
+@builtin
+def prefetch(typing: Any, array: Any, at: Any) -> Any:
+    """Ask for an element that will soon be needed. It may lie outside the array."""
+
+    def build(context: Any, builder: Any, signature: Any, given: Any) -> None:
+        place = builder.bitcast(_address(context, builder, array, *given), cgutils.voidptr_t)
+        operands = [place, *map(cgutils.int32_t, (0, 3, 1))]  # data, to read and keep
+        kind = ir.FunctionType(ir.VoidType(), [operand.type for operand in operands])
+        builder.call(
+            cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), operands
+        )
+
+    return types.void(array, types.int64), build
+
+
+def _address(context: Any, builder: Any, kind: Any, array: Any, at: Any) -> Any:
+    return builder.gep(context.make_array(kind)(context, builder, array).data, [at])

@@ -151,9 +151,18 @@ class Renderer:
         return {}
 
     @cached_property
-    def _granules(self) -> Callable[[View, tuple[float, ...]], Granules]:
-        size = self.settings.specimen.granule_size * self.specimen.small_radius
-        return lru_cache(maxsize=16)(lambda view, sigma: Granules(view, size, np.array(sigma)))
+    def _optics(self) -> Callable[[View, bool], tuple[Microscope, Granules | None]]:
+        """`_optics(view, ideal)` gives the microscope, and the granules as it sees them."""
+        settings, radius = self.settings.specimen, self.specimen.small_radius
+
+        @lru_cache(maxsize=16)
+        def optics(view: View, ideal: bool) -> tuple[Microscope, Granules | None]:
+            microscope = Microscope(_IDEAL_OPTICS, view, radius, ()) if ideal else self.microscope
+            if not (settings.cytoplasm or settings.yolk_glow):
+                return microscope, None
+            return microscope, Granules(view, settings.granule_size * radius, microscope)
+
+        return optics
 
     def _prepare(
         self, t: int, view_number: int, *, shaped: bool = True, ideal: bool = False
@@ -163,9 +172,8 @@ class Renderer:
             raise IndexError(f"frame {t} is not among {self.frames.start}:{self.frames.stop}")
         view, settings = self.grid(view_number), self.settings.specimen
         number = 0 if view_number == FUSED else view_number  # which has the first view's labels
-        microscope = self.microscope
-        if ideal := ideal or view_number == FUSED:
-            microscope = Microscope(_IDEAL_OPTICS, view, self.specimen.small_radius, ())
+        ideal = ideal or view_number == FUSED
+        microscope, _ = self._optics(view, ideal)
         specimen, labels = self._lagged[number], self.row_labels[number]
         span = specimen.rows_in(t, t + 1)
         order = np.argsort(labels[span], kind="stable")
@@ -179,7 +187,7 @@ class Renderer:
         nuclei["label"] = labels[rows]
         if shaped:
             set_anchors(nuclei[nuclei["label"].searchsorted(1) :], self.library.atlas, view.shape)
-        glows = self._lit(t, microscope, view, specimen, bodies, nuclei) if len(nuclei) else ()
+        glows = self._lit(t, ideal, view, specimen, bodies, nuclei) if len(nuclei) else ()
         exposure = Exposure(
             view=view,
             bodies=bodies,
@@ -190,6 +198,7 @@ class Renderer:
             atlas=self.library.atlas,
             illumination=illumination(microscope.settings, view, self.seed),
             convolution=microscope.convolution,
+            halo=microscope.halo,
             camera=self.camera,
             label_type=self.label_type,
             identity=(t, view_number),
@@ -224,7 +233,7 @@ class Renderer:
     def _lit(
         self,
         t: int,
-        microscope: Microscope,
+        ideal: bool,
         view: View,
         specimen: Specimen,
         bodies: np.ndarray,
@@ -232,13 +241,12 @@ class Renderer:
     ) -> tuple[DiffuseLight, ...]:
         """Dim and blur the `bodies` by the tissue; return the frame's diffuse light."""
         settings, tissue = self._unmeasured.specimen, self._tissue(t, view, specimen)
-        unbleached = specimen.unbleached(t) if microscope is self.microscope else 1.0
-        light = Transport(microscope, tissue, nuclei, unbleached)
+        microscope, granules = self._optics(view, ideal)
+        light = Transport(microscope, tissue, nuclei, 1.0 if ideal else specimen.unbleached(t))
         light.dim_and_blur(bodies)
         glow = light.glow(settings)
         glows: tuple[DiffuseLight, ...] = (glow,) if glow.photons.any() else ()
-        if settings.cytoplasm or settings.yolk_glow:
-            granules = self._granules(view, tuple(microscope.psf_sigma))
+        if granules:
             start = np.random.default_rng(key(self.seed, "granules")).uniform(0, 100, 3)
             shift = (start + _STREAMING * t / self.frame_rate) * granules.size
             shift += specimen.drift[t - self.frames.start]
@@ -271,7 +279,7 @@ class Renderer:
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave behind what another process makes faster than it receives."""
-        remade = {"frame", "_granules", "light_columns"}
+        remade = {"frame", "_optics", "light_columns"}
         if not self.settings.specimen.library:
             remade.add("library")
         return {name: value for name, value in vars(self).items() if name not in remade}

@@ -9,7 +9,7 @@ import tifffile
 from embryosim.agents.support.atomic import atomic
 from embryosim.agents.table import POSITION
 from embryosim.renderers.optics.microscope import Microscope
-from embryosim.renderers.optics.psf_models import gaussian_psf
+from embryosim.renderers.optics.psf_models import gaussian_psf, with_halo
 from embryosim.renderers.renderer import Renderer, view_suffix
 from embryosim.renderers.scene.views import View
 
@@ -34,6 +34,8 @@ def central_psf(microscope: Microscope, view: View) -> np.ndarray:
         sigmas = np.diag(microscope.psf_sigma / view.voxel_size)  # one axis at a time
         z, y, x = (_within(gaussian_psf(sigma), view.shape) for sigma in sigmas)
         psf = z * y * x
+    if microscope.halo:
+        psf = _within(with_halo(psf, *microscope.halo), view.shape)
     return (psf / psf.sum()).astype(np.float32)
 
 

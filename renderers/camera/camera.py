@@ -149,7 +149,9 @@ def _expose(
         if shot_noise:
             poisson_quantiles(means, shot, photons, width)
         for i in range(0, width if shot_noise and excess > 0 else 0, LANES):
-            store(photons, i, amplified(load(photons, i), random_bits(own, 2), start[2] + i, excess))
+            store(
+                photons, i, amplified(load(photons, i), random_bits(own, 2), start[2] + i, excess)
+            )
         detected = photons if shot_noise else means
         for i in range(0, width, LANES):
             value = fma(load(detected, i), load(gain, pixel + i), load(offset, pixel + i))

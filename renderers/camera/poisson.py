@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from embryosim.agents.support.kernels import inlined
-from embryosim.renderers.arithmetic import f32, floor, fma, maximum, minimum, polynomial, sqrt
+from embryosim.renderers.arithmetic import f32, floor, fma, minimum, polynomial, sqrt
 from embryosim.renderers.lanes import (
     LANES,
     Lanes,

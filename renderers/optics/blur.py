@@ -14,6 +14,7 @@ from embryosim.renderers.lanes import (
     lanes,
     load,
     load_within,
+    prefetch,
     store,
     store_within,
     true_lanes,
@@ -120,5 +121,6 @@ def add_blurred(
             at = (j - first) * pitch + left - start[2] + rx
             to = (z * light.shape[1] + start[1] - ry + j) * light.shape[2] + left
             for i in range(0, right - left, LANES):
+                prefetch(light, to + i + light.shape[1] * light.shape[2])
                 values = where(lane_numbers() < right - left - i, load(plane, at + i), 0)
                 store_within(light, to + i, load_within(light, to + i) + values)

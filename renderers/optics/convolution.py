@@ -16,37 +16,38 @@ _NEGLIGIBLE = 0.0005
 """Fraction of the PSF's light that may be cut from the ends of each axis."""
 _TILE = 128
 
+Scene = Callable[[Region, Region], np.ndarray | None]
+"""`scene(around, part)` paints the truth of a `part` of a region. It returns the light `around`
+that part, or None if all is dark there."""
+
 
 class TiledConvolution:
     """Convolves volumes of `shape` with `psf`, which has odd sides and sum 1."""
 
     def __init__(self, psf: np.ndarray, shape: tuple[int, ...]) -> None:
         self.psf = _trimmed(psf)
-        self.halo = np.array(self.psf.shape) // 2
-        halos = self.halo.tolist()
-        self.tile = tuple(map(_tile_side, shape, halos, range(3)))
-        self._padded = tuple(map(fast_side, np.add(self.tile, 2 * self.halo).tolist(), range(3)))
+        self._margin = np.array(self.psf.shape) // 2
+        margins = self._margin.tolist()
+        self.tile = tuple(map(_tile_side, shape, margins, range(3)))
+        self._padded = tuple(map(fast_side, np.add(self.tile, 2 * self._margin).tolist(), range(3)))
 
     @cached_property
     def _filter(self) -> Filter:
         return Filter.of(self.psf, self._padded)
 
-    def add_to(
-        self, light: np.ndarray, region: Region, scene: Callable[[Region, Region], np.ndarray]
-    ) -> None:
-        """Add the blurred scene to the `light` of `region`.
-
-        `scene(around, part)` paints what lies around each part of the region.
-        """
+    def add_to(self, light: np.ndarray, region: Region, scene: Scene) -> None:
+        """Add the blurred scene to the `light` of `region`."""
         for tile in region.tiles(self.tile):
             part = tile.overlap(region)
-            volume = scene(Region.of(self._padded, tile.start - self.halo), part)
-            if volume.max() > 0:
+            volume = scene(Region.of(self._padded, tile.start - self._margin), part)
+            if volume is not None:
                 convolve(volume, self._filter)
-                light[part.slices(region.start)] += volume[part.slices(tile.start - 2 * self.halo)]
+                light[part.slices(region.start)] += volume[
+                    part.slices(tile.start - 2 * self._margin)
+                ]
 
 
-def _tile_side(side: int, halo: int, axis: int) -> int:
+def _tile_side(side: int, margin: int, axis: int) -> int:
     """Return the side near `_TILE` that covers the field's `side` with the least work.
 
     Along z and y it is a multiple of 32, as writers need.
@@ -54,7 +55,7 @@ def _tile_side(side: int, halo: int, axis: int) -> int:
     if side <= _TILE:
         return side
     tiles = range(_TILE - 32, _TILE + 33, 32) if axis < 2 else range(_TILE - 32, _TILE + 65)
-    return min(tiles, key=lambda tile: -(-side // tile) * fast_side(tile + 2 * halo, axis))
+    return min(tiles, key=lambda tile: -(-side // tile) * fast_side(tile + 2 * margin, axis))
 
 
 def _trimmed(psf: np.ndarray) -> np.ndarray:

@@ -17,17 +17,17 @@ from embryosim.renderers.arithmetic import between, f32, floor, fma, maximum, mi
 from embryosim.renderers.lanes import (
     LANES,
     Lanes,
-    gather,
-    lane_numbers,
+    gather_pairs,
     lanes,
-    load,
+    load_within,
     store,
     store_within,
-    where,
+    true_lanes,
 )
-from embryosim.renderers.optics.glow import Glow, resample
+from embryosim.renderers.optics.glow import Glow, nodes_around
 from embryosim.renderers.optics.illumination import Illumination
-from embryosim.renderers.optics.tissue import Lattice, neighbouring_nodes
+from embryosim.renderers.optics.microscope import Microscope
+from embryosim.renderers.optics.tissue import Lattice
 from embryosim.renderers.scene.views import View
 
 _SIDE = 64
@@ -38,19 +38,35 @@ _TILT = Rotation.from_rotvec([0.5, 0.7, 0.3]).as_matrix()
 
 
 class Granules:
-    """The pattern of granules `size` µm across, as a `view` with a PSF of `sigma` µm sees it."""
+    """The pattern of granules `size` µm across, as the `microscope` sees it in a `view`."""
 
-    def __init__(self, view: View, size: float, sigma: np.ndarray) -> None:
+    def __init__(self, view: View, size: float, microscope: Microscope) -> None:
         self.size = size
         self.stride = int(2 ** np.log2(size / 2 / min(view.voxel_size[1:])).clip(0, 4).round())
-        """Pixels between samples: a power of two, so that their places are exact."""
+        """Pixels between samples."""
         self.to_texels = _TILT * _GRANULE / size @ np.linalg.inv(view.affine)[:3]
-        blur = np.hypot(sigma / view.voxel_size, np.sqrt(1 / 12)) * [not view.planar, 1, 1]
+        if microscope.convolution:
+            passed = self._passed_by(microscope.convolution.psf) * self._passed_by_gaussian(0, view)
+        else:
+            passed = self._passed_by_gaussian(microscope.psf_sigma / view.voxel_size, view)
+        if halo := microscope.halo:
+            passed *= 1 - halo.fraction * (1 - self._passed_by_gaussian(halo.sigma, view))
+        self.texels = np.pad(fft.irfftn(_spectrum() * passed), (0, 1), "wrap").ravel()
+
+    def _passed_by_gaussian(self, sigma: np.ndarray | float, view: View) -> np.ndarray:
+        """Return the transfer function of a blur of `sigma` voxels, and of a voxel's own extent."""
+        steps = self.to_texels[:, :3] * np.hypot(sigma, np.sqrt(1 / 12)) * [not view.planar, 1, 1]
         waves = np.ix_(fft.fftfreq(_SIDE), fft.fftfreq(_SIDE), fft.rfftfreq(_SIDE))
-        along = (sum(map(np.multiply, waves, step)) for step in (self.to_texels[:, :3] * blur).T)
-        kept = np.exp(-2 * np.pi**2 * sum(map(np.square, along)), dtype=np.float32)
-        texels = np.pad(fft.irfftn(_spectrum() * kept), (0, 1), "wrap")
-        self.texels = texels.ravel()
+        along = (sum(map(np.multiply, waves, step)) for step in steps.T)
+        return np.exp(-2 * np.pi**2 * sum(map(np.square, along)), dtype=f32)
+
+    def _passed_by(self, psf: np.ndarray) -> np.ndarray:
+        """Return the transfer function of a PSF, whose voxels each go to the nearest texel."""
+        offsets = np.ix_(*(np.arange(side) - side // 2 for side in psf.shape))
+        texels = [np.rint(sum(map(np.multiply, offsets, row))) for row in self.to_texels]
+        wrapped = np.zeros((_SIDE,) * 3, f32)
+        np.add.at(wrapped, tuple(texel.astype(int) % _SIDE for texel in texels), psf)
+        return fft.rfftn(wrapped)
 
     def shifted(self, shift: np.ndarray) -> np.ndarray:
         """Return the 3 × 4 map from voxels to texels when the pattern has moved by `shift` µm."""
@@ -89,73 +105,47 @@ class Cytoplasm(NamedTuple):
         """Add the glow to the `light` of `region`."""
         lattice, granules = self.lattice, self.granules
         strides = np.array([1, granules.stride, granules.stride])
-        first = region.start // strides
-        shape = -(-np.subtract(region.stop, 1) // strides) - first + 1
-        photons = np.zeros(shape, np.float32)
-        _sample(
-            self.maps,
-            (lattice.origin, lattice.nodes_per_voxel),
-            (granules.texels, granules.shifted(self.shift)),
-            first * strides,
-            granules.stride,
-            photons,
-        )
-        Glow(1.0 * first * strides, 1 / strides, photons, self.shadow).add_to(
-            light, region, illumination
-        )
+        samples = nodes_around(region, 0, strides)
+        photons, *maps = np.zeros((4, *samples.shape), f32)
+        for coarse, fine in zip(self.maps, maps, strict=True):
+            Glow(lattice.origin / strides, lattice.nodes_per_voxel * strides, coarse).add_to(
+                fine, samples
+            )
+        z, y, x = (np.arange(*span) * step for *span, step in zip(*samples, strides, strict=True))
+        to_texels = granules.shifted(self.shift)
+        rows = np.array([(a * z[:, None] + b * y + d).ravel() for a, b, _, d in to_texels])
+        places = ((part % _SIDE).astype(f32) for part in (rows, to_texels[:, 2:3] * x))
+        _granulate(*maps, granules.texels, *places, photons)
+        glow = Glow(1.0 * strides * samples.start, 1 / strides, photons, self.shadow)
+        glow.add_to(light, region, illumination)
 
 
 @kernel
-def _sample(
-    maps: np.ndarray,
-    lattice: tuple[np.ndarray, np.ndarray],
-    granules: tuple[np.ndarray, np.ndarray],
-    start: np.ndarray,
-    stride: int,
+def _granulate(
+    glows: np.ndarray,
+    depths: np.ndarray,
+    contrasts: np.ndarray,
+    texels: np.ndarray,
+    rows: np.ndarray,
+    columns: np.ndarray,
     photons: np.ndarray,
 ) -> None:
-    """Fill `photons`, whose samples lie `stride` pixels apart from the voxel `start`."""
-    (origin, scale), (texels, to_texels), width = lattice, granules, photons.shape[2]
-    pitch = width + LANES
-    lefts, weights = np.zeros(pitch, np.uint32), np.zeros(pitch, f32)
-    along_x, places = np.zeros(3 * pitch, f32), np.empty(LANES, np.uint32)
-    for i in range(width):
-        x = start[2] + i * stride
-        lefts[i], _, weights[i] = neighbouring_nodes((x - origin[2]) * scale[2], maps.shape[3])
-        for axis in range(3):
-            along_x[axis * pitch + i] = to_texels[axis, 2] * x % _SIDE
-    nodes, rows = np.zeros(maps.shape[3] + 1, f32), np.zeros(6 * pitch + LANES, f32)
-    for k in range(photons.shape[0]):
-        z, held, low, high = start[0] + k, -1, 0, 0
-        k0, k1, a = neighbouring_nodes((z - origin[0]) * scale[0], maps.shape[1])
-        for j in range(photons.shape[1]):
-            y = start[1] + j * stride
-            j0, j1, b = neighbouring_nodes((y - origin[1]) * scale[1], maps.shape[2])
-            if j0 != held:
-                for row in range(6):  # each map's row of nodes before the samples, and after them
-                    m, node = row // 2, j1 if row % 2 else j0
-                    for i in range(maps.shape[3]):
-                        nodes[i] = between(maps[m, k0, node, i], maps[m, k1, node, i], a)
-                    resample(nodes, lefts, weights, rows, row * pitch)
-                held, low, high = j0, width, 0
-                for i in range(width):
-                    if maximum(rows[2 * pitch + i], rows[3 * pitch + i]) > -0.6:
-                        low, high = min(low, i), i + 1
-            base = (
-                f32((to_texels[0, 0] * z + to_texels[0, 1] * y + to_texels[0, 3]) % _SIDE),
-                f32((to_texels[1, 0] * z + to_texels[1, 1] * y + to_texels[1, 3]) % _SIDE),
-                f32((to_texels[2, 0] * z + to_texels[2, 1] * y + to_texels[2, 3]) % _SIDE),
-            )
-            for i in range(low, high, LANES):
-                u, v = base[0] + load(along_x, i), base[1] + load(along_x, pitch + i)
-                pattern = _pattern(texels, u, v, base[2] + load(along_x, 2 * pitch + i), places)
-                glow = between(load(rows, i), load(rows, pitch + i), b)
-                inside = between(load(rows, 2 * pitch + i), load(rows, 3 * pitch + i), b) + 0.5
-                contrast = between(load(rows, 4 * pitch + i), load(rows, 5 * pitch + i), b)
-                inside = where(lane_numbers() < high - i, minimum(maximum(inside, 0), 1), 0)
-                glow *= maximum(fma(contrast, pattern, 1), 0)
-                at = (k * photons.shape[1] + j) * width + i
-                store_within(photons, at, glow * inside * inside * (3 - 2 * inside))
+    """Fill `photons`. A sample lies among the `texels` at the sum of its row's and column's places.
+
+    Lanes past the end of a row fall on the next one, which replaces them.
+    """
+    width, places = columns.shape[1], np.empty(LANES, np.uint32)
+    for row in range(rows.shape[1]):
+        for i in range(0, width, LANES):
+            at, glow = row * width + i, lanes(0, f32)
+            inside = minimum(maximum(load_within(depths, at) + 0.5, 0), 1)
+            if true_lanes(inside > 0):
+                u = rows[0, row] + load_within(columns, i)
+                v = rows[1, row] + load_within(columns, width + i)
+                w = rows[2, row] + load_within(columns, 2 * width + i)
+                pattern = fma(load_within(contrasts, at), _pattern(texels, u, v, w, places), 1)
+                glow = load_within(glows, at) * maximum(pattern, 0)
+            store_within(photons, at, glow * inside * inside * (3 - 2 * inside))
 
 
 @inlined
@@ -171,4 +161,5 @@ def _pattern(texels: np.ndarray, u: Lanes, v: Lanes, w: Lanes, places: np.ndarra
 
 @inlined
 def _pair(texels: np.ndarray, first: int, places: np.ndarray, weight: Lanes) -> Lanes:
-    return between(gather(texels, first, places, 0), gather(texels, first + 1, places, 0), weight)
+    left, right = gather_pairs(texels, first, places, 0)
+    return between(left, right, weight)

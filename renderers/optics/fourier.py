@@ -13,7 +13,7 @@ from scipy import fft
 
 from embryosim.agents.support.kernels import inlined, kernel, subroutine
 from embryosim.renderers.arithmetic import f32, fma, maximum, u64
-from embryosim.renderers.lanes import LANES, Lanes, gather, load, store
+from embryosim.renderers.lanes import LANES, Lanes, gather_pairs, load, store
 
 Complex = tuple[Lanes, Lanes]
 MULTIPLES = (2, LANES, LANES)
@@ -32,7 +32,7 @@ class Filter(NamedTuple):
     """A PSF, ready for volumes of one shape."""
 
     spectrum: np.ndarray
-    """Along z, groups of 16 rows and x."""
+    """Along groups of 16 rows, x and z."""
     turns: np.ndarray
     """(n, 2) cosines and sines, for the slices."""
     roots: tuple[np.ndarray, ...]
@@ -47,7 +47,9 @@ class Filter(NamedTuple):
         spectrum = fft.fftn((real + 1j * imaginary) * turns[:, None, None], norm="forward")
         groups = _parts(spectrum).reshape(len(real), -1, LANES, shape[2], 2)
         roots = (np.exp(-2j * np.pi * np.arange(side) / side) for side in real.shape)
-        return cls(np.moveaxis(groups, 2, 4).ravel(), _parts(turns), tuple(map(_parts, roots)))
+        return cls(
+            groups.transpose(1, 3, 0, 4, 2).ravel(), _parts(turns), tuple(map(_parts, roots))
+        )
 
 
 def _parts(values: np.ndarray) -> np.ndarray:
@@ -58,63 +60,65 @@ def _parts(values: np.ndarray) -> np.ndarray:
 def convolve(volume: np.ndarray, psf: Filter) -> None:
     """Convolve in place, and raise negative values to 0. The first voxels of each axis are wrong.
 
-    To swap real and imaginary parts before and after a transform gives its inverse.
+    To swap real and imaginary parts before and after a transform gives its inverse. Between the
+    two transforms along x, each group of 16 rows stays transposed.
     """
     (depth, height, width), half = volume.shape, volume.size // 2
-    longest, area = max(depth, max(height, width)), height * width
-    lines = np.empty(2 * longest * _STEP, f32)
+    area, (along_z, along_y, along_x) = height * width, psf.roots
+    lines = np.empty(2 * max(depth, max(height, width)) * _STEP, f32)
     across, along = np.empty(LANES, np.uint32), np.empty(LANES, np.uint32)
     for lane in range(LANES):
         across[lane], along[lane] = lane * width, lane * _STEP
+    for plane in range(0, half, area):
+        _along_y(volume, plane, half, lines, along_y, -np.inf)
+        for rows in range(plane, plane + area, LANES * width):
+            for i in range(0, width, 2):
+                real = gather_pairs(volume, rows + i, across, 0)
+                imaginary = gather_pairs(volume, rows + i + half, across, 0)
+                _put(lines, i, (real[0], imaginary[0]))
+                _put(lines, i + 1, (real[1], imaginary[1]))
+            first = _transform(lines, 0, along_x)
+            for i in range(width):
+                _write(volume, rows + i * LANES, half, _get(lines, first + i))
     for column in range(0, area, LANES):
         for k in range(depth // 2):
-            at = k * area + column
-            _put(lines, k, _turned((load(volume, at), load(volume, at + half)), psf.turns, k))
-        first = _transform(lines, 0, psf.roots[0])
+            _put(lines, k, _turned(_read(volume, k * area + column, half), psf.turns, k))
+        first = _transform(lines, 0, along_z)
         for k in range(depth // 2):
-            _write(volume, k * area + column, half, _get(lines, first + k))
-    for plane in range(0, half, area):
-        _along_y(volume, plane, lines, psf.roots[1])
+            weight = _get(psf.spectrum, column // LANES * (depth // 2) + k)
+            real, imaginary = _times(_get(lines, first + k), weight)
+            _put(lines, first + k, (imaginary, real))
+        first = _transform(lines, first, along_z)
+        for k in range(depth // 2):
+            value = _turned(_get(lines, first + k), psf.turns, k)
+            _write(volume, k * area + column + half, -half, value)
+    for plane in range(half, 2 * half, area):
         for rows in range(plane, plane + area, LANES * width):
             for i in range(width):
-                real = gather(volume, rows + i, across, 0)
-                _put(lines, i, (real, gather(volume, rows + i + half, across, 0)))
-            first = _transform(lines, 0, psf.roots[2])
-            for i in range(width):
-                weight = _get(psf.spectrum, rows // LANES + i)
-                real, imaginary = _times(_get(lines, first + i), weight)
-                _put(lines, first + i, (imaginary, real))
-            first = _transform(lines, first, psf.roots[2])
-            for j in range(LANES):
-                for i in range(0, width, LANES):
-                    at = (first + i) * _STEP + j
-                    value = gather(lines, at, along, 0), gather(lines, at + LANES, along, 0)
-                    _write(volume, rows + j * width + i, half, value)
-        _along_y(volume, plane, lines, psf.roots[1])
-    for column in range(0, area, LANES):
-        for k in range(depth // 2):
-            _put(
-                lines, k, (load(volume, k * area + column), load(volume, k * area + column + half))
-            )
-        first = _transform(lines, 0, psf.roots[0])
-        for k in range(depth // 2):
-            real, imaginary = _turned(_get(lines, first + k), psf.turns, k)
-            _write(volume, k * area + column, half, (maximum(imaginary, 0), maximum(real, 0)))
+                _put(lines, i, _read(volume, rows + i * LANES, -half))
+            first = _transform(lines, 0, along_x)
+            for i in range(0, width, LANES):
+                for j in range(0, LANES, 2):
+                    real = gather_pairs(lines, (first + i) * _STEP + j, along, 0)
+                    imaginary = gather_pairs(lines, (first + i) * _STEP + j + LANES, along, 0)
+                    _write(volume, rows + j * width + i, -half, (real[0], imaginary[0]))
+                    _write(volume, rows + (j + 1) * width + i, -half, (real[1], imaginary[1]))
+        _along_y(volume, plane, -half, lines, along_y, 0.0)
 
 
 @inlined
-def _along_y(volume: np.ndarray, plane: int, lines: np.ndarray, roots: np.ndarray) -> None:
-    (_, height, width), half = volume.shape, volume.size // 2
+def _along_y(
+    volume: np.ndarray, plane: int, half: int, lines: np.ndarray, roots: np.ndarray, least: float
+) -> None:
+    _, height, width = volume.shape
     for column in range(plane, plane + width, LANES):
         for j in range(height):
-            _put(
-                lines,
-                j,
-                (load(volume, column + j * width), load(volume, column + j * width + half)),
-            )
+            _put(lines, j, _read(volume, column + j * width, half))
         first = _transform(lines, 0, roots)
         for j in range(height):
-            _write(volume, column + j * width, half, _get(lines, first + j))
+            real, imaginary = _get(lines, first + j)
+            value = maximum(real, least), maximum(imaginary, least)
+            _write(volume, column + j * width, half, value)
 
 
 @subroutine
@@ -157,20 +161,24 @@ def _transform(lines: np.ndarray, source: int, roots: np.ndarray) -> int:
 
 
 @inlined
+def _read(array: np.ndarray, at: int, apart: int) -> Complex:
+    return load(array, at), load(array, at + apart)
+
+
+@inlined
+def _write(array: np.ndarray, at: int, apart: int, value: Complex) -> None:
+    store(array, at, value[0])
+    store(array, at + apart, value[1])
+
+
+@inlined
 def _get(lines: np.ndarray, element: int) -> Complex:
-    return load(lines, element * _STEP), load(lines, element * _STEP + LANES)
+    return _read(lines, element * _STEP, LANES)
 
 
 @inlined
 def _put(lines: np.ndarray, element: int, value: Complex) -> None:
-    store(lines, element * _STEP, value[0])
-    store(lines, element * _STEP + LANES, value[1])
-
-
-@inlined
-def _write(volume: np.ndarray, at: int, half: int, value: Complex) -> None:
-    store(volume, at, value[0])
-    store(volume, at + half, value[1])
+    _write(lines, element * _STEP, LANES, value)
 
 
 @inlined

@@ -4,20 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from embryosim.agents.support.kernels import inlined, kernel
+from embryosim.agents.support.kernels import kernel
 from embryosim.agents.support.region import Region
 from embryosim.renderers.arithmetic import between, f32
-from embryosim.renderers.lanes import (
-    LANES,
-    gather,
-    lane_numbers,
-    load,
-    load_within,
-    store,
-    store_within,
-    where,
-)
-from embryosim.renderers.optics.illumination import Illumination, lighting
+from embryosim.renderers.lanes import LANES, gather_pairs, load, load_within, store, store_within
+from embryosim.renderers.optics.illumination import EVEN, Illumination, lighting
 from embryosim.renderers.optics.tissue import interpolate, neighbouring_nodes
 
 
@@ -36,7 +27,7 @@ class Glow(NamedTuple):
         """Return the photons at (n, 3) voxel positions."""
         return interpolate(self.photons, (voxels - self.origin) * self.nodes_per_voxel)
 
-    def add_to(self, light: np.ndarray, region: Region, illumination: Illumination) -> None:
+    def add_to(self, light: np.ndarray, region: Region, illumination: Illumination = EVEN) -> None:
         """Add the glow, as the `illumination` lights it, to the `light` of `region`."""
         glow = self._replace(
             photons=np.ascontiguousarray(self.photons, f32), shadow=float(self.shadow)
@@ -44,17 +35,13 @@ class Glow(NamedTuple):
         _upsample(glow, region.start, illumination, light)
 
 
-@inlined
-def resample(
-    nodes: np.ndarray, lefts: np.ndarray, weights: np.ndarray, rows: np.ndarray, at: int
-) -> None:
-    """Fill `rows` from `at` on with values between the nodes `lefts` and the next.
+def nodes_around(region: Region, origin: np.ndarray | float, strides: np.ndarray) -> Region:
+    """Return the nodes that enclose `region`, if they lie `strides` voxels apart from `origin`.
 
-    `lefts` and `weights` end in a lane's worth of zeros.
+    With powers of two for strides, a voxel's place among the nodes is exact in any region.
     """
-    for i in range(0, len(lefts) - LANES, LANES):
-        left, right = gather(nodes, 0, lefts, i), gather(nodes, 1, lefts, i)
-        store(rows, at + i, between(left, right, load(weights, i)))
+    first = np.floor((np.array(region.start) - origin) / strides)
+    return Region.of(np.ceil((np.array(region.stop) - 1 - origin) / strides) - first + 1, first)
 
 
 @kernel
@@ -62,33 +49,31 @@ def _upsample(
     glow: Glow, start: tuple[int, ...], illumination: Illumination, light: np.ndarray
 ) -> None:
     """Interpolate along z, then x, then y, so that the last and largest pass runs along rows."""
-    (origin, scale, photons, shadow), width = glow, light.shape[2]
-    pitch = width + LANES
-    lefts, weights = np.zeros(pitch, np.uint32), np.zeros(pitch, f32)
+    (origin, scale, photons, shadow), (depth, height, width) = glow, light.shape
+    pitch, columns = width + LANES, photons.shape[2]
+    # Lanes past the end of a row read two further nodes, which stay dark.
+    nodes, lefts = np.zeros(columns + 2, f32), np.full(pitch, columns, np.uint32)
+    weights = np.zeros(pitch, f32)
     for i in range(width):
-        x = (start[2] + i - origin[2]) * scale[2]
-        lefts[i], _, weights[i] = neighbouring_nodes(x, photons.shape[2])
-    nodes, rows = np.zeros(photons.shape[2] + 1, f32), np.empty(2 * pitch, f32)
-    lit = np.zeros(2, np.int64)
-    for z in range(light.shape[0]):
+        lefts[i], _, weights[i] = neighbouring_nodes((start[2] + i - origin[2]) * scale[2], columns)
+    top = neighbouring_nodes((start[1] - origin[1]) * scale[1], photons.shape[1])[0]
+    bottom = neighbouring_nodes((start[1] + height - origin[1]) * scale[1], photons.shape[1])[1]
+    rows, lit = np.zeros((bottom + 1 - top) * pitch, f32), np.zeros(bottom + 1, np.uint32)
+    for z in range(depth):
         k0, k1, a = neighbouring_nodes((start[0] + z - origin[0]) * scale[0], photons.shape[0])
-        ready = -1  # the last row of nodes that is interpolated along x; `rows` holds two in turn
-        for y in range(light.shape[1]):
+        for j in range(top, bottom + 1):
+            bright = 0
+            for i in range(columns):
+                nodes[i] = between(photons[k0, j, i], photons[k1, j, i], a)
+                bright += nodes[i] != 0
+            for i in range(0, width if bright or lit[j] else 0, LANES):
+                left, right = gather_pairs(nodes, 0, lefts, i)
+                store(rows, (j - top) * pitch + i, between(left, right, load(weights, i)))
+            lit[j] = bright
+        for y in range(height):
             j0, j1, b = neighbouring_nodes((start[1] + y - origin[1]) * scale[1], photons.shape[1])
-            for j in range(max(j0, ready + 1), j1 + 1):
-                ready, side, bright = j, j % 2, 0
-                for i in range(photons.shape[2]):
-                    nodes[i] = between(photons[k0, j, i], photons[k1, j, i], a)
-                    bright += nodes[i] != 0
-                lit[side] = bright
-                if bright:
-                    resample(nodes, lefts, weights, rows, side * pitch)
-                for i in range(0, 0 if bright else width, LANES):
-                    store(rows, side * pitch + i, 0)
-            if lit[j0 % 2] or lit[j1 % 2]:
-                factor = lighting(illumination, start[0] + z, start[1] + y, f32(shadow))
-                low, high, at = j0 % 2 * pitch, j1 % 2 * pitch, (z * light.shape[1] + y) * width
-                for i in range(0, width, LANES):
-                    glow_here = factor * between(load(rows, low + i), load(rows, high + i), b)
-                    glow_here = where(lane_numbers() < width - i, glow_here, 0)
-                    store_within(light, at + i, load_within(light, at + i) + glow_here)
+            factor = lighting(illumination, start[0] + z, start[1] + y, f32(shadow))
+            above, below, at = (j0 - top) * pitch, (j1 - top) * pitch, (z * height + y) * width
+            for i in range(0, width if lit[j0] or lit[j1] else 0, LANES):
+                values = factor * between(load(rows, above + i), load(rows, below + i), b)
+                store_within(light, at + i, load_within(light, at + i) + values)

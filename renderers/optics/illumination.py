@@ -1,14 +1,13 @@
 """Light that varies within a nucleus: the paper's ramp along z, and a sheet's shadow stripes."""
 
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
 
 from embryosim.agents.support.kernels import inlined
 from embryosim.renderers.arithmetic import f32
-from embryosim.renderers.lanes import LANES, load_within, store_within
 from embryosim.renderers.randomness import key
 from embryosim.renderers.scene.views import View
 from embryosim.renderers.settings import OpticsSettings
@@ -24,11 +23,14 @@ class Illumination(NamedTuple):
     """Shadow from 0 to 1 for each ray along x, as a tile over z and y."""
 
 
+EVEN = Illumination(np.ones(1, np.float32), np.zeros((1, 1), np.float32))
+
+
 def illumination(optics: OpticsSettings, view: View, seed: int) -> Illumination:
     ramp = optics.attenuation == "ramp"
     slices = np.linspace(1, 0 if ramp else 1, view.shape[0], dtype=np.float32)
     if not optics.stripes:
-        return Illumination(slices, np.zeros((1, 1), np.float32))
+        return EVEN._replace(slices=slices)
     return Illumination(slices, _stripes(key(seed, "stripes", round(view.angle * 1000))))
 
 
@@ -47,20 +49,3 @@ def lighting(illumination: Illumination, z: int, y: int, shadow: float) -> float
     if shadow > 0:
         factor *= f32(1) - shadow * stripes[z % stripes.shape[0], y % stripes.shape[1]]
     return factor
-
-
-@inlined
-def illuminated(
-    patch: np.ndarray, start: tuple[int, ...], body: Any, illumination: Illumination
-) -> np.ndarray:
-    """Return the body's patch times its transmission and each row's lighting."""
-    depth, height, width = patch.shape
-    lit = np.empty((depth, height, width), f32)
-    for k in range(depth):
-        for j in range(height):
-            factor = lighting(illumination, start[0] + k, start[1] + j, body["shadow"])
-            factor *= body["transmission"]
-            at = (k * height + j) * width
-            for i in range(0, width, LANES):
-                store_within(lit, at + i, load_within(patch, at + i) * factor)
-    return lit

@@ -7,6 +7,7 @@ import numpy as np
 
 from embryosim.renderers.optics import psf_models
 from embryosim.renderers.optics.convolution import TiledConvolution
+from embryosim.renderers.optics.halo import Halo
 from embryosim.renderers.optics.measured_psf import read_psf
 from embryosim.renderers.optics.sheet import fitting_waist, sheet_sigma
 from embryosim.renderers.optics.tissue import Tissue
@@ -63,7 +64,18 @@ class Microscope:
                 f"{WIDEST_BLUR:g} voxels of {view.voxel_size} µm. "
                 "If the tracks are not in µm, set `scale`"
             )
-        self.convolution = self._convolution()
+        skirt = settings.halo_depth * (not view.planar), settings.halo_sigma, settings.halo_sigma
+        halo = Halo(settings.halo, np.minimum(np.divide(skirt, view.voxel_size), WIDEST_BLUR))
+        self.convolution, self.halo = None, halo if settings.halo else None
+        """Each body is blurred by a Gaussian PSF, and `halo` adds its skirt. Any other PSF is a
+        `convolution`, which includes the skirt."""
+        self.spread = self.psf_sigma
+        """The standard deviation of the PSF without its skirt, along z, y and x in µm."""
+        if self.psf != "gaussian":
+            psf = self._sampled_psf()
+            self.spread = psf_models.standard_deviations(psf) * view.voxel_size
+            psf = psf_models.with_halo(psf, *halo) if self.halo else psf
+            self.convolution, self.halo = TiledConvolution(psf, view.shape), None
 
     @property
     def derived(self) -> dict[str, object]:
@@ -82,26 +94,15 @@ class Microscope:
             chosen.pop("attenuation_length", None)
         return {name: value for name, value in values.items() if name not in chosen}
 
-    def _convolution(self) -> TiledConvolution | None:
-        """Return the convolution for a PSF that the bodies' own Gaussians cannot stand for."""
-        view = self.view
+    def _sampled_psf(self) -> np.ndarray:
+        """Return the measured or the diffraction PSF on the view's voxels."""
+        voxel_size, planar = self.view.voxel_size, self.view.planar
         if isinstance(self.psf, Path):
-            psf = read_psf(self.psf, view.voxel_size, planar=view.planar)
-        elif self.psf == "diffraction":
-            psf = psf_models.diffraction_psf(
-                self.settings, self.aperture, view.voxel_size, self._waist_sigma
-            )
-        elif self.settings.halo:
-            psf = psf_models.gaussian_psf(self.psf_sigma / view.voxel_size)
-        else:
-            return None
-        if view.planar:
-            psf = psf[len(psf) // 2][None] / psf[len(psf) // 2].sum()
-        if self.settings.halo:
-            skirt = self.settings.halo_depth * (not view.planar), *[self.settings.halo_sigma] * 2
-            sigma = np.minimum(np.divide(skirt, view.voxel_size), WIDEST_BLUR)
-            psf = psf_models.with_halo(psf, self.settings.halo, sigma)
-        return TiledConvolution(psf, view.shape)
+            return read_psf(self.psf, voxel_size, planar=planar)
+        psf = psf_models.diffraction_psf(
+            self.settings, self.aperture, voxel_size, self._waist_sigma
+        )
+        return psf[len(psf) // 2][None] / psf[len(psf) // 2].sum() if planar else psf
 
     def _fitting_length(self, samples: Iterable[Tissue]) -> float:
         settings = self.settings

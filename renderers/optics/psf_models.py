@@ -117,6 +117,12 @@ def gaussian_psf(sigma: np.ndarray) -> np.ndarray:
     return psf / psf.sum()
 
 
+def standard_deviations(psf: np.ndarray) -> np.ndarray:
+    """Return those of a centred PSF along z, y and x, in voxels."""
+    offsets = np.ix_(*(np.arange(side) - side // 2 for side in psf.shape))
+    return np.sqrt([max((psf * offset**2).sum(), 0) for offset in offsets])
+
+
 def with_halo(psf: np.ndarray, fraction: float, sigma: np.ndarray) -> np.ndarray:
     """Return `psf` with a `fraction` of its light blurred by a Gaussian of `sigma` voxels."""
     skirt = fraction * gaussian_psf(sigma)

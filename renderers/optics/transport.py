@@ -11,6 +11,8 @@ from embryosim.renderers.settings import SpecimenSettings
 
 HAZE_SIGMA = 2.0
 """How far scattered light spreads, in nuclear radii."""
+_WIDEST_EDGE = 10
+"""Of the outline's glow, in nuclear radii, so that it fades within the map of the tissue."""
 
 
 class Transport:
@@ -68,8 +70,15 @@ class Transport:
         tissue, scatter = self.tissue, (self.blur_rate * self.way_out) ** 2
         level = specimen.yolk_glow + (specimen.cytoplasm - specimen.yolk_glow) * tissue.filled
         pixel = granules.stride * min(self.microscope.view.voxel_size[1:])
-        edge = 4 * np.sqrt(scatter + self.microscope.psf_sigma[1] ** 2) + pixel
+        edge = 4 * np.sqrt(scatter + self._blur_across_outline()) + pixel
+        edge = np.minimum(edge, max(_WIDEST_EDGE * self.nuclei["radius"].mean(), pixel))
         contrast = specimen.granules / (1 + scatter / (0.35 * granules.size) ** 2)
         photons = specimen.photons * self.unbleached * level * self.arrived
         maps = np.array([photons, tissue.below_outline / edge, contrast], np.float32)
         return Cytoplasm(self.lattice, maps, granules, shift, self.shadow)
+
+    def _blur_across_outline(self) -> np.ndarray:
+        """Return a map of the PSF's variance, in µm², along the normal of the outline."""
+        axes = tuple(range(self.microscope.view.planar, 3))
+        normals = np.gradient(self.tissue.below_outline, self.lattice.step, axis=axes)
+        return np.tensordot(self.microscope.spread[list(axes)] ** 2, np.square(normals), 1)

@@ -3,15 +3,13 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from embryosim.agents.support.kernels import inlined, kernel
-from embryosim.renderers.scene.packing import ROUNDING, Walls, swelling, tissue_strain
+from embryosim.renderers.scene.packing import NEIGHBOURS, ROUNDING, Walls, swelling, tissue_strain
 from embryosim.renderers.scene.views import View
 from embryosim.renderers.settings import SpecimenSettings
 from embryosim.renderers.videos.cubes import EXTENT
 from embryosim.renderers.videos.cycle import Rows, looks
 from embryosim.renderers.videos.library import NucleusLibrary
 
-_MOST_WALLS = 16
 BODY = np.dtype(
     [
         ("centre", "f8", 3),  # in voxels
@@ -22,14 +20,13 @@ BODY = np.dtype(
         ("outline", "f4"),  # the furthest that it lies from the centre, in semi-axes
         ("reach", "f4"),  # the same for the centres of the voxels that the body touches
         ("samples", "i4", 3),  # taken in each voxel
-        ("video", "i4"),
         ("resolution", "i4"),  # of the atlas
         ("contrast", "f4"),  # of the video's texture
         ("softness", "f4"),  # the width over which the light ends at the outline, in semi-axes
         ("rim", "f4"),  # how far the light moves from the middle to the outline
-        ("overlays", "i4", 2),  # cubes of the atlas that blend in, one after the other
-        ("overlay_levels", "f4", 2),  # their weights in the outline
-        ("overlay_textures", "f4", 2),  # and in the texture
+        ("cubes", "i4", 3),  # of the atlas: its video, and two overlays that blend in after it
+        ("level_weights", "f4", 3),  # of those cubes in the outline
+        ("texture_weights", "f4", 3),
         ("radius", "f4"),  # in µm
         ("photons", "f4"),
         ("label", "u4"),
@@ -38,7 +35,7 @@ BODY = np.dtype(
         ("transmission", "f4"),
         ("shadow", "f4"),  # the depth of the stripes that fall on it
         ("wall_count", "i4"),
-        ("walls", "f4", (_MOST_WALLS, 4)),  # each has the level wall · (offset in voxels, 1)
+        ("walls", "f4", (NEIGHBOURS, 4)),  # each has the level wall · (offset in voxels, 1)
     ],
     align=True,
 )
@@ -59,7 +56,8 @@ def place(
     """
     bodies, atlas = np.zeros(len(rows["radius"]), BODY), library.atlas
     bodies["centre"] = view.to_voxels(rows["position"])
-    bodies["video"], bodies["radius"] = rows["video"] % len(library), rows["radius"]
+    bodies["cubes"][:, 0], bodies["radius"] = rows["video"] % len(library), rows["radius"]
+    bodies["level_weights"][:, 0] = bodies["texture_weights"][:, 0] = 1
     bodies["photons"] = photons * rows["brightness"]
     bodies["transmission"] = bodies["contrast"] = 1
     if "axes" in rows:
@@ -74,8 +72,7 @@ def place(
         if among and among[1].tissue_aspect != 1:
             aspects = among[1].tissue_aspect ** look.resting
             axes = tissue_strain(among[0].offsets, aspects, planar=view.planar) @ axes
-    blended = atlas.reaches[bodies["overlays"]] * (bodies["overlay_levels"] > 0)
-    outlines = np.maximum(atlas.reaches[bodies["video"]], blended.max(axis=1))
+    outlines = (atlas.reaches[bodies["cubes"]] * (bodies["level_weights"] > 0)).max(axis=1)
     bodies["outline"] = outlines + 0.9 * np.abs(bodies["bend"]).max(axis=1)
     if among and among[1].flatten_contacts:
         walls, gap = among[0], among[1].contact_gap * bodies["radius"][:, None] / 2
@@ -116,38 +113,14 @@ def _pose(bodies: np.ndarray, axes: np.ndarray, view: View, texels: np.ndarray) 
         bodies["half"][:, 0], bodies["samples"][:, 0] = 0, 1
 
 
-@kernel
 def _keep_near_walls(
     bodies: np.ndarray, axes: np.ndarray, walls: Walls, from_voxels: np.ndarray
 ) -> None:
     """Give each body the walls that it touches. Their level grows by 1 over a radius."""
-    for n in range(len(bodies)):
-        body = bodies[n]
-        for w in range(walls.distances.shape[1]):
-            z, y, x = walls.normals[n, w, 0], walls.normals[n, w, 1], walls.normals[n, w, 2]
-            span, distance = 0.0, walls.distances[n, w] / body["radius"]
-            for j in range(3):
-                span += (z * axes[n, 0, j] + y * axes[n, 1, j] + x * axes[n, 2, j]) ** 2
-            near = distance < body["outline"] * np.sqrt(span) / body["radius"] + ROUNDING / 2
-            if near and body["wall_count"] < _MOST_WALLS:
-                wall = body["walls"][body["wall_count"]]
-                for j in range(3):
-                    along = z * from_voxels[0, j] + y * from_voxels[1, j] + x * from_voxels[2, j]
-                    wall[j] = along / body["radius"]
-                wall[3] = 1 - distance
-                body["wall_count"] += 1
-
-
-@inlined
-def clipped_box(
-    centre: np.ndarray, half: np.ndarray, start: tuple[int, ...], stop: tuple[int, ...]
-) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    """Return the start and the shape of the voxels within `half` of `centre` in a region."""
-    z = max(int(np.ceil(centre[0] - half[0])), start[0])
-    y = max(int(np.ceil(centre[1] - half[1])), start[1])
-    x = max(int(np.ceil(centre[2] - half[2])), start[2])
-    return (z, y, x), (
-        min(int(np.floor(centre[0] + half[0])) + 1, stop[0]) - z,
-        min(int(np.floor(centre[1] + half[1])) + 1, stop[1]) - y,
-        min(int(np.floor(centre[2] + half[2])) + 1, stop[2]) - x,
-    )
+    radii, along = bodies["radius"][:, None], walls.normals @ axes
+    spans = bodies["outline"][:, None] * np.sqrt(np.einsum("nki,nki->nk", along, along))
+    is_near = walls.distances < spans + radii * ROUNDING / 2
+    bodies["wall_count"], (n, w) = is_near.sum(axis=1), is_near.nonzero()
+    slopes = np.einsum("ni,ij->nj", walls.normals[n, w], from_voxels)
+    planes = np.column_stack([slopes, -walls.distances[n, w]]) / radii[n] + (0, 0, 0, 1)
+    bodies["walls"][n, is_near.cumsum(axis=1)[n, w] - 1] = planes

@@ -9,13 +9,7 @@ from embryosim.renderers.arithmetic import absolute, f32, fma, maximum, minimum,
 from embryosim.renderers.lanes import LANES, lanes, load, store_within, true_lanes
 from embryosim.renderers.optics.illumination import Illumination
 from embryosim.renderers.scene.packing import cell_walls
-from embryosim.renderers.scene.painting import (
-    Canvas,
-    add_light,
-    deposit,
-    patch_box,
-    reserve_anchors,
-)
+from embryosim.renderers.scene.painting import Canvas, add_patch, patch_box, reserve_anchors
 from embryosim.renderers.scene.views import View
 
 CELL_RADIUS = 2.2
@@ -89,13 +83,15 @@ def _sample_cell(
 
 
 @kernel
-def paint_cells(cells: Cells, canvas: Canvas, illumination: Illumination) -> None:
-    """Paint the membranes and labels of all cells that reach the canvas."""
+def paint_cells(cells: Cells, canvas: Canvas, illumination: Illumination) -> int:
+    """Paint the membranes and labels of all cells that reach the canvas, and count those."""
+    painted = 0
     for n in range(len(cells.bodies)):
         start, shape = patch_box(cells.bodies[n], canvas)
         if min(shape) > 0:
-            values, levels = np.empty(shape, np.float32), np.empty(shape, np.float32)
+            values, levels = np.empty(shape, f32), np.empty(shape, f32)
             _sample_cell(cells, n, start, values, levels)
-            deposit(cells.bodies, n, start, values, levels, canvas)
-            add_light(cells.bodies[n], start, values, canvas, illumination)
+            add_patch(cells.bodies, n, start, values, levels, canvas, illumination)
+            painted += 1
     reserve_anchors(cells.bodies, canvas)
+    return painted

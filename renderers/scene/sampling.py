@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from embryosim.agents.support.kernels import inlined, kernel
-from embryosim.renderers.arithmetic import between, f32, floor, fma, maximum, minimum, sqrt
+from embryosim.renderers.arithmetic import between, f32, floor, fma, maximum, minimum, sqrt, u64
 from embryosim.renderers.lanes import (
     LANES,
     Lanes,
-    gather,
+    gather_pairs,
     lane_numbers,
     load,
     store,
@@ -28,7 +28,7 @@ from embryosim.renderers.videos.cubes import EXTENT
 Triple = tuple[Any, Any, Any]
 _BATCH = 256
 # Where each quantity of a batch starts in the scratch array.
-_A, _B, _C, _WIDTH, _BEYOND, _TEXTURE, _LEVEL, _TOTAL, _MEAN, _LOWEST, _SCRATCH = range(
+_A, _B, _C, _SHARPNESS, _BEYOND, _TEXTURE, _LEVEL, _TOTAL, _MEAN, _LOWEST, _SCRATCH = range(
     0, 11 * _BATCH, _BATCH
 )
 _RIM_MEAN = (0.4, 0.53)
@@ -55,6 +55,7 @@ def sample_nucleus(
     for i in range(0, values.size, LANES):
         store_within(values, i, 0)
         store_within(levels, i, 2)
+    texels[0] = _into_cache(body, atlas, values.size)
     for k in range(depth):
         z, listed = start[0] + k - centre[0], 0
         for j in range(height):
@@ -80,6 +81,23 @@ def sample_nucleus(
                 store_within(values, at, where(in_row, load(ys, listed + i), 0))
                 store_within(levels, at, where(in_row, load(xs, listed + i), 2))
             listed += counts[j]
+
+
+@inlined
+def _into_cache(body: Any, atlas: Atlas, voxels: int) -> int:
+    """Read through the cubes that many `voxels` will sample, as memory is faster read in order."""
+    grid, total = atlas.grids[body["resolution"]], 0
+    size = grid[1] * grid[2] * grid[3]
+    for layer in range(3):
+        if _is_blended(body, layer) and voxels > size // (2 * LANES):
+            for i in range(grid[0], grid[0] + size, LANES):
+                total ^= atlas.texels[body["cubes"][layer], u64(i)]
+    return total
+
+
+@inlined
+def _is_blended(body: Any, layer: int) -> bool:
+    return body["level_weights"][layer] > 0 or body["texture_weights"][layer] > 0
 
 
 @inlined
@@ -142,7 +160,7 @@ def _sample_batch(
             level = load(scratch, _LEVEL + i)
             store(scratch, _MEAN + i, fma(level, weight, load(scratch, _MEAN + i)))
             store(scratch, _LOWEST + i, minimum(load(scratch, _LOWEST + i), level))
-            cover = minimum(maximum(0.5 + (1 - level) / load(scratch, _WIDTH + i), 0), 1)
+            cover = minimum(maximum(0.5 + (1 - level) * load(scratch, _SHARPNESS + i), 0), 1)
             outer = minimum(maximum(fma(level, 2.5, -1.25), 0), 1)
             cover *= fma(rim, outer * outer - rim_mean, 1)
             total = fma(load(scratch, _TEXTURE + i), cover, load(scratch, _TOTAL + i))
@@ -189,7 +207,9 @@ def _locate(
         along_x = _dot((row_u[2], row_v[2], row_w[2]), (u, v, w)) * steps[2]
         across = fma(along_x, along_x, fma(along_y, along_y, along_z * along_z))
         distance = sqrt(fma(w, w, fma(v, v, u * u))) + 1e-6
-        store(scratch, _WIDTH + i, sqrt(across + fma(soft, distance * distance, 1e-18)) / distance)
+        store(
+            scratch, _SHARPNESS + i, distance / sqrt(across + fma(soft, distance * distance, 1e-18))
+        )
         store(scratch, _BEYOND + i, distance * shrink)  # a level for samples beyond the cube
 
 
@@ -203,30 +223,22 @@ def _blend(
     texels: np.ndarray,
 ) -> None:
     """Read each sample's level and texture from the body's video, and mix in its overlays."""
-    line, plane, contrast = grid[3], grid[2] * grid[3], body["contrast"]
-    for layer in range(-1, 2):
-        cube, outline, pattern = body["video"], f32(1), f32(1)
-        if layer >= 0:
-            cube = body["overlays"][layer]
-            outline, pattern = body["overlay_levels"][layer], body["overlay_textures"][layer]
-        first = cube * cubes.shape[1] + grid[0]
-        for i in range(0, count if outline > 0 or pattern > 0 else 0, LANES):
+    plane, contrast = grid[2] * grid[3], body["contrast"]
+    for layer in range(3):
+        outline, pattern = body["level_weights"][layer], body["texture_weights"][layer]
+        first = body["cubes"][layer] * cubes.shape[1] + grid[0]
+        for i in range(0, count if _is_blended(body, layer) else 0, LANES):
             a, b, c = load(scratch, _A + i), load(scratch, _B + i), load(scratch, _C + i)
-            near = _square(
-                gather(cubes, first, texels, i), gather(cubes, first + line, texels, i), b, c
-            )
-            behind = first + plane
-            far = _square(
-                gather(cubes, behind, texels, i), gather(cubes, behind + line, texels, i), b, c
-            )
+            near = _square(gather_pairs(cubes, first, texels, i), b, c)
+            far = _square(gather_pairs(cubes, first + plane, texels, i), b, c)
             level, texture = between(near[0], far[0], a), between(near[1], far[1], a)
-            if layer >= 0:
+            if layer > 0:
                 level = between(load(scratch, _LEVEL + i), level, outline)
                 texture = between(load(scratch, _TEXTURE + i), texture, pattern)
             store(scratch, _LEVEL + i, level)
             store(scratch, _TEXTURE + i, texture)
         # Chromosomes and fragments, which are the last layer, keep their own contrast.
-        for i in range(0, count if layer == 0 and contrast != 1 else 0, LANES):
+        for i in range(0, count if layer == 1 and contrast != 1 else 0, LANES):
             texture = between(1 / TEXTURE_STEP, load(scratch, _TEXTURE + i), contrast)
             store(scratch, _TEXTURE + i, maximum(texture, 0))
     for i in range(0, count, LANES):
@@ -235,14 +247,12 @@ def _blend(
 
 
 @inlined
-def _square(low: Lanes, high: Lanes, b: Lanes, c: Lanes) -> tuple[Lanes, Lanes]:
+def _square(words: tuple[Lanes, Lanes], b: Lanes, c: Lanes) -> tuple[Lanes, Lanes]:
     """Interpolate the level and the texture of four texels, of which each word holds two."""
-    level = between(
-        between(low & 255, low >> 8 & 255, c), between(high & 255, high >> 8 & 255, c), b
-    )
-    return level, between(
-        between(low >> 16 & 255, low >> 24, c), between(high >> 16 & 255, high >> 24, c), b
-    )
+    low, high = words
+    levels = between(low & 255, high & 255, c), between(low >> 8 & 255, high >> 8 & 255, c)
+    textures = between(low >> 16 & 255, high >> 16 & 255, c), between(low >> 24, high >> 24, c)
+    return between(levels[0], levels[1], b), between(textures[0], textures[1], b)
 
 
 @inlined

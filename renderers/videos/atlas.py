@@ -16,7 +16,7 @@ class Atlas(NamedTuple):
     """Cubes as bytes, at several resolutions laid end to end. The overlays follow the nuclei."""
 
     texels: np.ndarray
-    """(cubes, texels) words of four bytes: the level of a texel and of the next along own axis 2,
+    """(cubes, texels) words of four bytes: the level of a texel and of the next along own axis 1,
     then their textures."""
     grids: np.ndarray
     """(resolutions, 4): the first texel and the three sides."""
@@ -33,9 +33,8 @@ def packed(levels: np.ndarray, textures: np.ndarray, *, profile: np.ndarray | fl
     starts = np.cumsum([0, *map(np.prod, shapes[:-1])])
     texels = np.zeros((len(cubes), sum(map(np.prod, shapes)), 4), np.uint8)
     for row, (level, texture) in zip(texels, cubes, strict=True):
-        row[:, 0] = _as_bytes(level - LEVEL_FLOOR, LEVEL_STEP)
-        row[:, 2] = _as_bytes(texture, TEXTURE_STEP)
-        row[:-1, 1], row[:-1, 3] = row[1:, 0], row[1:, 2]
+        row[:, :2] = _as_bytes(level - LEVEL_FLOOR, LEVEL_STEP)
+        row[:, 2:] = _as_bytes(texture, TEXTURE_STEP)
     reaches = [texel_distances(shape)[level < 1].max(initial=1) for level, _ in cubes]
     grids = np.column_stack([starts, shapes]).astype(np.int64)
     return Atlas(texels.view("<i4")[..., 0], grids, np.add(reaches, EXTENT / max(shape)))
@@ -56,5 +55,7 @@ def _pyramid(cube: np.ndarray) -> list[np.ndarray]:
 
 
 def _as_bytes(cube: np.ndarray, step: float) -> np.ndarray:
-    texels = np.concatenate([part.ravel() for part in _pyramid(cube)])
-    return np.rint(texels / step).clip(0, 255).astype(np.uint8)
+    """Return (texels, 2): each texel of the pyramid, and the next along own axis 1."""
+    parts = [np.rint(part / step).clip(0, 255).astype(np.uint8) for part in _pyramid(cube)]
+    pairs = (np.stack([part, np.roll(part, -1, axis=1)], axis=-1) for part in parts)
+    return np.concatenate([pair.reshape(-1, 2) for pair in pairs])

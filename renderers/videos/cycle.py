@@ -105,17 +105,15 @@ def looks(library: NucleusLibrary, rows: Rows, *, planar: bool = False) -> Looks
     crowded = trait["loose"] * (1 - resting)  # coarse chromosomes then leave few gaps
     dies = trait["dying"] > 0
     stage = np.where(trait["loose"] > 0, overlay(LOOSE), overlay(COMPACT))
+    last, whole = np.where(dies, overlay(FRAGMENTS), stage), np.ones(len(videos))
+    last_level, last_texture = np.where(dies, broken, [crowded, condensed * (1 - 0.6 * crowded)])
     fields = {
         "bend": _BEND * waves[:, 3:],
         "contrast": trait["contrast"] * (1 - shrunken),
         "rim": trait["rim"] * (1 - condensed) * (1 - broken),
-        "overlays": np.column_stack([overlay(STYLES), np.where(dies, overlay(FRAGMENTS), stage)]),
-        "overlay_levels": np.column_stack(
-            [trait["lobes"] * resting, np.where(dies, broken, crowded)]
-        ),
-        "overlay_textures": np.column_stack(
-            [trait["speckles"] * resting, np.where(dies, broken, condensed * (1 - 0.6 * crowded))]
-        ),
+        "cubes": np.column_stack([videos, overlay(STYLES), last]),
+        "level_weights": np.column_stack([whole, trait["lobes"] * resting, last_level]),
+        "texture_weights": np.column_stack([whole, trait["speckles"] * resting, last_texture]),
     }
     return Looks(semi_axes, resting, 1 + 0.7 * newborn + 0.9 * plate + shrunken, fields)
 

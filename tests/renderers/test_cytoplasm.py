@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import tifffile
 from scipy import ndimage
 from scipy.spatial import Delaunay
 
@@ -79,6 +80,20 @@ def test_granules_are_the_same_from_every_side_and_move_slowly(renderer, shell):
     others = np.rot90(turned, axes=(2, 0)), following, later
     same, soon, late = (np.corrcoef(first.ravel(), other.ravel())[0, 1] for other in others)
     assert same > 0.9 and soon > 0.98 and late < 0.4
+
+
+def test_granules_and_the_outline_are_blurred_by_a_measured_psf(renderer, shell, tmp_path):
+    psf = np.zeros((17, 5, 5), np.float32)
+    psf[:, 2, 2] = 9 - abs(np.arange(-8, 9))
+    tifffile.imwrite(tmp_path / "psf.tif", psf)
+    for granules, box in ((1, np.s_[35:75, 35:75, 35:75]), (0, np.s_[:, 45:65, 45:65])):
+        settings = EVEN | COARSE | {"granules": granules}
+        sharp, blurred = (
+            renderer(shell, psf=name, **settings).frame(0, 0).light()
+            for name in ("gaussian", tmp_path / "psf.tif")
+        )
+        expected = ndimage.convolve1d(sharp, psf[:, 2, 2] / psf.sum(), axis=0)
+        assert (blurred - expected)[box].std() < 0.25 * (sharp - expected)[box].std()
 
 
 @pytest.mark.parametrize("yolk", [0.5, 2])

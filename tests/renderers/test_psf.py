@@ -42,6 +42,21 @@ def test_gaussian_psf_is_scipys(renderer, ball_of_nuclei):
     assert within_a_percent(frame.light(), expected)
 
 
+@pytest.mark.parametrize("skirt", [(0, 0.8), (3, 4), (7, 7)])
+@pytest.mark.parametrize("psf", ["gaussian", "diffraction"])
+def test_a_halo_is_a_gaussian_skirt(renderer, nuclei_at, psf, skirt):
+    table, field = nuclei_at([[0, 0, 0], [2, 9, 4]]), {"psf": psf, "shape": (30, 70, 70)}
+    sharp = renderer(table, **field).frame(0, 0).light()
+    made = renderer(table, halo=0.4, halo_depth=skirt[0], halo_sigma=skirt[1], **field)
+    expected = ndimage.gaussian_filter(
+        sharp, np.take(skirt, [0, 1, 1]) * [1, 2, 2], mode="constant"
+    )
+    light = made.frame(0, 0).light()
+    assert within_a_percent(light, 0.6 * sharp + 0.4 * expected)
+    if psf == "gaussian":  # the other's faint ends are cut, which adds a little to its core
+        assert within_a_percent(light - 0.6 * sharp, 0.4 * expected)
+
+
 def test_measured_psf_is_scipys(renderer, ball_of_nuclei, lopsided):
     frame = renderer(ball_of_nuclei, psf=lopsided, shape=(70, 170, 170)).frame(0, 0)
     raw = frame.render(raw=True).raw.astype(float)

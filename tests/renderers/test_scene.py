@@ -40,9 +40,9 @@ def principal_axes(mask):
     return np.linalg.eigh(np.cov(np.argwhere(mask).T))
 
 
-@pytest.fixture(scope="module", params=["gaussian", "diffraction"])
+@pytest.fixture(scope="module", params=[{}, {"psf": "diffraction"}, {"halo": 0.3, "halo_sigma": 4}])
 def busy_frame(request, renderer, ball_of_nuclei):
-    frame = renderer(ball_of_nuclei, psf=request.param, **EVERYTHING).frame(0, 0)
+    frame = renderer(ball_of_nuclei, **request.param, **EVERYTHING).frame(0, 0)
     return frame, {
         c: frame.render(channel=c, raw=True, labels=True) for c in ("nuclei", "membranes")
     }
