@@ -1,6 +1,5 @@
 """The one pass over label images, which gives each label's size, centroid and spread."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,8 +17,6 @@ class LabelSums(NamedTuple):
     """(n, 2) the label in the first and in the second image. At most one of them is 0."""
     moments: np.ndarray
     """(n, 4, 4) the sums of p pᵀ, where p = (z, y, x, 1) in voxels."""
-    intensity: np.ndarray
-    """(n,) the sums of the image's values, or zeros if there is no image."""
 
     @property
     def voxels(self) -> np.ndarray:
@@ -43,21 +40,14 @@ def label_centroids(labels: ArrayLike) -> pd.DataFrame:
     return pd.DataFrame(label_sums(as_labels(labels, "the image")).centroids())
 
 
-def label_sums(
-    first: np.ndarray,
-    second: np.ndarray | None = None,
-    *,
-    image: np.ndarray | None = None,
-    start: Sequence[int] = (0, 0, 0),
-) -> LabelSums:
+def label_sums(first: np.ndarray, second: np.ndarray | None = None) -> LabelSums:
     """Sum over each label of `first`, or over each pair of labels that overlap in two images.
 
-    The arrays are (z, y, x) of one shape, with whole labels as `as_labels` returns them, and none
-    is copied. `start` is the place of their first voxel, if they are a block of a larger volume.
+    The arrays are (z, y, x) of one shape, with whole labels as `as_labels` returns them, and
+    neither is copied.
     """
-    labels, sums = _sum_runs(first, first if second is None else second, image, np.array(start))
-    places = [[0, 1, 2, 3], [1, 4, 5, 6], [2, 5, 7, 8], [3, 6, 8, 9]]
-    return LabelSums(labels, sums[:, places], sums[:, 10])
+    labels, sums = _sum_runs(first, first if second is None else second)
+    return LabelSums(labels, sums[:, [[0, 1, 2, 3], [1, 4, 5, 6], [2, 5, 7, 8], [3, 6, 8, 9]]])
 
 
 def as_labels(labels: ArrayLike, name: str) -> np.ndarray:
@@ -82,12 +72,10 @@ def _is_whole(plane: np.ndarray) -> bool:
 
 
 @kernel
-def _sum_runs(
-    first: np.ndarray, second: np.ndarray, image: np.ndarray | None, start: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _sum_runs(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     depth, height, width = first.shape
     rows = {(0, 0): 0}
-    labels, sums = np.zeros((width + 1, 2), np.int64), np.zeros((width + 1, 11))
+    labels, sums = np.zeros((width + 1, 2), np.int64), np.zeros((width + 1, 10))
     for z in range(depth):
         for y in range(height):
             if is_empty(first[z, y]) and is_empty(second[z, y]):
@@ -95,7 +83,7 @@ def _sum_runs(
             if len(rows) + width > len(sums):
                 labels = np.concatenate((labels, np.zeros_like(labels)))
                 sums = np.concatenate((sums, np.zeros_like(sums)))
-            _add_line(first[z, y], second[z, y], image, z, y, start, rows, labels, sums)
+            _add_line(first[z, y], second[z, y], float(z), float(y), rows, labels, sums)
     return labels[1 : len(rows)].copy(), sums[1 : len(rows)].copy()
 
 
@@ -103,16 +91,14 @@ def _sum_runs(
 def _add_line(
     first: np.ndarray,
     second: np.ndarray,
-    image: np.ndarray | None,
-    k: int,
-    j: int,
-    start: np.ndarray,
+    z: float,
+    y: float,
     rows: dict,
     labels: np.ndarray,
     sums: np.ndarray,
 ) -> None:
     """Add each run of one pair of labels along x at once, as runs are far fewer than voxels."""
-    z, y, end = float(start[0] + k), float(start[1] + j), 0
+    end = 0
     while end < len(first):
         begin, one, other = end, first[end], second[end]
         while end < len(first) and first[end] == one and second[end] == other:
@@ -122,13 +108,10 @@ def _add_line(
         pair = (np.int64(one), np.int64(other))
         row = rows.setdefault(pair, len(rows))
         labels[row, 0], labels[row, 1] = pair
-        n, x = float(end - begin), start[2] + (begin + end - 1) / 2
+        n, x = float(end - begin), (begin + end - 1) / 2
         xx = x * x + (n * n - 1) / 12
         for place, mean in enumerate((z * z, z * y, z * x, z, y * y, y * x, y, xx, x, 1.0)):
             sums[row, place] += n * mean
-        if image is not None:
-            for i in range(begin, end):
-                sums[row, 10] += image[k, j, i]
 
 
 @kernel

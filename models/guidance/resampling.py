@@ -1,13 +1,15 @@
 """The given tracks as unbroken tracks with ids, at any frame rate."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from embryosim.agents.table import POSITION, VERSION_COLUMN
 from embryosim.models.guidance.reference import MAX_ROWS, output_times, spread
-from embryosim.models.tracks.tracks import Tracks
+from embryosim.models.tracks.reading.track_links import TrackOrder
+from embryosim.models.tracks.tracks import Tracks, roots
 
 
 @dataclass(frozen=True)
@@ -19,24 +21,24 @@ class Resampled:
     positions: np.ndarray
     points: np.ndarray
     """The source's point that each row is, or last passed."""
-    starts: np.ndarray
-    """The first row of each track."""
-    frames: np.ndarray
-    """The number of rows of each track."""
     parents: np.ndarray
     """The number of each track's parent, or -1."""
 
+    @cached_property
+    def starts(self) -> np.ndarray:
+        """The first row of each track."""
+        return self.track.searchsorted(np.arange(len(self.parents)))
+
+    @cached_property
+    def ends(self) -> np.ndarray:
+        """The last row of each track."""
+        return np.r_[self.starts[1:], len(self.t)] - 1
+
     def table(self) -> pd.DataFrame:
         """Return `track_id, t, z, y, x, parent_track_id`, with ids from 1."""
-        return pd.DataFrame(
-            {
-                "track_id": self.track + 1,
-                "t": self.t,
-                **dict(zip(POSITION, self.positions.T, strict=True)),
-                "parent_track_id": self.parents[self.track] + 1,
-            },
-            copy=False,
-        )
+        columns = {"track_id": self.track + 1, "t": self.t}
+        columns |= dict(zip(POSITION, self.positions.T, strict=True))
+        return pd.DataFrame(columns | {"parent_track_id": self.parents[self.track] + 1}, copy=False)
 
 
 def resample(tracks: Tracks, frame_rate: float = 1.0) -> Resampled:
@@ -49,35 +51,34 @@ def resample(tracks: Tracks, frame_rate: float = 1.0) -> Resampled:
         tracks = replace(tracks, t=imaged.searchsorted(tracks.t))
         times = np.interp(times, imaged, np.arange(len(imaged)))
     source = _unbroken(tracks)
-    children = np.flatnonzero(source.parents >= 0)
-    mothers, count = source.parents[children], len(source.starts)
-    begins, lasts = source.t[source.starts], source.starts + source.frames - 1
-    # A mother stays until her daughters' first frame, and moves to their midpoint.
-    prompt = begins[children] == source.t[lasts[mothers]] + 1
-    children, mothers = children[prompt], mothers[prompt]
-    litters = np.bincount(mothers, minlength=count)
-    steps = np.diff(source.positions, axis=0, append=source.positions[-1:])
-    steps[lasts] = 0
-    leaps = source.positions[source.starts[children]] - source.positions[lasts[mothers]]
-    np.add.at(steps, lasts[mothers], leaps / litters[mothers, None])
-
+    begins = source.t[source.starts]
     first = times.searchsorted(begins)
-    counts = times.searchsorted(source.t[lasts] + 1) - first
+    counts = times.searchsorted(source.t[source.ends] + 1) - first
     if counts.sum() > MAX_ROWS:
         raise ValueError(f"`frame_rate` {frame_rate:g} makes over {MAX_ROWS:,} rows")
-    seen, parents = counts > 0, source.parents.copy()
-    while (hidden := (parents >= 0) & ~seen[parents]).any():
-        parents[hidden] = parents[parents[hidden]]
-    parents = np.where(parents >= 0, (np.cumsum(seen) - 1)[parents], -1)[seen]
-    counts = counts[seen]
     track, rank = spread(counts)
-    index = first[seen][track] + rank
-    elapsed = times[index] - begins[seen][track]
-    rows = source.starts[seen][track] + elapsed.astype(int)
-    positions = source.positions[rows] + (elapsed % 1)[:, None] * steps[rows]
-    starts = np.cumsum(counts) - counts
-    points = source.points[rows]
-    return Resampled(track, frames[0] + index, positions, points, starts, counts, parents)
+    elapsed = times[first[track] + rank] - begins[track]
+    rows = source.starts[track] + elapsed.astype(int)
+    positions = source.positions[rows] + (elapsed % 1)[:, None] * _steps(source)[rows]
+
+    # A track that falls between two frames is left out, and its children pass to its parent.
+    seen, born = counts > 0, source.parents >= 0
+    numbers = np.where(seen, np.cumsum(seen) - 1, -1)
+    parents = np.where(born, numbers[roots(source.parents, born & ~seen)[source.parents]], -1)
+    t = frames[0] + first[track] + rank
+    return Resampled(numbers[track], t, positions, source.points[rows], parents[seen])
+
+
+def _steps(rows: Resampled) -> np.ndarray:
+    """Return each row's step to the next frame. A mother's last is to her daughters' midpoint."""
+    steps = np.diff(rows.positions, axis=0, append=rows.positions[-1:])
+    steps[rows.ends] = 0
+    births, mothers = rows.starts, rows.ends[rows.parents]
+    prompt = (rows.parents >= 0) & (rows.t[births] == rows.t[mothers] + 1)
+    births, mothers = births[prompt], mothers[prompt]
+    leaps = rows.positions[births] - rows.positions[mothers]
+    np.add.at(steps, mothers, leaps / np.bincount(mothers)[mothers, None])
+    return steps
 
 
 def _imaged_frames(tracks: Tracks) -> np.ndarray | None:
@@ -93,21 +94,16 @@ def _imaged_frames(tracks: Tracks) -> np.ndarray | None:
 
 def _unbroken(tracks: Tracks) -> Resampled:
     """Cut the tracks at divisions, at gaps, and where the source's own `track_id` changes."""
-    before, whole = tracks.predecessors, tracks
+    before, whole, t = tracks.predecessors, tracks, tracks.t.astype(np.int64)
     if "track_id" in tracks.attributes:
         names, later = pd.factorize(tracks.attributes["track_id"])[0], np.flatnonzero(before >= 0)
         earlier = before[later]
         kept = (names[earlier] == names[later]) | (tracks.successor_counts[earlier] > 1)
         if not kept.all():
-            whole = Tracks(tracks.t, tracks.positions, np.column_stack([earlier, later])[kept])
+            whole = Tracks(t, tracks.positions, np.column_stack([earlier, later])[kept])
     numbers = whole.lineage()[0] - 1
-    frames = np.bincount(numbers)
-    starts, t = np.cumsum(frames) - frames, tracks.t.astype(np.int64)
-    begins = np.full(len(frames), t.max())
-    np.minimum.at(begins, numbers, t)
-    points = np.empty(len(t), np.int64)
-    points[(starts - begins)[numbers] + t] = np.arange(len(t))
-    mothers = before[points[starts]]
+    order = TrackOrder(numbers, t)
+    points, mothers = order.rows, before[order.rows[~order.same_track]]
     parents = np.where(mothers >= 0, numbers[mothers], -1)
     positions = np.asarray(tracks.positions, float).take(points, axis=0)
-    return Resampled(numbers[points], t[points], positions, points, starts, frames, parents)
+    return Resampled(numbers[points], t[points], positions, points, parents)

@@ -1,52 +1,64 @@
 """How hard a set of tracks is to link: by its steps, its divisions and its closest pairs."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from embryosim.agents.table import POSITION
 from embryosim.models.rules.neighbours import lengths, quick_tree
 
+LAGS = {"wrong_link": 1, "wrong_link_4": 4}
 
-def linking_figures(table: pd.DataFrame, times: Iterable[int]) -> dict[str, float]:
-    """Return the figures that docs/dynamics.md explains, over the frames `times` of a table."""
-    times = np.array(list(times))
-    table = table[table["t"].isin(np.concatenate([times, times - 1, times - 4]))]
-    frames, positions = table.groupby("t").indices, table[POSITION].to_numpy(float)
-    ids, parents = table["track_id"].to_numpy(), table["parent_track_id"].to_numpy()
+
+class Frame(NamedTuple):
+    """The nuclei of one frame of a table."""
+
+    ids: np.ndarray
+    parents: np.ndarray
+    positions: np.ndarray
+    radii: np.ndarray
+
+
+def pooled(parts: Iterable[ArrayLike]) -> pd.Series:
+    """Join the values of several frames. Their mean or median skips NaN, and is NaN for none."""
+    return pd.Series(np.concatenate([[], *parts])).dropna()
+
+
+def linking_figures(frames: Mapping[int, Frame], times: Iterable[int]) -> dict[str, float]:
+    """Return the figures that docs/dynamics.md explains, over the frames at `times`."""
     found: dict[str, list[np.ndarray]] = defaultdict(list)
     for t in times:
-        now = frames[t]
-        nearest = quick_tree(positions[now]).query(positions[now], [2])[0][:, 0]
-        spacing = np.median(nearest) if len(now) > 1 and np.median(nearest) else np.nan
+        ids, parents, positions, _ = frames[t]
+        nearest = quick_tree(positions).query(positions, [2])[0][:, 0]
+        spacing = np.median(nearest) if len(ids) > 1 and np.median(nearest) else np.nan
         found["closest"].append(nearest / spacing)
-        for back in (lag for lag in (4, 1) if t - lag in frames):
-            before = frames[t - back]
-            guesses = ids[before][quick_tree(positions[before]).query(positions[now])[1]]
-            known = np.isin(ids[now], ids[before])
-            found[f"wrong_{back}"].append((guesses != ids[now])[known])
-            if back == 1:
-                born = _sisters(parents[now], ~known & np.isin(parents[now], ids[before]))
-                found["wrong_mother"].append((guesses != parents[now])[born.ravel()])
-                one, other = positions[now[born.T]] - positions[now].mean(axis=0)
-                apart, outward = lengths(one - other), one + other
-                found["sisters"].append(apart / spacing)
-                along = abs(((one - other) * outward).sum(axis=1))
-                found["tilt"].append(along / (apart * lengths(outward) + 1e-12))
-
-    def pooled(name: str) -> pd.Series:
-        return pd.Series(np.concatenate([[], *found[name]])).dropna()
-
+        for name, lag in LAGS.items():
+            if (before := frames.get(t - lag)) is None:
+                continue
+            guesses = before.ids[quick_tree(before.positions).query(positions)[1]]
+            known = np.isin(ids, before.ids)
+            found[name].append((guesses != ids)[known])
+            if lag == 1:
+                born = _sisters(parents, ~known & np.isin(parents, before.ids))
+                found["wrong_mother"].append((guesses != parents)[born.ravel()])
+                one, other = positions[born.T] - positions.mean(axis=0)
+                axes, outward = one - other, one + other
+                found["sisters"].append(lengths(axes) / spacing)
+                found["tilt"].append(abs(cosines(axes, outward)))
     return {
-        "wrong_link": 100 * pooled("wrong_1").mean(),
-        "wrong_link_4": 100 * pooled("wrong_4").mean(),
-        "wrong_mother": 100 * pooled("wrong_mother").mean(),
-        **{f"sisters_{level}": pooled("sisters").quantile(level / 100) for level in (5, 50, 95)},
-        "tilt": pooled("tilt").median(),
-        "closest_5": pooled("closest").quantile(0.05),
+        **{name: 100 * pooled(found[name]).mean() for name in (*LAGS, "wrong_mother")},
+        **{f"sisters_{q}": pooled(found["sisters"]).quantile(q / 100) for q in (5, 50, 95)},
+        "tilt": pooled(found["tilt"]).median(),
+        "closest_5": pooled(found["closest"]).quantile(0.05),
     }
+
+
+def cosines(ones: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Return the cosine between each two of (n, 3) vectors; 0 if either has no length."""
+    return (ones * others).sum(axis=1) / np.maximum(lengths(ones) * lengths(others), 1e-12)
 
 
 def _sisters(parents: np.ndarray, newborn: np.ndarray) -> np.ndarray:

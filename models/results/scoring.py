@@ -1,6 +1,6 @@
 """How closely a simulated embryo matches the real one."""
 
-from collections.abc import Iterator
+from collections.abc import Mapping
 from os import PathLike
 
 import numpy as np
@@ -12,8 +12,9 @@ from embryosim.agents.table import POSITION
 from embryosim.models.guidance.resampling import resample
 from embryosim.models.guidance.spacing import median_spacing
 from embryosim.models.results.analysis import cycle_lengths, track_summary
-from embryosim.models.results.linking import linking_figures
-from embryosim.models.rules.neighbours import close_pairs, distances, lengths
+from embryosim.models.results.linking import LAGS, Frame, cosines, linking_figures, pooled
+from embryosim.models.rules.neighbours import close_pairs, distances, lengths, nearest
+from embryosim.models.rules.orientation import directions
 from embryosim.models.tracks.reading.reader import read_tracks
 from embryosim.models.tracks.tracks import Tracks
 
@@ -65,84 +66,86 @@ def fidelity(
     wanted = fraction * judged["real"]
     budget = max(8, int(SAMPLED_POINTS / counts.max(axis=1).mean()))
     times = counts.index[evenly(len(counts), budget)]
-
-    rng = np.random.default_rng(0)
-    axes = rng.normal(size=(64, 3))
-    axes /= lengths(axes)[:, None]
-    totals = dict.fromkeys(["distance", "chance", "overlapping", "nuclei"], 0.0)
-    radii: list[float] = []
-    speeds: tuple[list, list] = ([], [])
-    flows: tuple[list, list] = ([], [])
-    for t, truth, frame in zip(times, _frames(real, times), _frames(nuclei, times), strict=True):
-        (cloud, real_steps, _), (points, steps, radius) = truth, frame
-        speeds[0].append(lengths(steps))
-        speeds[1].append(lengths(real_steps))
-        if t not in judged.index:
-            continue
-        profile = _profile(cloud, axes)
-        draws = [cloud[rng.integers(len(cloud), size=len(points))] for _ in range(4)]
-        totals["distance"] += abs(_profile(points, axes) - profile).mean()
-        totals["chance"] += np.mean([abs(_profile(draw, axes) - profile).mean() for draw in draws])
-        totals["overlapping"] += _overlapping(points, radius)
-        totals["nuclei"] += len(points)
-        radii.append(np.median(radius) / median_spacing(cloud, sample=5000))
-        flows[0].append(_agreement(points, steps, cloud, real_steps, skip=0))
-        flows[1].append(_agreement(cloud, real_steps, cloud, real_steps, skip=1))
-
+    ours, theirs = _frames(nuclei, times), _frames(real, times)
     summary = track_summary(nuclei)
-    speed, flow = ([pd.Series(np.concatenate([[], *x])) for x in xs] for xs in (speeds, flows))
     cycles = [cycle_lengths(table)["cycle_length"].median() for table in (nuclei, real)]
     figures = {
         "frames": len(counts) / real["t"].nunique(),
         "count_error": ((abs(judged["simulated"] - wanted) - 1).clip(0) / wanted).mean(),
-        "overlap": _ratio(totals["overlapping"], totals["nuclei"]),
-        "radius": pd.Series(radii, dtype=float).dropna().median(),
-        "shape": _ratio(totals["distance"], totals["chance"]),
-        "speed": _ratio(*(values.dropna().median() for values in speed)),
-        "flow": flow[0].mean() / flow[1].mean() if flow[1].mean() > LEAST_FLOW else np.nan,
+        **_of_places([(ours[t], theirs[t]) for t in times if t in judged.index]),
+        **_of_steps(ours, theirs, times, judged.index),
         "cycle": _ratio(*cycles),
         "exits": ((summary["children"] == 0) & (summary["last"] < summary["last"].max())).mean(),
     }
-    ours, theirs = (linking_figures(table, times) for table in (nuclei, real))
-    for name in ours:
-        figures |= {name: ours[name], f"real_{name}": theirs[name]}
+    real_linking = linking_figures(theirs, times)
+    for name, value in linking_figures(ours, times).items():
+        figures |= {name: value, f"real_{name}": real_linking[name]}
     return {name: round(float(value), 3) for name, value in figures.items() if np.isfinite(value)}
 
 
-def _frames(table: pd.DataFrame, times: pd.Index) -> Iterator[tuple[np.ndarray, ...]]:
-    """Yield positions, steps to the next frame (NaN at a track's end) and radii at each time."""
-    part = table[table["t"].isin(times.union(times + 1))]
-    rows, ids = part.groupby("t").indices, part["track_id"].to_numpy()
+def _frames(table: pd.DataFrame, times: pd.Index) -> dict[int, Frame]:
+    """Return the frames at `times`, and those before and after that the figures need."""
+    part = table[table["t"].isin([t - lag for t in times for lag in (-1, 0, *LAGS.values())])]
+    ids, parents = part[["track_id", "parent_track_id"]].to_numpy().T
     positions = part[POSITION].to_numpy(float)
     radii = part["radius"].to_numpy(float) if "radius" in part else np.ones(len(part))
+    return {
+        t: Frame(ids[rows], parents[rows], positions[rows], radii[rows])
+        for t, rows in part.groupby("t").indices.items()
+    }
+
+
+def _of_places(frames: list[tuple[Frame, Frame]]) -> dict[str, float]:
+    """Return `overlap`, `radius` and `shape`, from pairs of a simulated and a real frame."""
+    rng = np.random.default_rng(0)
+    axes = directions(64, None, rng)
+    overlaps, radii, distance, chance = [], [], 0.0, 0.0
+    for (_, _, points, radius), (_, _, cloud, _) in frames:
+        pairs = close_pairs(points, 2 * radius.max())
+        overlapping = pairs[distances(points, pairs) < 0.95 * radius[pairs].sum(axis=1)]
+        overlaps.append(np.isin(np.arange(len(points)), overlapping))
+        radii.append([np.median(radius) / median_spacing(cloud, sample=5000)])
+        profile, draws = _profile(cloud, axes), rng.choice(cloud, (4, len(points)))
+        distance += abs(_profile(points, axes) - profile).mean()
+        chance += np.mean([abs(_profile(draw, axes) - profile).mean() for draw in draws])
+    shape = _ratio(distance, chance)
+    return {"overlap": pooled(overlaps).mean(), "radius": pooled(radii).median(), "shape": shape}
+
+
+def _of_steps(
+    ours: Mapping[int, Frame], theirs: Mapping[int, Frame], times: pd.Index, judged: pd.Index
+) -> dict[str, float]:
+    """Return `speed` at `times`, and `flow` at those of them that are `judged`."""
+    speeds, real_speeds, flows, real_flows = [], [], [], []
     for t in times:
-        now, later = rows[t], rows.get(t + 1, np.empty(0, int))
-        reached = np.vstack([positions[later], np.full(3, np.nan)])
-        steps = reached[pd.Index(ids[later]).get_indexer(ids[now])] - positions[now]
-        yield positions[now], steps, radii[now]
+        (points, steps), (cloud, real_steps) = _steps(ours, t), _steps(theirs, t)
+        speeds.append(lengths(steps))
+        real_speeds.append(lengths(real_steps))
+        if t in judged and len(cloud) > 6:  # each step against the mean of five real neighbours'
+            tree = KDTree(cloud)
+            near, real_near = nearest(tree, points, 5), nearest(tree, cloud, 6)[:, 1:]
+            flows.append(cosines(steps, real_steps[near].mean(axis=1)))
+            real_flows.append(cosines(real_steps, real_steps[real_near].mean(axis=1)))
+    real_flow = pooled(real_flows).mean()
+    return {
+        "speed": _ratio(pooled(speeds).median(), pooled(real_speeds).median()),
+        "flow": pooled(flows).mean() / real_flow if real_flow > LEAST_FLOW else np.nan,
+    }
+
+
+def _steps(frames: Mapping[int, Frame], t: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the positions and the steps of the nuclei whose tracks go on to the next frame."""
+    now, later = frames[t], frames.get(t + 1)
+    if later is None:
+        return np.empty((0, 3)), np.empty((0, 3))
+    _, here, there = np.intersect1d(now.ids, later.ids, return_indices=True)
+    return now.positions[here], later.positions[there] - now.positions[here]
 
 
 def _profile(points: np.ndarray, axes: np.ndarray) -> np.ndarray:
     """Return the cloud's percentiles along each axis, which the sliced distance compares."""
     ranks = np.ceil((np.arange(100) + 0.5) / 100 * len(points)).astype(int) - 1
     return np.sort(axes @ points.T)[:, ranks]
-
-
-def _overlapping(points: np.ndarray, radii: np.ndarray) -> int:
-    pairs = close_pairs(points, 2 * radii.max())
-    return len(np.unique(pairs[distances(points, pairs) < 0.95 * radii[pairs].sum(axis=1)]))
-
-
-def _agreement(
-    points: np.ndarray, steps: np.ndarray, cloud: np.ndarray, real_steps: np.ndarray, *, skip: int
-) -> np.ndarray:
-    """Return the cosine between each step and the mean step of five real neighbours."""
-    moving, known = ~np.isnan(steps[:, 0]), ~np.isnan(real_steps[:, 0])
-    if known.sum() < 7:
-        return np.empty(0)
-    near = KDTree(cloud[known]).query(points[moving], np.arange(1, 6) + skip)[1]
-    flow, steps = real_steps[known][near].mean(axis=1), steps[moving]
-    return (flow * steps).sum(axis=1) / np.maximum(lengths(flow) * lengths(steps), 1e-12)
 
 
 def _ratio(top: float, bottom: float) -> float:

@@ -12,6 +12,8 @@ from functools import cache, partial
 import numpy as np
 
 from embryosim.agents.support.guards import MAX_POINTS
+from embryosim.models.guidance.divisions import typical_offsets
+from embryosim.models.rules.contacts import separate
 from embryosim.models.tracks.tracks import Tracks
 
 VOLUME = 1.2  # of the tissue, in cubed yolk radii
@@ -61,10 +63,6 @@ def zebrafish(
     >>> zebrafish(frames=10, first_count=50, last_count=80).divisions
     30
     """
-    # Numba is slow to import.
-    from embryosim.models.guidance.divisions import typical_offsets
-    from embryosim.models.rules.contacts import separate
-
     if not (frames >= 1 and 1 <= first_count <= last_count <= MAX_POINTS / frames):
         raise ValueError(
             f"need 1 <= first_count <= last_count and 1 <= frames <= {MAX_POINTS:,} / last_count, "

@@ -21,11 +21,9 @@ def test_centroids_are_those_of_scikit_image(shape):
 def test_each_pair_of_labels_has_the_sums_over_its_voxels():
     rng = np.random.default_rng(0)
     first, second = rng.integers(0, 3, (2, 3, 4, 5), np.uint16).repeat(4, axis=-1)
-    image = rng.random(first.shape)
-    sums = label_sums(first, second, image=image, start=(start := (10, 20, 30)))
+    sums = label_sums(first, second)
     assert len(sums.labels) == 8
-    for (one, other), moments, intensity in zip(*sums, strict=True):
+    for (one, other), moments in zip(*sums, strict=True):
         inside = (first == one) & (second == other)
-        points = np.pad(np.argwhere(inside) + start, ((0, 0), (0, 1)), constant_values=1)
+        points = np.pad(np.argwhere(inside), ((0, 0), (0, 1)), constant_values=1)
         assert moments == pytest.approx(points.T @ points)
-        assert intensity == pytest.approx(image[inside].sum())

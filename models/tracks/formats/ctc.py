@@ -1,5 +1,6 @@
 """The Cell Tracking Challenge: a mask for each frame, and a list of tracks."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +26,7 @@ def read_ctc(track_list: Path) -> RawTracks:
     raw = RawTracks("ctc", points := read_frames(masks, _labels))
     if len(points):
         sides, calibrated = points.pop("voxel").iloc[0]
-        raw.lengths, raw.stretch = (sides, raw.stretch) if calibrated else (raw.lengths, sides)
+        raw = replace(raw, lengths=sides) if calibrated else replace(raw, stretch=sides)
     # A reference's markers are often mere dots, and a volume needs the voxel's proportions.
     if track_list.name.lower() != "res_track.txt" or not points["radius"].any():
         del points["radius"]

@@ -11,9 +11,9 @@ from embryosim.agents.support.guards import MAX_POINTS, check_limit
 from embryosim.agents.support.units import micrometres, minutes
 from embryosim.agents.table import POSITION, VERSION_COLUMN
 from embryosim.models.tracks.reading.columns import find_columns, match_columns
-from embryosim.models.tracks.reading.linking import table_links
 from embryosim.models.tracks.reading.raw_tracks import RawTracks
 from embryosim.models.tracks.reading.settings import ReadingSettings
+from embryosim.models.tracks.reading.track_links import table_links
 from embryosim.models.tracks.tracks import components
 
 _HINTS = {

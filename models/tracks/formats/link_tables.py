@@ -6,7 +6,6 @@ from pathlib import Path
 import pandas as pd
 
 from embryosim.agents.support.guards import visible_files
-from embryosim.models.tracks.formats.table import first_data_row
 from embryosim.models.tracks.reading.columns import split_unit
 from embryosim.models.tracks.reading.text_table import TextTable
 
@@ -44,7 +43,7 @@ def read_links(text: TextTable) -> pd.DataFrame:
             "there are no columns source and target, or parent_track_id and child_track_id"
         )
     header, places = found
-    start = first_data_row(text, header, list(places.values()))
+    start = text.first_data_row(header, places.values())
     if start == len(text.rows) and not any("spot" in cell.lower() for cell in text.rows[header]):
         start = header + 1  # the ids are names
     return text.read(start, places, width=len(text.rows[header]))

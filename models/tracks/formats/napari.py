@@ -13,7 +13,7 @@ from embryosim.models.tracks.reading.cells import is_number
 from embryosim.models.tracks.reading.columns import find_columns
 from embryosim.models.tracks.reading.raw_tracks import RawTracks
 from embryosim.models.tracks.reading.settings import ReadingSettings
-from embryosim.models.tracks.reading.text_table import TextTable
+from embryosim.models.tracks.reading.text_table import TextTable, unpacked
 
 LAYER_COLUMNS = ["track_id", "t", *POSITION]
 
@@ -43,7 +43,7 @@ def read_without_header(text: TextTable, settings: ReadingSettings) -> RawTracks
 
 def graph_beside(path: Path) -> Path | None:
     """Find cells_graph.txt or .json for cells.csv, cells_data.csv or cells_tracks.csv."""
-    stem = Path(path.name.removesuffix(".gz")).stem
+    stem = unpacked(path).stem
     stems = [f"{stem}_graph", re.sub("(data|tracks)$", "graph", stem)]
     names = [name + suffix for name in stems if name != stem for suffix in (".txt", ".json")]
     return next(filter(Path.is_file, map(path.with_name, names)), None)

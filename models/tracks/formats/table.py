@@ -14,7 +14,7 @@ import pyarrow.parquet
 from embryosim.agents.support.guards import MAX_POINTS, check_limit
 from embryosim.agents.support.units import micrometres, minutes
 from embryosim.agents.table import COLUMNS, POSITION, VERSION_COLUMN
-from embryosim.models.tracks.reading.cells import is_number, numbers, place, shown
+from embryosim.models.tracks.reading.cells import first_cell, is_number, numbers
 from embryosim.models.tracks.reading.columns import (
     LAST_RESORT_IDS,
     find_columns,
@@ -87,7 +87,7 @@ def read_text_table(
     """Read the points below row `header`, and the `further` columns at the places given."""
     names = names or text.rows[header]
     found = find_columns(names, settings.columns)
-    start = first_data_row(text, header, list(found.values()))
+    start = text.first_data_row(header, found.values())
     points = text.read(start, {**found, **(further or {})}, width=len(names))
     _check_thousands(points, text.delimiter)
     if points.iloc[-1:].astype(str).stack().str.match(r"(?i)(grand )?total|sum\b").any():
@@ -108,17 +108,9 @@ def _check_thousands(points: pd.DataFrame, delimiter: str) -> None:
     grouped = delimiter == "," and commas.str.fullmatch(r"-?[1-9]\d?\d?,\d{3}").all()
     if len(commas) and (grouped or len(dots)):
         raise ValueError(
-            f"{shown(commas, 0)} in {place(commas, 0)} has a comma, which may mark a fraction or "
+            f"{' in '.join(first_cell(commas))} has a comma, which may mark a fraction or "
             "thousands; save all numbers with decimal points and no thousands separators"
         )
-
-
-def first_data_row(text: TextTable, header: int, places: list[int]) -> int:
-    """Skip what lies between the header and the numbers: units, other names and blank rows."""
-    for i, row in enumerate(text.rows[header + 1 :], header + 1):
-        if any(is_number(row[at]) for at in places if at < len(row)):
-            return i
-    return len(text.rows)
 
 
 def _with_units(

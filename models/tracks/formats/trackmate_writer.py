@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from embryosim.agents.table import COLUMNS
 from embryosim.models.tracks.formats.trackmate import FEATURES, PREFIX
 from embryosim.models.tracks.image_info import ImageInfo
-from embryosim.models.tracks.reading.linking import table_links
+from embryosim.models.tracks.reading.track_links import table_links
 from embryosim.models.tracks.tracks import components
 
 _BATCH = 2**16
@@ -75,11 +75,12 @@ def write_trackmate(table: pd.DataFrame, path: Path, *, image: ImageInfo | None 
         if table[name].dtype.kind not in "biuf":  # features are numbers: the title lists the texts
             table[name], texts = pd.factorize(table[name].astype("string"))
             titles[name] = f"{name} {json.dumps(texts.tolist())}"
+    settings = _settings(table, image)
     with path.open("wb") as file:
         file.write(_head(table, titles).encode())
         _write_spots(file, table, further)
         _write_tracks(file, table_links(table, table["t"].to_numpy()), len(table))
-        file.write(_settings(table, image).encode())
+        file.write(settings.encode())
 
 
 def _head(table: pd.DataFrame, titles: dict[str, str]) -> str:

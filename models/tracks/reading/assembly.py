@@ -9,17 +9,12 @@ import pyarrow as pa
 from embryosim.agents.support.guards import MAX_FRAMES, MAX_POINTS, check_limit
 from embryosim.agents.table import COLUMNS, FORMAT_VERSION, POSITION, VERSION_COLUMN
 from embryosim.models.tracks.plausibility import without_strays
-from embryosim.models.tracks.reading.cells import (
-    in_blocks,
-    integers,
-    numbers,
-    refuse,
-    whole_numbers,
-)
+from embryosim.models.tracks.reading.cells import integers, numbers, refuse, whole_numbers
 from embryosim.models.tracks.reading.frames import check_times_are_frames, find_frames
-from embryosim.models.tracks.reading.linking import find_links, table_links
+from embryosim.models.tracks.reading.linking import find_links
 from embryosim.models.tracks.reading.raw_tracks import RawTracks
 from embryosim.models.tracks.reading.settings import ReadingSettings
+from embryosim.models.tracks.reading.track_links import table_links
 from embryosim.models.tracks.tracks import Tracks
 
 MAX_COORDINATE = 1e12
@@ -114,21 +109,13 @@ def _scale(raw: RawTracks, settings: ReadingSettings) -> tuple[np.ndarray, bool]
 def _positions(raw: RawTracks, scale: np.ndarray) -> np.ndarray:
     if "z" not in raw.points:
         raw.notes.append("There is no z, so the tracks lie in the plane z = 0; see `columns`.")
-    axes = {i: raw.points[axis] for i, axis in enumerate(POSITION) if axis in raw.points}
-    for i, column in axes.items():
-        if not pd.api.types.is_numeric_dtype(column) or column.hasnans:
-            axes[i] = pd.Series(numbers(column), column.index, name=column.name)
     positions = np.zeros((len(raw.points), 3))
-
-    def fill(rows: slice) -> None:
-        for i, column in axes.items():
-            values, limit = np.asarray(column.array[rows], float), MAX_COORDINATE / scale[i]
-            if not -limit <= values.min() <= values.max() <= limit:
-                too_far = abs(numbers(column)) > limit  # `numbers` refuses NaN
-                refuse(too_far, column, f"beyond the limit of {MAX_COORDINATE:g} µm")
-            np.multiply(values, scale[i], out=positions[rows, i])
-
-    in_blocks(fill, len(positions))
+    for i, axis in enumerate(POSITION):
+        if axis in raw.points:
+            values, limit = numbers(raw.points[axis]), MAX_COORDINATE / scale[i]
+            too_far = (values < -limit) | (values > limit)
+            refuse(too_far, raw.points[axis], f"beyond the limit of {MAX_COORDINATE:g} µm")
+            np.multiply(values, scale[i], out=positions[:, i])
     return positions
 
 

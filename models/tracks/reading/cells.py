@@ -1,9 +1,6 @@
 """Turn the cells of a table into numbers and ids, and name the cell that is neither."""
 
 import re
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -12,37 +9,28 @@ import pyarrow.compute as pc
 
 NUMBER = r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?"
 _NO_ID = ["", "-1", "-", "na", "n/a", "#n/a", "nan", "none", "null", "<na>", "[]"]
-_BLOCK, _THREADS = 2**17, 4
-Result = TypeVar("Result")
 
 
-def in_blocks(work: Callable[[slice], Result], count: int) -> list[Result]:
-    """Work on blocks of rows, on threads. Blocks fit the cache, which saves large temporaries."""
-    blocks = [slice(start, min(start + _BLOCK, count)) for start in range(0, count, _BLOCK)]
-    with ThreadPoolExecutor(min(_THREADS, pa.cpu_count())) as pool:
-        return list(pool.map(work, blocks))
-
-
-def place(column: pd.Series, row: int | np.integer) -> str:
-    """Say where a cell is, as in "line 12"."""
-    return f"{column.index.name or 'row'} {column.index[int(row)]}"
-
-
-def shown(column: pd.Series, row: int | np.integer) -> str:
-    """Return a cell's value for a message."""
-    value = column.iloc[int(row)]
-    if pd.isna(value):
-        return "empty"
-    return repr(value[:40]) if isinstance(value, str) else str(value).removesuffix(".0")
+def first_cell(column: pd.Series) -> tuple[str, str]:
+    """Return a column's first value and its place, such as "line 12", for a message."""
+    value, place = column.iloc[0], f"{column.index.name or 'row'} {column.index[0]}"
+    if isinstance(value, str):
+        return repr(value[:40]), place
+    return "empty" if pd.isna(value) else str(value).removesuffix(".0"), place
 
 
 def refuse(wrong: np.ndarray, column: pd.Series, problem: str) -> None:
-    """Name the first cell that is `wrong`, followed by its `problem`."""
+    """Name the first cell that is `wrong`, as in "x in line 12 is 'abc', not a number"."""
     if wrong.any():
-        row = wrong.argmax()
-        raise ValueError(
-            f"{column.name} in {place(column, row)} is {shown(column, row)}, {problem}"
-        )
+        value, place = first_cell(column[wrong])
+        raise ValueError(f"{column.name} in {place} is {value}, {problem}")
+
+
+def refuse_id(wrong: np.ndarray, column: pd.Series, problem: str) -> None:
+    """Name the first id that is `wrong`, as in "parent_id 77 in line 12 does not exist"."""
+    if wrong.any():
+        value, place = first_cell(column[wrong])
+        raise ValueError(f"{column.name} {value} in {place} {problem}")
 
 
 def is_number(text: str) -> bool:

@@ -12,6 +12,7 @@ from embryosim.agents.support.validation import validated
 from embryosim.models.tracks.reading.assembly import assemble
 from embryosim.models.tracks.reading.recognition import read_raw
 from embryosim.models.tracks.reading.settings import ReadingSettings
+from embryosim.models.tracks.reading.text_table import unpacked
 from embryosim.models.tracks.tracks import Tracks
 
 if TYPE_CHECKING:
@@ -51,11 +52,10 @@ def read_tracks(
             return assemble(read_raw(source, chosen), chosen, name="tracks")
     path = Path(source).expanduser()
     if not path.exists():
-        from embryosim.models.tracks.zebrafish import BUILT_IN
+        from embryosim.models.tracks.zebrafish import BUILT_IN  # Numba is slow to import
 
         if str(source) in BUILT_IN:
             return BUILT_IN[str(source)]()
         raise FileNotFoundError(f"{path}: no such file or folder")
     with reading(path):
-        name = Path(path.absolute().name.removesuffix(".gz")).stem
-        return assemble(read_raw(path, chosen), chosen, name=name)
+        return assemble(read_raw(path, chosen), chosen, name=unpacked(path.absolute()).stem)

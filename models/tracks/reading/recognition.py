@@ -24,7 +24,7 @@ from embryosim.models.tracks.formats.bigdataviewer import apply_world_unit
 from embryosim.models.tracks.formats.frame_files import numbered
 from embryosim.models.tracks.reading.raw_tracks import RawTracks
 from embryosim.models.tracks.reading.settings import ReadingSettings
-from embryosim.models.tracks.reading.text_table import TextTable, open_bytes
+from embryosim.models.tracks.reading.text_table import TextTable, open_bytes, unpacked
 
 _MASKS = "labels are linked over time only in a folder with a res_track.txt or man_track.txt"
 _FOREIGN = {
@@ -34,7 +34,7 @@ _FOREIGN = {
     b"\xd0\xcf\x11\xe0": "a workbook; save the sheet as CSV",
     **dict.fromkeys((b"II*\0", b"MM\0*", b"II+\0", b"MM\0+", b"\x89PNG"), f"an image; {_MASKS}"),
 }
-_TRACK_FILES = r".*\.(csv|tsv|parquet|xml|mastodon|geff|zip)(\.gz)?"
+_SUFFIXES = (".csv", ".tsv", ".parquet", ".xml", ".mastodon", ".geff", ".zip")
 _INNER_FOLDERS = ("TRA", "01_GT/TRA", "nuclei", "XML_finalResult_lht")
 
 
@@ -141,7 +141,7 @@ def _read_folder(folder: Path, settings: ReadingSettings) -> RawTracks:
         return _read_folder(inner, settings)
     if {"nodes", "edges"} <= set(by_name):
         raise ValueError("this GEFF store lacks its hidden files (.zattrs, .zgroup); copy it whole")
-    found = [path for path in files if re.fullmatch(_TRACK_FILES, path.name, re.IGNORECASE)]
+    found = [path for path in files if unpacked(path).suffix.lower() in _SUFFIXES]
     found = [path for path in found if link_tables.partner(path, links=True)] or found
     if is_zarr(folder) or folder.suffix.lower() in (".zarr", ".geff"):
         found = geff.groups_in(folder)

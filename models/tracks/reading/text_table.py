@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 import pandas as pd
@@ -10,15 +10,21 @@ import pyarrow as pa
 import pyarrow.csv
 
 from embryosim.agents.support.guards import MAX_POINTS, check_limit
+from embryosim.models.tracks.reading.cells import is_number
 
 HEAD_BYTES = 2**20
 HEAD_LINES = 200
+PACKINGS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 
 
 def open_bytes(path: Path) -> pa.NativeFile:
     """Open a file, which is unpacked if its suffix says so."""
-    packing = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}.get(path.suffix.lower())
-    return pa.input_stream(str(path), compression=packing)
+    return pa.input_stream(str(path), compression=PACKINGS.get(path.suffix.lower()))
+
+
+def unpacked(path: Path) -> Path:
+    """Return cells.csv for cells.csv.gz."""
+    return path.with_suffix("") if path.suffix.lower() in PACKINGS else path
 
 
 class TextTable:
@@ -49,6 +55,13 @@ class TextTable:
         line = " ".join(line.split()) if self.delimiter == " " else line
         cells = next(csv.reader([line], delimiter=self.delimiter, skipinitialspace=True), [])
         return [cell.strip() for cell in cells]
+
+    def first_data_row(self, header: int, places: Collection[int]) -> int:
+        """Skip what lies between the header and the numbers: units, other names and blank rows."""
+        for i, row in enumerate(self.rows[header + 1 :], header + 1):
+            if any(is_number(row[at]) for at in places if at < len(row)):
+                return i
+        return len(self.rows)
 
     def read(self, start: int, places: Mapping[str, int], *, width: int) -> pd.DataFrame:
         """Read the columns at `places` from row `start` on, indexed by line, without blank rows."""

@@ -1,5 +1,6 @@
 """The formats of the field's programs."""
 
+import bz2
 import json
 import time
 
@@ -35,6 +36,14 @@ def test_links_under_another_name_are_asked_for(samples, assert_family, tmp_path
     assert "links_file" in read_tracks(samples["mastodon-csv"]).notes[0]
     assert_family(read_tracks(samples["mastodon-csv"], links_file=str(links)))
     assert read_tracks(samples["napari"], links_file="").divisions == 0
+
+
+def test_a_packed_table_is_found_and_finds_its_graph(samples, assert_family):
+    packed = samples["napari"].with_suffix(".csv.bz2")
+    packed.write_bytes(bz2.compress(samples["napari"].read_bytes()))
+    samples["napari"].unlink()
+    assert_family(tracks := read_tracks(packed.parent))
+    assert read_tracks(packed).name == "a_data" and tracks.divisions == 1
 
 
 def test_one_number_as_scale_keeps_the_proportions_of_tgmm(samples):
