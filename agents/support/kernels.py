@@ -38,7 +38,7 @@ class _KernelCache(FunctionCache):
             super().save_overload(*overload)
 
 
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": True}
 
 
 def _compiler(**options: Any) -> Any:
@@ -57,6 +57,6 @@ fast = _compiler(fastmath=True)
 """Free to reorder sums, so a result may depend on its place in a loop."""
 subroutine: Any = register_jitable(**_OPTIONS)
 """For a function that only kernels call. It compiles faster, as Python needs no way into it."""
-inlined: Any = register_jitable(forceinline=True, **_OPTIONS)
-"""A subroutine that is small, or is called from one place."""
+inlined: Any = register_jitable(forceinline=True, **_OPTIONS | {"_nrt": False})
+"""A subroutine that is small or has one caller. It makes no arrays, so counts no references."""
 fast_inlined: Any = register_jitable(fastmath=True, forceinline=True, **_OPTIONS)

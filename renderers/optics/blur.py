@@ -1,12 +1,12 @@
 """Separable Gaussian blur of one body's patch.
 
-The patch is laid out flat with zeros between its rows, so that each pass is one long loop. Rows
-without light are left out, which changes no sum.
+The patch is laid out flat with zeros between its rows, so that each pass is one long loop. Rows and
+columns without light are left out, which changes no sum.
 """
 
 import numpy as np
 
-from embryosim.agents.support.kernels import inlined, kernel
+from embryosim.agents.support.kernels import inlined, kernel, subroutine
 from embryosim.renderers.arithmetic import absolute, f32, fma, u64
 from embryosim.renderers.lanes import (
     LANES,
@@ -14,6 +14,7 @@ from embryosim.renderers.lanes import (
     lanes,
     load,
     load_within,
+    lowest_bit,
     prefetch,
     store,
     store_within,
@@ -33,7 +34,7 @@ def blur_radii(sigma: np.ndarray) -> tuple[int, int, int]:
     return int(z + 0.5), int(y + 0.5), int(x + 0.5)
 
 
-@inlined
+@subroutine
 def _gaussian(sigma: float, radius: int) -> np.ndarray:
     weights, total = np.empty(2 * radius + 1, np.float32), 0.0
     for i in range(len(weights)):
@@ -70,6 +71,25 @@ def _correlate(
         store(target, to + i + 3 * LANES, d)
 
 
+@inlined
+def _lit_columns(patch: np.ndarray) -> tuple[int, int]:
+    """Return the first column that holds light, and how many follow up to the last."""
+    width = patch.shape[2]
+    first, stop = width, 0
+    for i in range(0, width, LANES):
+        total = lanes(0, f32)
+        for at in range(i, patch.size, width):
+            total += absolute(load_within(patch, at))
+        lit = true_lanes((total > 0) & (lane_numbers() < width - i))
+        while lit:
+            first, stop, lit = (
+                min(first, i + lowest_bit(lit)),
+                i + lowest_bit(lit) + 1,
+                lit & lit - 1,
+            )
+    return first, stop - first
+
+
 @kernel
 def add_blurred(
     patch: np.ndarray, start: tuple[int, ...], sigma: np.ndarray, light: np.ndarray
@@ -78,13 +98,14 @@ def add_blurred(
     rz, ry, rx = blur_radii(sigma)
     along_z, along_y = _gaussian(sigma[0], rz), _gaussian(sigma[1], ry)
     along_x = _gaussian(sigma[2], rx)
-    depth, height, width = patch.shape
+    (depth, height, stride), (skipped, width) = patch.shape, _lit_columns(patch)
+    x = start[2] + skipped - rx
     # Rows of the blurred patch count from `ry` above the patch, and these fall on `light`.
     top, bottom = max(ry - start[1], 0), min(light.shape[1] + ry - start[1], height + 2 * ry)
-    left, right = max(start[2] - rx, 0), min(start[2] + width + rx, light.shape[2])
-    if top >= bottom or left >= right:
+    left, right = max(x, 0), min(x + width + 2 * rx, light.shape[2])
+    if top >= bottom or left >= right or width <= 0:
         return
-    pitch = width + 2 * rx
+    pitch = (width + 2 * rx + 7) // 8 * 8  # aligned rows load faster
     area = (bottom - top) * pitch + _RUN
     rows = np.zeros(height * pitch + 2 * rx + _RUN, f32)
     padded, planes = np.zeros((height + 4 * ry) * pitch + _RUN, f32), np.zeros(depth * area, f32)
@@ -97,7 +118,7 @@ def add_blurred(
         for j in range(height):
             lit = 0
             for i in range(0, width, LANES):
-                values = load_within(patch, (k * height + j) * width + i)
+                values = load_within(patch, (k * height + j) * stride + skipped + i)
                 values = where(lane_numbers() < width - i, values, 0)
                 store(rows, j * pitch + 2 * rx + i, values)
                 lit |= true_lanes(absolute(values) > 0)
@@ -118,7 +139,7 @@ def add_blurred(
         at = lowest * area + (first - top) * pitch
         _correlate(planes, at, area, along_z, taps, plane, 0, (stop - first) * pitch)
         for j in range(first, stop):
-            at = (j - first) * pitch + left - start[2] + rx
+            at = (j - first) * pitch + left - x
             to = (z * light.shape[1] + start[1] - ry + j) * light.shape[2] + left
             for i in range(0, right - left, LANES):
                 prefetch(light, to + i + light.shape[1] * light.shape[2])

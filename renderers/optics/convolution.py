@@ -39,7 +39,9 @@ class TiledConvolution:
         """Add the blurred scene to the `light` of `region`."""
         for tile in region.tiles(self.tile):
             part = tile.overlap(region)
-            volume = scene(Region.of(self._padded, tile.start - self._margin), part)
+            volume = scene(
+                Region.of(np.add(self._padded, (0, 1, 0)), tile.start - self._margin), part
+            )
             if volume is not None:
                 convolve(volume, self._filter)
                 light[part.slices(region.start)] += volume[

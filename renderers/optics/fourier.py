@@ -60,18 +60,19 @@ def _parts(values: np.ndarray) -> np.ndarray:
 def convolve(volume: np.ndarray, psf: Filter) -> None:
     """Convolve in place, and raise negative values to 0. The first voxels of each axis are wrong.
 
+    Each slice has a spare last row, without which a line along z would fall into few cache sets.
     To swap real and imaginary parts before and after a transform gives its inverse. Between the
     two transforms along x, each group of 16 rows stays transposed.
     """
-    (depth, height, width), half = volume.shape, volume.size // 2
-    area, (along_z, along_y, along_x) = height * width, psf.roots
+    (depth, _, width), (along_z, along_y, along_x) = volume.shape, psf.roots
+    height, area, half = len(along_y), volume.size // depth, volume.size // 2
     lines = np.empty(2 * max(depth, max(height, width)) * _STEP, f32)
     across, along = np.empty(LANES, np.uint32), np.empty(LANES, np.uint32)
     for lane in range(LANES):
         across[lane], along[lane] = lane * width, lane * _STEP
     for plane in range(0, half, area):
         _along_y(volume, plane, half, lines, along_y, -np.inf)
-        for rows in range(plane, plane + area, LANES * width):
+        for rows in range(plane, plane + height * width, LANES * width):
             for i in range(0, width, 2):
                 real = gather_pairs(volume, rows + i, across, 0)
                 imaginary = gather_pairs(volume, rows + i + half, across, 0)
@@ -80,7 +81,7 @@ def convolve(volume: np.ndarray, psf: Filter) -> None:
             first = _transform(lines, 0, along_x)
             for i in range(width):
                 _write(volume, rows + i * LANES, half, _get(lines, first + i))
-    for column in range(0, area, LANES):
+    for column in range(0, height * width, LANES):
         for k in range(depth // 2):
             _put(lines, k, _turned(_read(volume, k * area + column, half), psf.turns, k))
         first = _transform(lines, 0, along_z)
@@ -93,7 +94,7 @@ def convolve(volume: np.ndarray, psf: Filter) -> None:
             value = _turned(_get(lines, first + k), psf.turns, k)
             _write(volume, k * area + column + half, -half, value)
     for plane in range(half, 2 * half, area):
-        for rows in range(plane, plane + area, LANES * width):
+        for rows in range(plane, plane + height * width, LANES * width):
             for i in range(width):
                 _put(lines, i, _read(volume, rows + i * LANES, -half))
             first = _transform(lines, 0, along_x)
@@ -110,7 +111,7 @@ def convolve(volume: np.ndarray, psf: Filter) -> None:
 def _along_y(
     volume: np.ndarray, plane: int, half: int, lines: np.ndarray, roots: np.ndarray, least: float
 ) -> None:
-    _, height, width = volume.shape
+    height, width = len(roots), volume.shape[2]
     for column in range(plane, plane + width, LANES):
         for j in range(height):
             _put(lines, j, _read(volume, column + j * width, half))

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from embryosim.agents.support.kernels import inlined, kernel
+from embryosim.agents.support.kernels import kernel, subroutine
 from embryosim.renderers.arithmetic import absolute, f32, fma, maximum, minimum, sqrt
 from embryosim.renderers.lanes import LANES, lanes, load, store_within, true_lanes
 from embryosim.renderers.optics.illumination import Illumination
@@ -46,7 +46,7 @@ def surround(nuclei: np.ndarray, view: View, *, photons: float) -> Cells:
     return Cells(bodies, walls.astype(np.float32), np.isfinite(distances).sum(axis=1), voxel_size)
 
 
-@inlined
+@subroutine
 def _sample_cell(
     cells: Cells, n: int, start: tuple[int, ...], values: np.ndarray, levels: np.ndarray
 ) -> None:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from embryosim.agents.support.kernels import inlined, kernel, subroutine
+from embryosim.agents.support.kernels import inlined, kernel
 from embryosim.agents.support.region import Region
 from embryosim.renderers.arithmetic import f32, minimum, rint
 from embryosim.renderers.lanes import (
@@ -118,7 +118,7 @@ def _deposit(
                         labels[voxel] = _owner(bodies, n, labels[voxel], (z, y, i))
 
 
-@subroutine
+@inlined
 def add_patch(
     bodies: np.ndarray,
     n: int,
