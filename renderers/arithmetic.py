@@ -11,17 +11,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from embryosim.agents.support.kernels import inlined
-from embryosim.renderers.lanes import (
-    FLOATS,
-    LANES,
-    Lanes,
-    LanesType,
-    builtin,
-    common_type,
-    lanes,
-    viewed,
-)
+from embryosim.renderers.lanes import FLOATS, LANES, LanesType, builtin, common_type
 
 f32: Any = np.float32
 u64: Any = np.uint64
@@ -59,7 +49,7 @@ def _choice(symbol: str) -> Any:
     return builtin(function)
 
 
-sqrt, floor, ceil, rint, absolute = map(_of_one, ("sqrt", "floor", "ceil", "rint", "fabs"))
+sqrt, floor, rint, absolute = map(_of_one, ("sqrt", "floor", "rint", "fabs"))
 minimum, maximum = map(_choice, "<>")
 """Of two values. If the first is not a number, they give the second."""
 
@@ -94,13 +84,3 @@ def polynomial(typing: Any, x: Any, coefficients: Any) -> Any:
         return value
 
     return x(x, coefficients), build
-
-
-@inlined
-def log(x: Lanes) -> Lanes:
-    """Return the logarithms of positive numbers."""
-    shifted = viewed(x, np.int32) + (0x3F800000 - 0x3F3504F3)
-    mantissa = viewed((shifted & 0x7FFFFF) + 0x3F3504F3, f32)  # from √½ to √2
-    s = (mantissa - 1) / (mantissa + 1)
-    series = polynomial(s * s, (2 / 9, 2 / 7, 2 / 5, 2 / 3, 2.0))
-    return fma(lanes((shifted >> 23) - 127, f32), 0.6931471805599453, s * series)

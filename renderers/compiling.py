@@ -18,7 +18,7 @@ from embryosim.renderers.camera.camera import Camera
 from embryosim.renderers.optics.blur import add_blurred
 from embryosim.renderers.optics.illumination import EVEN
 from embryosim.renderers.scene.bodies import BODY
-from embryosim.renderers.scene.painting import Canvas, paint_nuclei
+from embryosim.renderers.scene.painting import Canvas, paint
 from embryosim.renderers.settings import CameraSettings
 from embryosim.renderers.videos.atlas import Atlas
 
@@ -55,7 +55,7 @@ def render_nothing() -> None:
     atlas = Atlas(np.zeros((1, 1), np.int32), np.zeros((1, 4), np.int64), np.zeros(1, np.float32))
     canvas = Canvas(raw, labels, region.start, region, light, region)
     add_blurred(light, region.start, np.zeros(3, np.float32), light.copy())
-    paint_nuclei(np.zeros(0, BODY), atlas, canvas, EVEN)
+    paint(np.zeros(0, BODY), atlas, None, canvas, EVEN)
     Camera(CameraSettings(), region.shape, 0).expose(light, region, np.uint64(0))
 
 

@@ -2,19 +2,21 @@
 
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
 from embryosim.agents.support.region import Region
 from embryosim.renderers.camera.camera import Camera
 from embryosim.renderers.optics.convolution import TiledConvolution
+from embryosim.renderers.optics.cytoplasm import Cytoplasm
+from embryosim.renderers.optics.glow import Glow
 from embryosim.renderers.optics.halo import Halo
 from embryosim.renderers.optics.illumination import Illumination
 from embryosim.renderers.randomness import key
 from embryosim.renderers.recycling import recycled_zeros
-from embryosim.renderers.scene.membranes import Cells, paint_cells, surround
-from embryosim.renderers.scene.painting import Canvas, paint_nuclei
+from embryosim.renderers.scene.membranes import Cells, surround
+from embryosim.renderers.scene.painting import Canvas, paint
 from embryosim.renderers.scene.views import View
 from embryosim.renderers.settings import Channel
 from embryosim.renderers.videos.atlas import Atlas
@@ -31,14 +33,6 @@ class Rendering(NamedTuple):
     """Of the nuclei, or in the membrane channel of the whole cells."""
 
 
-class DiffuseLight(Protocol):
-    def sample(self, voxels: np.ndarray) -> np.ndarray:
-        """Return the photons at (n, 3) voxel positions."""
-
-    def add_to(self, light: np.ndarray, region: Region, illumination: Illumination) -> None:
-        """Add itself to the `light` of `region`."""
-
-
 @dataclass(frozen=True, eq=False)
 class Exposure:
     view: View
@@ -47,7 +41,7 @@ class Exposure:
     nuclei: np.ndarray
     """Those bodies that are in the table."""
     membrane_photons: float
-    glows: tuple[DiffuseLight, ...]
+    glows: tuple[Glow | Cytoplasm, ...]
     """Diffuse light in the nuclei's channel, which is added after the blur."""
     atlas: Atlas
     illumination: Illumination
@@ -57,8 +51,8 @@ class Exposure:
     label_type: type
     identity: tuple[int, int]
     """`t` and the number of the view, which key the noise."""
-    raw_glows: tuple[DiffuseLight, ...] = ()
-    """Diffuse light that counts as part of the raw scene."""
+    ideal: bool
+    """Whether the diffuse light counts as part of the raw scene."""
 
     def render(
         self,
@@ -107,21 +101,22 @@ class Exposure:
 
         truth = blank(raw, np.uint16), blank(labels, self.label_type)
         canvas = Canvas(*truth, region.start, region, blank(light, np.float32), region)
-        for glow in self.glows if light and channel == "nuclei" else ():
+        glows = self.glows if channel == "nuclei" else ()
+        for glow in glows if light else ():
             glow.add_to(canvas.light, region, self.illumination)
         if light and (blur := self.convolution or self.halo):
             blur.add_to(canvas.light, region, partial(self._scene, canvas, channel))
         elif raw or labels or light:
             self._paint(canvas, channel)
-        if raw and self.raw_glows and channel == "nuclei":
+        if raw and self.ideal and glows:
             photons = canvas.raw.astype(np.float32)
-            for glow in self.raw_glows:
+            for glow in glows:
                 glow.add_to(photons, region, self.illumination)
             canvas.raw[...] = np.rint(photons.clip(0, 65_535))
         return canvas
 
     @cached_property
-    def _cells(self) -> Cells:
+    def _cells(self) -> tuple[np.ndarray, Cells]:
         return surround(self.nuclei, self.view, photons=self.membrane_photons)
 
     def _scene(
@@ -134,6 +129,5 @@ class Exposure:
         return wider.light if self._paint(wider, channel) else None
 
     def _paint(self, canvas: Canvas, channel: Channel) -> int:
-        if channel == "nuclei":
-            return paint_nuclei(self.bodies, self.atlas, canvas, self.illumination)
-        return paint_cells(self._cells, canvas, self.illumination)
+        bodies, cells = (self.bodies, None) if channel == "nuclei" else self._cells
+        return paint(bodies, self.atlas, cells, canvas, self.illumination)

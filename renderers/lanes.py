@@ -4,32 +4,24 @@ Numba vectorises only long and plain loops. The rows of a nucleus are short, and
 cases, so those kernels say themselves what goes side by side. LLVM maps `Lanes` onto whatever
 vector registers the processor has, and every lane rounds as a single number would.
 
-Lanes have the operators + - * / & | ^ >> < <= > >= ==, and a single number beside them takes their
+Lanes have the operators + - * / & ^ >> < <= > >= ==, and a single number beside them takes their
 type. Arrays are C-contiguous, and are indexed as if they were flat.
 """
 
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
 from numba.core.typeconv import Conversion
-from numba.extending import (
-    intrinsic,
-    lower_builtin,
-    lower_cast,
-    models,
-    register_model,
-    type_callable,
-)
 
 LANES = 16
 Lanes = Any
 """For annotations."""
-builtin: Any = intrinsic
+builtin: Any = extending.intrinsic
 """Decorates a function that, given Numba's types, returns a signature and a builder of LLVM."""
 
 
@@ -42,8 +34,8 @@ class LanesType(types.Type):
         return Conversion.safe if isinstance(other, types.Number) else None
 
 
-@register_model(LanesType)
-class _Model(models.PrimitiveModel):
+@extending.register_model(LanesType)
+class _Model(extending.models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: LanesType) -> None:
         element = manager.lookup(lanes.dtype).get_value_type()
         super().__init__(manager, lanes, ir.VectorType(element, LANES))
@@ -58,7 +50,7 @@ def common_type(*operands: Any) -> Any:
     return next((kind for kind in operands if isinstance(kind, LanesType)), types.float32)
 
 
-@lower_cast(types.Number, LanesType)
+@extending.lower_cast(types.Number, LanesType)
 def _spread(context: Any, builder: Any, given: Any, lanes: LanesType, value: Any) -> Any:
     vector = context.get_value_type(lanes)(ir.Undefined)
     value = context.cast(builder, value, given, lanes.dtype)
@@ -66,7 +58,7 @@ def _spread(context: Any, builder: Any, given: Any, lanes: LanesType, value: Any
     return builder.shuffle_vector(vector, vector, _NUMBERS.type(None))
 
 
-@lower_cast(LanesType, LanesType)
+@extending.lower_cast(LanesType, LanesType)
 def _convert(context: Any, builder: Any, given: Any, wanted: Any, value: Any) -> Any:
     """Integers must fit int32 on their way to or from float32."""
     target = context.get_value_type(wanted)
@@ -80,42 +72,30 @@ def _convert(context: Any, builder: Any, given: Any, wanted: Any, value: Any) ->
     return builder.trunc(value, target) if widths[0] > widths[1] else builder.zext(value, target)
 
 
-def _define(function: Any, build: Callable[..., Any], result: Any = None) -> None:
-    @type_callable(function)
-    def typer(context: Any) -> Any:
-        def signature(left: Any, right: Any) -> Any:
-            kind = common_type(left, right)
-            return (result or kind)(kind, kind) if isinstance(kind, LanesType) else None
+def _define(name: str, for_floats: str, for_integers: str, *symbol: str) -> None:
+    """Give lanes an operator, as one of LLVM's instructions. Comparisons have a `symbol`."""
 
-        return signature
+    def typer(left: Any, right: Any) -> Any:
+        kind = common_type(left, right)
+        return (MASK if symbol else kind)(kind, kind) if isinstance(kind, LanesType) else None
 
-    @lower_builtin(function, LanesType, LanesType)
     def lower(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
-        return build(builder, signature.args[0] == FLOATS, *operands)
+        instruction = for_floats if signature.args[0] == FLOATS else for_integers
+        return getattr(builder, instruction)(*symbol, *operands)
 
-
-def _arithmetic(name: str, for_floats: str, for_integers: str) -> None:
-    def build(builder: Any, floats: bool, *operands: Any) -> Any:
-        return getattr(builder, for_floats if floats else for_integers)(*operands)
-
-    _define(getattr(operator, f"__{name}__"), build)
-    _define(getattr(operator, f"__i{name}__"), build)
-
-
-def _comparison(function: Any, symbol: str) -> None:
-    def build(builder: Any, floats: bool, *operands: Any) -> Any:
-        return (builder.fcmp_ordered if floats else builder.icmp_signed)(symbol, *operands)
-
-    _define(function, build, MASK)
+    for form in (name,) if symbol else (name, f"i{name}"):
+        function = getattr(operator, f"__{form}__")
+        extending.type_callable(function)(lambda context: typer)
+        extending.lower_builtin(function, LanesType, LanesType)(lower)
 
 
 for _name in ("add", "sub", "mul"):
-    _arithmetic(_name, f"f{_name}", _name)
-for _name, _instruction in {"and": "and_", "or": "or_", "xor": "xor", "rshift": "lshr"}.items():
-    _arithmetic(_name, "", _instruction)
-_arithmetic("truediv", "fdiv", "")
+    _define(_name, f"f{_name}", _name)
+_define("truediv", "fdiv", "")
+for _name, _instruction in {"and": "and_", "xor": "xor", "rshift": "lshr"}.items():
+    _define(_name, "", _instruction)
 for _name, _symbol in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "=="}.items():
-    _comparison(getattr(operator, _name), _symbol)
+    _define(_name, "fcmp_ordered", "icmp_signed", _symbol)
 
 
 @builtin

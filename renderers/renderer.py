@@ -1,7 +1,7 @@
 """A nuclei table in front of a microscope. Any block of any frame renders alone."""
 
 from collections.abc import Callable
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -10,14 +10,14 @@ import pandas as pd
 from embryosim.agents.table import POSITION
 from embryosim.renderers.appearance.imitation import Imitation
 from embryosim.renderers.camera.camera import Camera
-from embryosim.renderers.exposure import DiffuseLight, Exposure
-from embryosim.renderers.optics.cytoplasm import Granules
+from embryosim.renderers.exposure import Exposure
+from embryosim.renderers.optics.cytoplasm import Cytoplasm, Granules
+from embryosim.renderers.optics.glow import Glow
 from embryosim.renderers.optics.illumination import illumination
 from embryosim.renderers.optics.microscope import Microscope
 from embryosim.renderers.optics.tissue import Tissue
 from embryosim.renderers.optics.transport import Transport
-from embryosim.renderers.randomness import key
-from embryosim.renderers.scene.bodies import BODY, place
+from embryosim.renderers.scene.bodies import place
 from embryosim.renderers.scene.clutter import Clutter
 from embryosim.renderers.scene.field import fit_views
 from embryosim.renderers.scene.labels import number_tracks, seen_rows, set_anchors
@@ -29,10 +29,6 @@ from embryosim.renderers.videos.library import NucleusLibrary
 from embryosim.renderers.videos.procedural import procedural_library
 
 VIEW_COLUMNS = r"^(label|voxel_[zyx]|depth|transmission|snr)(_\d\d)?$"
-_SHAPED_BEYOND_THE_FIELD = 2.0
-"""Nuclei further from the field than this many times their reach are not worth pressing."""
-_STREAMING = np.array([0.04, 0.01, 0.02])
-"""How far granules move in a frame of the source, in their diameters."""
 _IDEAL_OPTICS = OpticsSettings(psf_sigma=(0, 0, 0), attenuation="none")
 
 
@@ -89,18 +85,19 @@ class Renderer:
             specimen.nuclei |= self.imitation.looks(specimen)
             settings = self.imitation.remaining_settings
         self._unmeasured = settings
-        if settings.specimen.library:
-            self.library = NucleusLibrary.load(settings.specimen.library)
-        self.views = fit_views(
+        path = settings.specimen.library
+        self._own_library = NucleusLibrary.load(path) if path else None
+        self.light_columns: dict[tuple[int, int], np.ndarray] = {}
+        """The table's columns of light for each frame and view that has been lit."""
+        views = fit_views(
             settings.field,
             specimen.nuclei["position"],
             specimen.nuclei["radius"],
             small_radius=specimen.small_radius,
             most_voxels=most_voxels / len(self.frames),
         )
-        if self.imitation:
-            self.views = self.imitation.centred(self.views)
-        self.views = with_stage_errors(self.views, settings.field, seed)
+        views = self.imitation.centred(views) if self.imitation else views
+        self.views = with_stage_errors(views, settings.field, seed)
         self._lagged = specimen.later(settings.field.lags)
         self.shape, self.voxel_size = self.views[0].shape, self.views[0].voxel_size
         self.camera = Camera(settings.camera, self.shape, seed)
@@ -116,9 +113,9 @@ class Renderer:
         self.lineages = [lineage for _, lineage in numbered]
         self.label_type: type = np.uint16 if max(map(len, self.lineages)) < 2**16 else np.uint32
 
-    @cached_property
+    @property
     def library(self) -> NucleusLibrary:
-        return procedural_library()
+        return self._own_library or procedural_library()
 
     @property
     def channels(self) -> tuple[Channel, ...]:
@@ -146,23 +143,12 @@ class Renderer:
         return lru_cache(maxsize=16)(self._prepare)
 
     @cached_property
-    def light_columns(self) -> dict[tuple[int, int], np.ndarray]:
-        """The table's columns of light for each frame and view that has been lit."""
-        return {}
+    def _granules(self) -> Callable[[float, View, Microscope], Granules]:
+        return lru_cache(maxsize=16)(Granules.of)
 
     @cached_property
-    def _optics(self) -> Callable[[View, bool], tuple[Microscope, Granules | None]]:
-        """`_optics(view, ideal)` gives the microscope, and the granules as it sees them."""
-        settings, radius = self.settings.specimen, self.specimen.small_radius
-
-        @lru_cache(maxsize=16)
-        def optics(view: View, ideal: bool) -> tuple[Microscope, Granules | None]:
-            microscope = Microscope(_IDEAL_OPTICS, view, radius, ()) if ideal else self.microscope
-            if not (settings.cytoplasm or settings.yolk_glow):
-                return microscope, None
-            return microscope, Granules(view, settings.granule_size * radius, microscope)
-
-        return optics
+    def _perfect_microscope(self) -> Callable[[View], Microscope]:
+        return cache(lambda view: Microscope(_IDEAL_OPTICS, view, self.specimen.small_radius, ()))
 
     def _prepare(
         self, t: int, view_number: int, *, shaped: bool = True, ideal: bool = False
@@ -170,38 +156,48 @@ class Renderer:
         """Light a frame. Unless its nuclei are `shaped`, it serves only the table."""
         if t not in self.frames:
             raise IndexError(f"frame {t} is not among {self.frames.start}:{self.frames.stop}")
-        view, settings = self.grid(view_number), self.settings.specimen
+        view, settings, library = self.grid(view_number), self._unmeasured.specimen, self.library
         number = 0 if view_number == FUSED else view_number  # which has the first view's labels
         ideal = ideal or view_number == FUSED
-        microscope, _ = self._optics(view, ideal)
+        microscope = self._perfect_microscope(view) if ideal else self.microscope
         specimen, labels = self._lagged[number], self.row_labels[number]
         span = specimen.rows_in(t, t + 1)
         order = np.argsort(labels[span], kind="stable")
         rows = span.start + order
         clutter = self.clutter.rows(t) if shaped else []
         bodies = np.concatenate(
-            [place(kind, view, self.library, photons=settings.photons) for kind in clutter]
-            + [self._nuclei(rows, view, specimen, shaped=shaped)]
+            [place(kind, view, library, photons=settings.photons) for kind in clutter]
+            + [specimen.bodies(rows, view, library, shaped=shaped)]
         )
         nuclei = bodies[len(bodies) - len(rows) :]
         nuclei["label"] = labels[rows]
         if shaped:
-            set_anchors(nuclei[nuclei["label"].searchsorted(1) :], self.library.atlas, view.shape)
-        glows = self._lit(t, ideal, view, specimen, bodies, nuclei) if len(nuclei) else ()
+            set_anchors(nuclei[nuclei["label"].searchsorted(1) :], library.atlas, view.shape)
+        glows: tuple[Glow | Cytoplasm, ...] = ()
+        if len(nuclei):
+            unbleached = 1.0 if ideal else specimen.unbleached(t)
+            light = Transport(microscope, self._tissue(t, view, specimen), nuclei, unbleached)
+            light.dim_and_blur(bodies)
+            glows = (glow,) if (glow := light.glow(settings)).photons.any() else ()
+            if settings.cytoplasm or settings.yolk_glow:
+                size = settings.granule_size * specimen.small_radius
+                time, drift = t / self.frame_rate, specimen.drift[t - self.frames.start]
+                granules = self._granules(size, view, microscope).moved(self.seed, time, drift)
+                glows += (light.cytoplasm(settings, granules),)
         exposure = Exposure(
             view=view,
             bodies=bodies,
             nuclei=nuclei,
             membrane_photons=settings.membrane_photons,
             glows=glows,
-            raw_glows=glows if ideal else (),
-            atlas=self.library.atlas,
+            atlas=library.atlas,
             illumination=illumination(microscope.settings, view, self.seed),
             convolution=microscope.convolution,
             halo=microscope.halo,
             camera=self.camera,
             label_type=self.label_type,
             identity=(t, view_number),
+            ideal=ideal,
         )
         if self.imitation:
             exposure = self.imitation.applied(exposure)
@@ -209,49 +205,12 @@ class Renderer:
             self.light_columns[t, view_number] = exposure.light_of_nuclei()[:, np.argsort(order)]
         return exposure
 
-    def _nuclei(
-        self, rows: np.ndarray, view: View, specimen: Specimen, *, shaped: bool
-    ) -> np.ndarray:
-        library = self.library
-        outside = view.distance_outside(specimen.nuclei["position"][rows])
-        near = shaped & (outside < _SHAPED_BEYOND_THE_FIELD * specimen.reaches(rows, library))
-        bodies = np.empty(len(rows), BODY)
-        for part, pressed in ((near, True), (~near, False)):
-            if part.any():
-                bodies[part] = specimen.bodies(rows[part], view, library, shaped=pressed)
-        return bodies
-
     def _tissue(self, t: int, view: View, specimen: Specimen) -> Tissue:
-        settings, optics = self.settings.specimen, self.settings.optics
-        rows = specimen.rows_in(t, t + 1)
+        settings, rows = self.settings.specimen, specimen.rows_in(t, t + 1)
         centres = view.to_voxels(specimen.nuclei["position"][rows])
-        filled = settings.cytoplasm or settings.yolk_glow or optics.yolk
-        outline = specimen.outline(t) if filled else None
+        filled = settings.cytoplasm or settings.yolk_glow or self.settings.optics.yolk
         nuclei = {"centre": centres, "radius": specimen.nuclei["radius"][rows]}
-        return Tissue(nuclei, view, outline, optics.yolk)
-
-    def _lit(
-        self,
-        t: int,
-        ideal: bool,
-        view: View,
-        specimen: Specimen,
-        bodies: np.ndarray,
-        nuclei: np.ndarray,
-    ) -> tuple[DiffuseLight, ...]:
-        """Dim and blur the `bodies` by the tissue; return the frame's diffuse light."""
-        settings, tissue = self._unmeasured.specimen, self._tissue(t, view, specimen)
-        microscope, granules = self._optics(view, ideal)
-        light = Transport(microscope, tissue, nuclei, 1.0 if ideal else specimen.unbleached(t))
-        light.dim_and_blur(bodies)
-        glow = light.glow(settings)
-        glows: tuple[DiffuseLight, ...] = (glow,) if glow.photons.any() else ()
-        if granules:
-            start = np.random.default_rng(key(self.seed, "granules")).uniform(0, 100, 3)
-            shift = (start + _STREAMING * t / self.frame_rate) * granules.size
-            shift += specimen.drift[t - self.frames.start]
-            glows += (light.cytoplasm(settings, granules, shift),)
-        return glows
+        return Tissue(nuclei, view, specimen.outline(t) if filled else None)
 
     def table(self, frames: range) -> pd.DataFrame:
         """Return the rows of `frames`, with each view's `label`, voxel position, `depth` of tissue
@@ -279,10 +238,9 @@ class Renderer:
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave behind what another process makes faster than it receives."""
-        remade = {"frame", "_optics", "light_columns"}
-        if not self.settings.specimen.library:
-            remade.add("library")
-        return {name: value for name, value in vars(self).items() if name not in remade}
+        remade = {"frame", "_granules", "_perfect_microscope"}
+        kept = {name: value for name, value in vars(self).items() if name not in remade}
+        return kept | {"light_columns": {}}
 
 
 def view_suffix(view_number: int) -> str:

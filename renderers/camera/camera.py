@@ -67,7 +67,7 @@ class Camera:
         counts = recycled(light.shape, np.uint16)
         _expose(
             np.ascontiguousarray(light),
-            *self._pixels(region),
+            self._pixels(region),
             region.start,
             self.shape[1],
             stream,
@@ -91,19 +91,12 @@ class Camera:
         variance = shot + (settings.read_noise / settings.gain) ** 2
         return signal / np.sqrt(np.maximum(variance, 1e-12))
 
-    def _pixels(self, region: Region) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return each pixel's dark current, gain and offset: the same in every slice and frame.
-
-        They are flat, with a lane's worth to spare.
-        """
-        settings = self.settings
-        _, rows, columns = region.slices()
-        pixels = np.arange(rows.start, rows.stop)[:, None] * self.shape[2]
-        pixels = np.append(pixels + np.arange(columns.start, columns.stop), [0] * LANES)
-        dark, gain, offset = (
-            np.full(len(pixels), value, np.float32)
-            for value in (settings.dark, settings.gain, settings.offset)
-        )
+    def _pixels(self, region: Region) -> np.ndarray:
+        """Return each pixel's dark current, gain and offset, flat and with a lane to spare."""
+        settings, (_, rows, columns) = self.settings, region.slices()
+        pixels = np.append(np.r_[rows][:, None] * self.shape[2] + np.r_[columns], [0] * LANES)
+        plain = np.array([[settings.dark], [settings.gain], [settings.offset]], f32)
+        dark, gain, offset = values = plain.repeat(len(pixels), axis=1)
         if settings.hot_pixels or settings.gain_pattern:
             uniform, normal = keyed_draws(key(self.seed, "pixel gain"), pixels)
             dark += f32(settings.hot_pixel_photons) * (uniform < settings.hot_pixels)
@@ -111,15 +104,13 @@ class Camera:
         if settings.offset_pattern:
             _, normal = keyed_draws(key(self.seed, "pixel offset"), pixels)
             offset += f32(settings.offset_pattern) * normal
-        return dark, gain, offset
+        return values
 
 
 @kernel
 def _expose(
     light: np.ndarray,
-    dark: np.ndarray,
-    gain: np.ndarray,
-    offset: np.ndarray,
+    pixels: np.ndarray,
     start: tuple[int, ...],
     field_height: int,
     stream: int,
@@ -133,7 +124,7 @@ def _expose(
 
     Lanes past the end of a row fall on the next one, which replaces them.
     """
-    depth, height, width = light.shape
+    (depth, height, width), dark, gain, offset = light.shape, pixels[0], pixels[1], pixels[2]
     means, photons = np.empty(width + LANES, f32), np.empty(width + LANES, f32)
     shot, read = np.empty(width + LANES, f32), np.empty(width + LANES, f32)
     for row in range(depth * height):

@@ -14,7 +14,6 @@ from embryosim.renderers.lanes import (
     lanes,
     load,
     load_within,
-    lowest_bit,
     prefetch,
     store,
     store_within,
@@ -28,15 +27,15 @@ _RUN = 4 * LANES
 
 
 @inlined
-def blur_radii(sigma: np.ndarray) -> tuple[int, int, int]:
-    """Return how many voxels the blur reaches along z, y and x."""
-    z, y, x = _TRUNCATE * sigma[0], _TRUNCATE * sigma[1], _TRUNCATE * sigma[2]
-    return int(z + 0.5), int(y + 0.5), int(x + 0.5)
+def blur_radius(sigma: float) -> int:
+    """Return how many voxels the blur reaches."""
+    return int(_TRUNCATE * sigma + 0.5)
 
 
 @subroutine
-def _gaussian(sigma: float, radius: int) -> np.ndarray:
-    weights, total = np.empty(2 * radius + 1, np.float32), 0.0
+def _gaussian(sigma: float) -> np.ndarray:
+    radius = blur_radius(sigma)
+    weights, total = np.empty(2 * radius + 1, f32), 0.0
     for i in range(len(weights)):
         weights[i] = np.exp(-0.5 * ((i - radius) / sigma) ** 2) if radius else 1.0
         total += weights[i]
@@ -51,15 +50,14 @@ def _correlate(
     at: int,
     stride: int,
     weights: np.ndarray,
-    taps: tuple[int, int],
     target: np.ndarray,
     to: int,
     count: int,
 ) -> None:
-    """target[to + i] = Σ weights[tap] × source[at + i + tap × stride], over the range `taps`."""
+    """target[to + i] = Σ weights[tap] × source[at + i + tap × stride]."""
     for i in range(0, count, _RUN):
         a = b = c = d = lanes(0, f32)
-        for tap in range(taps[0], taps[1]):
+        for tap in range(len(weights)):
             weight, here = weights[u64(tap)], at + i + tap * stride
             a = fma(weight, load(source, here), a)
             b = fma(weight, load(source, here + LANES), b)
@@ -81,12 +79,9 @@ def _lit_columns(patch: np.ndarray) -> tuple[int, int]:
         for at in range(i, patch.size, width):
             total += absolute(load_within(patch, at))
         lit = true_lanes((total > 0) & (lane_numbers() < width - i))
-        while lit:
-            first, stop, lit = (
-                min(first, i + lowest_bit(lit)),
-                i + lowest_bit(lit) + 1,
-                lit & lit - 1,
-            )
+        for lane in range(LANES):
+            if lit >> lane & 1:
+                first, stop = min(first, i + lane), i + lane + 1
     return first, stop - first
 
 
@@ -95,9 +90,8 @@ def add_blurred(
     patch: np.ndarray, start: tuple[int, ...], sigma: np.ndarray, light: np.ndarray
 ) -> None:
     """Blur `patch`, whose first voxel lies at `start` in `light`, and add it there."""
-    rz, ry, rx = blur_radii(sigma)
-    along_z, along_y = _gaussian(sigma[0], rz), _gaussian(sigma[1], ry)
-    along_x = _gaussian(sigma[2], rx)
+    along_z, along_y, along_x = _gaussian(sigma[0]), _gaussian(sigma[1]), _gaussian(sigma[2])
+    rz, ry, rx = len(along_z) // 2, len(along_y) // 2, len(along_x) // 2
     (depth, height, stride), (skipped, width) = patch.shape, _lit_columns(patch)
     x = start[2] + skipped - rx
     # Rows of the blurred patch count from `ry` above the patch, and these fall on `light`.
@@ -128,16 +122,16 @@ def add_blurred(
         firsts[k], stops[k] = (first, stop) if high else (bottom, top)
         if high:
             at, count = low * pitch, (high - low) * pitch
-            _correlate(rows, at, 1, along_x, (0, 2 * rx + 1), padded, at + 2 * ry * pitch, count)
+            _correlate(rows, at, 1, along_x, padded, at + 2 * ry * pitch, count)
             to, count = k * area + (first - top) * pitch, (stop - first) * pitch
-            _correlate(padded, first * pitch, pitch, along_y, (0, 2 * ry + 1), planes, to, count)
+            _correlate(padded, first * pitch, pitch, along_y, planes, to, count)
     for z in range(max(start[0] - rz, 0), min(start[0] + depth + rz, light.shape[0])):
         lowest, first, stop = z - start[0] - rz, bottom, top
-        taps = max(0, -lowest), min(2 * rz + 1, depth - lowest)
-        for k in range(lowest + taps[0], lowest + taps[1]):
+        low, high = max(lowest, 0), min(lowest + 2 * rz + 1, depth)
+        for k in range(low, high):
             first, stop = min(first, firsts[k]), max(stop, stops[k])
-        at = lowest * area + (first - top) * pitch
-        _correlate(planes, at, area, along_z, taps, plane, 0, (stop - first) * pitch)
+        at, weights = low * area + (first - top) * pitch, along_z[low - lowest : high - lowest]
+        _correlate(planes, at, area, weights, plane, 0, (stop - first) * pitch)
         for j in range(first, stop):
             at = (j - first) * pitch + left - x
             to = (z * light.shape[1] + start[1] - ry + j) * light.shape[2] + left

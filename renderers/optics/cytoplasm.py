@@ -28,6 +28,7 @@ from embryosim.renderers.optics.glow import Glow, nodes_around
 from embryosim.renderers.optics.illumination import Illumination
 from embryosim.renderers.optics.microscope import Microscope
 from embryosim.renderers.optics.tissue import Lattice
+from embryosim.renderers.randomness import key
 from embryosim.renderers.scene.views import View
 
 _SIDE = 64
@@ -35,43 +36,56 @@ _GRANULE = 2.7
 """A granule's diameter in texels."""
 _TILT = Rotation.from_rotvec([0.5, 0.7, 0.3]).as_matrix()
 """No slice lies along the pattern's axes, so none repeats."""
+_STREAMING = np.array([0.04, 0.01, 0.02])
+"""How far granules move in a frame of the source, in their diameters."""
 
 
-class Granules:
-    """The pattern of granules `size` µm across, as the `microscope` sees it in a `view`."""
+class Granules(NamedTuple):
+    """A repeating pattern of granules `size` µm across, as one view sees it."""
 
-    def __init__(self, view: View, size: float, microscope: Microscope) -> None:
-        self.size = size
-        self.stride = int(2 ** np.log2(size / 2 / min(view.voxel_size[1:])).clip(0, 4).round())
-        """Pixels between samples."""
-        self.to_texels = _TILT * _GRANULE / size @ np.linalg.inv(view.affine)[:3]
+    size: float
+    stride: int
+    """Pixels between samples."""
+    to_texels: np.ndarray
+    """The 3 × 4 map from voxels."""
+    texels: np.ndarray
+
+    @classmethod
+    def of(cls, size: float, view: View, microscope: Microscope) -> "Granules":
+        stride = int(2 ** np.log2(size / 2 / min(view.voxel_size[1:])).clip(0, 4).round())
+        to_texels = _TILT * _GRANULE / size @ np.linalg.inv(view.affine)[:3]
+        steps, sigma = to_texels[:, :3] * [not view.planar, 1, 1], microscope.psf_sigma
+        passed = _gaussian_transfer(steps, 0 if microscope.convolution else sigma / view.voxel_size)
         if microscope.convolution:
-            passed = self._passed_by(microscope.convolution.psf) * self._passed_by_gaussian(0, view)
-        else:
-            passed = self._passed_by_gaussian(microscope.psf_sigma / view.voxel_size, view)
+            passed = passed * _transfer(steps, microscope.convolution.psf)
         if halo := microscope.halo:
-            passed *= 1 - halo.fraction * (1 - self._passed_by_gaussian(halo.sigma, view))
-        self.texels = np.pad(fft.irfftn(_spectrum() * passed), (0, 1), "wrap").ravel()
+            passed *= 1 - halo.fraction * (1 - _gaussian_transfer(steps, halo.sigma))
+        texels = np.pad(fft.irfftn(_spectrum() * passed), (0, 1), "wrap")
+        return cls(size, stride, to_texels, texels.ravel())
 
-    def _passed_by_gaussian(self, sigma: np.ndarray | float, view: View) -> np.ndarray:
-        """Return the transfer function of a blur of `sigma` voxels, and of a voxel's own extent."""
-        steps = self.to_texels[:, :3] * np.hypot(sigma, np.sqrt(1 / 12)) * [not view.planar, 1, 1]
-        waves = np.ix_(fft.fftfreq(_SIDE), fft.fftfreq(_SIDE), fft.rfftfreq(_SIDE))
-        along = (sum(map(np.multiply, waves, step)) for step in steps.T)
-        return np.exp(-2 * np.pi**2 * sum(map(np.square, along)), dtype=f32)
+    def moved(self, seed: int, time: float, drift: np.ndarray) -> "Granules":
+        """Return them after streaming for `time` frames of the source, and `drift` µm away."""
+        start = np.random.default_rng(key(seed, "granules")).uniform(0, 100, 3)
+        shift = _TILT @ (start + _STREAMING * time + drift / self.size) * _GRANULE
+        offset = (self.to_texels[:, 3] - shift) % _SIDE
+        return self._replace(to_texels=np.column_stack([self.to_texels[:, :3], offset]))
 
-    def _passed_by(self, psf: np.ndarray) -> np.ndarray:
-        """Return the transfer function of a PSF, whose voxels each go to the nearest texel."""
-        offsets = np.ix_(*(np.arange(side) - side // 2 for side in psf.shape))
-        texels = [np.rint(sum(map(np.multiply, offsets, row))) for row in self.to_texels]
-        wrapped = np.zeros((_SIDE,) * 3, f32)
-        np.add.at(wrapped, tuple(texel.astype(int) % _SIDE for texel in texels), psf)
-        return fft.rfftn(wrapped)
 
-    def shifted(self, shift: np.ndarray) -> np.ndarray:
-        """Return the 3 × 4 map from voxels to texels when the pattern has moved by `shift` µm."""
-        offset = (self.to_texels[:, 3] - _TILT @ shift * _GRANULE / self.size) % _SIDE
-        return np.column_stack([self.to_texels[:, :3], offset])
+def _gaussian_transfer(steps: np.ndarray, sigma: np.ndarray | float) -> np.ndarray:
+    """Return that of a blur of `sigma` voxels, and of a voxel, whose edges are the `steps`."""
+    waves = np.ix_(fft.fftfreq(_SIDE), fft.fftfreq(_SIDE), fft.rfftfreq(_SIDE))
+    blurs = (steps * np.hypot(sigma, np.sqrt(1 / 12))).T
+    along = (sum(map(np.multiply, waves, blur)) for blur in blurs)
+    return np.exp(-2 * np.pi**2 * sum(map(np.square, along)), dtype=f32)
+
+
+def _transfer(steps: np.ndarray, psf: np.ndarray) -> np.ndarray:
+    """Return the transfer function of a PSF, whose voxels each go to the nearest texel."""
+    offsets = np.ix_(*(np.arange(side) - side // 2 for side in psf.shape))
+    texels = (np.rint(sum(map(np.multiply, offsets, row))).astype(int) % _SIDE for row in steps)
+    wrapped = np.zeros((_SIDE,) * 3, f32)
+    np.add.at(wrapped, tuple(texels), psf)
+    return fft.rfftn(wrapped)
 
 
 @cache
@@ -93,8 +107,6 @@ class Cytoplasm(NamedTuple):
     """Three values at each node: a voxel's photons, the depth below the outline in widths of its
     blur, and the granules' contrast."""
     granules: Granules
-    shift: np.ndarray
-    """Of the granules, in µm."""
     shadow: float
 
     def sample(self, voxels: np.ndarray) -> np.ndarray:
@@ -107,12 +119,11 @@ class Cytoplasm(NamedTuple):
         strides = np.array([1, granules.stride, granules.stride])
         samples = nodes_around(region, 0, strides)
         photons, *maps = np.zeros((4, *samples.shape), f32)
+        origin, scale = lattice.origin / strides, lattice.nodes_per_voxel * strides
         for coarse, fine in zip(self.maps, maps, strict=True):
-            Glow(lattice.origin / strides, lattice.nodes_per_voxel * strides, coarse).add_to(
-                fine, samples
-            )
+            Glow(origin, scale, coarse).add_to(fine, samples)
         z, y, x = (np.arange(*span) * step for *span, step in zip(*samples, strides, strict=True))
-        to_texels = granules.shifted(self.shift)
+        to_texels = granules.to_texels
         rows = np.array([(a * z[:, None] + b * y + d).ravel() for a, b, _, d in to_texels])
         places = ((part % _SIDE).astype(f32) for part in (rows, to_texels[:, 2:3] * x))
         _granulate(*maps, granules.texels, *places, photons)

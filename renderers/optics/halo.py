@@ -6,7 +6,7 @@ import numpy as np
 
 from embryosim.agents.support.filters import bin_means
 from embryosim.agents.support.region import Region
-from embryosim.renderers.optics.blur import add_blurred, blur_radii
+from embryosim.renderers.optics.blur import add_blurred, blur_radius
 from embryosim.renderers.optics.convolution import Scene
 from embryosim.renderers.optics.glow import Glow, nodes_around
 
@@ -24,7 +24,7 @@ class Halo(NamedTuple):
         strides = 2 ** np.log2(np.maximum(self.sigma / _NODES_IN_A_SIGMA, 1)).astype(int)
         # To average the voxels of a node, and to interpolate between nodes, blurs too.
         sigma = (np.sqrt(self.sigma**2 - (strides**2 - 1) / 4) / strides).astype(np.float32)
-        middle, reach = (strides - 1) / 2, np.array(blur_radii(sigma))
+        middle, reach = (strides - 1) / 2, np.array([blur_radius(s) for s in sigma])
         nodes = nodes_around(region, middle, strides)
         around = Region.of((nodes.shape + 2 * reach) * strides, (nodes.start - reach) * strides)
         if (sharp := scene(around, region)) is None:

@@ -9,7 +9,6 @@ from embryosim.renderers.optics import psf_models
 from embryosim.renderers.optics.convolution import TiledConvolution
 from embryosim.renderers.optics.halo import Halo
 from embryosim.renderers.optics.measured_psf import read_psf
-from embryosim.renderers.optics.sheet import fitting_waist, sheet_sigma
 from embryosim.renderers.optics.tissue import Tissue
 from embryosim.renderers.scene.views import View
 from embryosim.renderers.settings import OpticsSettings
@@ -28,9 +27,9 @@ class Microscope:
         self, settings: OpticsSettings, view: View, radius: float, samples: Iterable[Tissue]
     ) -> None:
         self.settings, self.view = settings, view
-        self.has_sheet = settings.microscope == "light-sheet" and not view.planar
+        has_sheet = settings.microscope == "light-sheet" and not view.planar
+        self.sheets = settings.sheet_sides * has_sheet
         self.in_tissue = settings.attenuation == "tissue" and not view.planar
-        self.field_width = view.shape[2] * view.voxel_size[2]
         self.aperture = settings.numerical_aperture or round(
             psf_models.fitting_aperture(settings, min(view.voxel_size[1:])), 3
         )
@@ -39,24 +38,19 @@ class Microscope:
                 f"numerical_aperture ({self.aperture}) must be below "
                 f"refractive_index ({settings.refractive_index})"
             )
-        self.psf = settings.psf or (
-            "diffraction"
-            if settings.microscope == "widefield" and not settings.psf_sigma
-            else "gaussian"
-        )
+        needs_rings = settings.microscope == "widefield" and not settings.psf_sigma
+        self.psf = settings.psf or ("diffraction" if needs_rings else "gaussian")
         self.attenuation_length = self._fitting_length(samples)
-        self.scatter_blur = (
-            round(settings.scatter_radii * radius, 3)
-            if settings.scatter_blur is None
-            else settings.scatter_blur
-        )
+        derived_blur = round(settings.scatter_radii * radius, 3)
+        self.scatter_blur = derived_blur if settings.scatter_blur is None else settings.scatter_blur
+        # A sheet's derived waist has a Rayleigh range of half the width that it serves.
+        self._served = view.shape[2] * view.voxel_size[2] / settings.sheet_sides
+        self._rayleigh_rate = np.pi * settings.refractive_index / settings.excitation_wavelength
+        self._waist = settings.sheet_waist or float(np.sqrt(self._served / 2 / self._rayleigh_rate))
         self._lens_sigma = psf_models.gaussian_sigma(settings, self.aperture)
-        self._waist_sigma = (settings.sheet_waist or fitting_waist(settings, self.field_width)) / 2
         self._focus_sigma = self._lens_sigma.copy()
-        if self.has_sheet:
-            self._focus_sigma[0] = psf_models.combined(
-                self._lens_sigma[0], np.array(self._waist_sigma)
-            )
+        if has_sheet:
+            self._focus_sigma[0] = psf_models.combined(self._lens_sigma[0], self._waist / 2)
         self.psf_sigma = np.array(settings.psf_sigma or self._focus_sigma)
         if (self.psf_sigma / view.voxel_size)[view.planar :].max() > WIDEST_BLUR:
             raise ValueError(
@@ -82,13 +76,11 @@ class Microscope:
         values: dict[str, object] = {"psf": str(self.psf), "numerical_aperture": self.aperture}
         if self.psf == "gaussian":
             values["psf_sigma"] = self.psf_sigma.round(4).tolist()
-        if self.has_sheet:
-            values["sheet_waist"] = round(2 * self._waist_sigma, 4)
+        if self.sheets:
+            values["sheet_waist"] = round(self._waist, 4)
         if self.in_tissue:
-            values |= {
-                "attenuation_length": self.attenuation_length,
-                "scatter_blur": self.scatter_blur,
-            }
+            values["attenuation_length"] = self.attenuation_length
+            values["scatter_blur"] = self.scatter_blur
         chosen = self.settings.model_dump(exclude_none=True)
         if chosen.get("attenuation_length") != self.attenuation_length:
             chosen.pop("attenuation_length", None)
@@ -99,9 +91,7 @@ class Microscope:
         voxel_size, planar = self.view.voxel_size, self.view.planar
         if isinstance(self.psf, Path):
             return read_psf(self.psf, voxel_size, planar=planar)
-        psf = psf_models.diffraction_psf(
-            self.settings, self.aperture, voxel_size, self._waist_sigma
-        )
+        psf = psf_models.diffraction_psf(self.settings, self.aperture, voxel_size, self._waist / 2)
         return psf[len(psf) // 2][None] / psf[len(psf) // 2].sum() if planar else psf
 
     def _fitting_length(self, samples: Iterable[Tissue]) -> float:
@@ -111,8 +101,8 @@ class Microscope:
             return chosen
         cells = whole = 0.0
         for tissue in samples if self.in_tissue else ():
-            cells = max(cells, self._longest_way(tissue.without_yolk()))
-            whole = max(whole, self._longest_way(tissue))
+            cells = max(cells, self._longest_way(tissue, 0))
+            whole = max(whole, self._longest_way(tissue, settings.yolk))
         length = whole / -np.log(least) if least else 0
         if chosen:
             return max(chosen, round(float(length), 1))
@@ -120,29 +110,24 @@ class Microscope:
         length = max(length, cells / -np.log(deepest), whole / -np.log(deepest / 2))
         return float(max(np.ceil(length / 10) * 10, settings.shortest_attenuation))
 
-    def _longest_way(self, tissue: Tissue) -> float:
+    def _longest_way(self, tissue: Tissue, yolk: float) -> float:
         """Return the µm of tissue that light crosses to the deepest nuclei and out again."""
-        way = np.minimum.reduce(self.ways_in(tissue)) + tissue.towards_objective
+        ways_in, way_out = tissue.crossed(yolk, self.sheets)
+        way = np.minimum.reduce(ways_in) + way_out
         return float(np.quantile(tissue.lattice.sample(way, tissue.centres), 0.98))
 
-    def ways_in(self, tissue: Tissue) -> list[np.ndarray]:
-        """Return a map of the tissue crossed for each beam of exciting light."""
-        if not self.has_sheet:
-            return [tissue.towards_objective]
-        if self.settings.sheet_sides == 1:
-            return [tissue.towards_low_x]
-        return [tissue.towards_low_x, tissue.towards_high_x]
-
     def variance(self, centres: np.ndarray) -> np.ndarray:
-        """Return the (n, 3) variance in µm² that the microscope itself leaves to each body."""
-        settings, variance = self.settings, np.zeros((len(centres), 3))
-        if self.convolution is None:
-            variance += self.psf_sigma**2
+        """Return the (n, 3) variance in µm² that the microscope itself leaves to each body.
+
+        At d from the nearest waist, a sheet is w₀ √(1 + (d / z_R)²) thick, with z_R = π w₀² n / λ.
+        """
+        settings = self.settings
+        variance = np.zeros((len(centres), 3)) + (0 if self.convolution else self.psf_sigma**2)
         psf_is_given = isinstance(self.psf, Path) or settings.psf_sigma is not None
-        if self.has_sheet and (settings.sheet_waist or not psf_is_given):
+        if self.sheets and settings.sheet_thickening and (settings.sheet_waist or not psf_is_given):
             x = (centres[:, 2] - (self.view.shape[2] - 1) / 2) * self.view.voxel_size[2]
-            axial = psf_models.combined(
-                self._lens_sigma[0], sheet_sigma(settings, x, self.field_width)
-            )
+            distance = np.abs(x) - self._served / 2 * (self.sheets - 1)
+            thickness = np.hypot(self._waist, distance / (self._rayleigh_rate * self._waist))
+            axial = psf_models.combined(self._lens_sigma[0], thickness / 2)
             variance[:, 0] += np.maximum(axial**2 - self._focus_sigma[0] ** 2, 0)
         return variance

@@ -32,7 +32,7 @@ def _widefield_sigma(wavelength: float, aperture: float, index: float) -> np.nda
     return wavelength / (2 * np.pi * index) / np.sqrt([axial, lateral, lateral])
 
 
-def combined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+def combined(first: np.ndarray, second: np.ndarray | float) -> np.ndarray:
     """Return the standard deviation of the product of two Gaussians."""
     return first * second / np.hypot(first, second)
 
@@ -79,7 +79,7 @@ def diffraction_psf(
     """Return the microscope's PSF averaged over each voxel, with sum 1."""
     sigma = gaussian_sigma(optics, aperture)
     if optics.microscope == "light-sheet":
-        sigma[0] = combined(sigma[0], np.array(sheet_sigma))
+        sigma[0] = combined(sigma[0], sheet_sigma)
     reach = np.array([6 + 4 * optics.pinhole * (optics.microscope == "confocal"), 12, 12]) * sigma
     half = np.minimum(np.ceil(reach / voxel_size), _HALF_SUPPORT)
     if optics.microscope == "widefield":

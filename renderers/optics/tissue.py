@@ -4,7 +4,6 @@ Effects that reach far come from this map, which is made from the table alone. B
 independent of each other, and tissue outside the field still casts its shade.
 """
 
-from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -70,26 +69,18 @@ class Lattice:
     def spread(self, voxels: np.ndarray, radii: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Return the map of balls of `radii` µm, each `weights` high inside."""
         values = np.zeros(self.shape, np.float32)
-        _add_balls(
-            values, self.locate(voxels), radii / np.float64(self.step), weights.astype(float)
-        )
+        places = self.locate(voxels)
+        _add_balls(values, places, radii / np.float64(self.step), weights.astype(float))
         return values
 
 
 class Tissue:
-    """The cells around the `nuclei`, and the µm of tissue between each node and the outside.
+    """The cells around the `nuclei`. What they leave free within the `outline` is yolk."""
 
-    What the cells leave free within the `outline` is yolk, of which a µm counts as `yolk` µm.
-    """
-
-    def __init__(
-        self, nuclei: Balls, view: View, outline: Outline | None = None, yolk: float = 0.0
-    ) -> None:
+    def __init__(self, nuclei: Balls, view: View, outline: Outline | None = None) -> None:
         self.lattice = lattice = Lattice.around(nuclei, view, outline)
-        self.centres = nuclei["centre"]
-        cells = lattice.spread(
-            nuclei["centre"], CELL_RADIUS * nuclei["radius"], np.ones(len(self.centres))
-        )
+        self.centres, radii = nuclei["centre"], CELL_RADIUS * nuclei["radius"]
+        cells = lattice.spread(self.centres, radii, np.ones(len(radii)))
         self.filled = np.minimum(cells, 1)
         """The fraction of each node's room that cells fill."""
         self.below_outline = self.yolk = np.zeros_like(cells)
@@ -97,19 +88,18 @@ class Tissue:
         if outline:
             self.below_outline = outline.depths(view, lattice.axes)
             self.yolk = (0.5 + self.below_outline / lattice.step).clip(0, 1) * (1 - self.filled)
-        self._cross(self.filled + yolk * self.yolk)
 
-    def without_yolk(self) -> "Tissue":
-        """Return the same tissue with a yolk that is clear."""
-        clear = copy(self)
-        clear._cross(self.filled)
-        return clear
+    def crossed(self, yolk: float, sheets: int) -> tuple[list[np.ndarray], np.ndarray]:
+        """Return maps of the µm of tissue on the way in, for each beam, and on the way out.
 
-    def _cross(self, density: np.ndarray) -> None:
-        crossed = density * (self.lattice.step * (not self.lattice.view.planar))
-        self.towards_objective = crossed.cumsum(axis=0) - crossed / 2
-        self.towards_low_x = crossed.cumsum(axis=2) - crossed / 2
-        self.towards_high_x = np.maximum(crossed.sum(axis=2, keepdims=True) - self.towards_low_x, 0)
+        A µm of yolk counts as `yolk` µm. Without `sheets`, the light comes through the objective.
+        """
+        own = (self.filled + yolk * self.yolk) * (
+            self.lattice.step * (not self.lattice.view.planar)
+        )
+        way_out, from_low_x = own.cumsum(axis=0) - own / 2, own.cumsum(axis=2) - own / 2
+        from_high_x = np.maximum(own.sum(axis=2, keepdims=True) - from_low_x, 0)
+        return [from_low_x, from_high_x][:sheets] or [way_out], way_out
 
 
 @kernel
@@ -123,13 +113,16 @@ def _add_balls(
         radius = max(radii[n], 0.9)
         soft_rim = 1 + (0.25 if dimensions == 3 else 1 / 12) / radius**2
         weight, reach = weights[n] * (radii[n] / radius) ** dimensions / soft_rim, radius + 0.5
-        for k in range(max(int(z - reach + 1), 0), min(int(z + reach + 1), values.shape[0])):
-            for j in range(max(int(y - reach + 1), 0), min(int(y + reach + 1), values.shape[1])):
-                for i in range(
-                    max(int(x - reach + 1), 0), min(int(x + reach + 1), values.shape[2])
-                ):
+        for k in _within(z, reach, values.shape[0]):
+            for j in _within(y, reach, values.shape[1]):
+                for i in _within(x, reach, values.shape[2]):
                     distance = np.sqrt((k - z) ** 2 + (j - y) ** 2 + (i - x) ** 2)
                     values[k, j, i] += weight * min(max(reach - distance, 0.0), 1.0)
+
+
+@inlined
+def _within(centre: float, reach: float, count: int) -> range:
+    return range(max(int(centre - reach + 1), 0), min(int(centre + reach + 1), count))
 
 
 @inlined

@@ -20,18 +20,18 @@ class Transport:
     the bodies `nuclei` is left."""
 
     def __init__(
-        self, microscope: Microscope, tissue: Tissue, nuclei: np.ndarray, unbleached: float = 1.0
+        self, microscope: Microscope, tissue: Tissue, nuclei: np.ndarray, unbleached: float
     ) -> None:
         self.microscope, self.tissue, self.lattice = microscope, tissue, tissue.lattice
         self.nuclei, self.unbleached = nuclei, unbleached
-        ways_in = microscope.ways_in(tissue)
-        self.way_in, self.way_out = np.minimum.reduce(ways_in), tissue.towards_objective
+        ways_in, self.way_out = tissue.crossed(microscope.settings.yolk, microscope.sheets)
+        self.way_in = np.minimum.reduce(ways_in)
         length = np.float32(microscope.attenuation_length if microscope.in_tissue else np.inf)
         self.excited = np.mean([np.exp(-way / length) for way in ways_in], axis=0)
         self.arrived = self.excited * np.exp(-self.way_out / length)
         self.blur_rate = np.float32(microscope.scatter_blur) / length
         """The µm of blur for each µm of tissue."""
-        self.shadow = microscope.settings.stripes * microscope.has_sheet / len(ways_in)
+        self.shadow = microscope.settings.stripes / len(ways_in) if microscope.sheets else 0.0
 
     def dim_and_blur(self, bodies: np.ndarray) -> None:
         """Set the depth, transmission, shadow and blur of the `bodies`, which hold the nuclei."""
@@ -63,10 +63,8 @@ class Transport:
             photons[[0, -1]] = photons[:, [0, -1]] = photons[:, :, [0, -1]] = 0  # as all beyond
         return Glow(lattice.origin, lattice.nodes_per_voxel, photons)
 
-    def cytoplasm(
-        self, specimen: SpecimenSettings, granules: Granules, shift: np.ndarray
-    ) -> Cytoplasm:
-        """Return the glow of the label outside the nuclei, with its granules `shift` µm away."""
+    def cytoplasm(self, specimen: SpecimenSettings, granules: Granules) -> Cytoplasm:
+        """Return the glow of the label outside the nuclei."""
         tissue, scatter = self.tissue, (self.blur_rate * self.way_out) ** 2
         level = specimen.yolk_glow + (specimen.cytoplasm - specimen.yolk_glow) * tissue.filled
         pixel = granules.stride * min(self.microscope.view.voxel_size[1:])
@@ -75,7 +73,7 @@ class Transport:
         contrast = specimen.granules / (1 + scatter / (0.35 * granules.size) ** 2)
         photons = specimen.photons * self.unbleached * level * self.arrived
         maps = np.array([photons, tissue.below_outline / edge, contrast], np.float32)
-        return Cytoplasm(self.lattice, maps, granules, shift, self.shadow)
+        return Cytoplasm(self.lattice, maps, granules, self.shadow)
 
     def _blur_across_outline(self) -> np.ndarray:
         """Return a map of the PSF's variance, in µm², along the normal of the outline."""

@@ -3,13 +3,14 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from embryosim.renderers.scene.packing import NEIGHBOURS, ROUNDING, Walls, swelling, tissue_strain
+from embryosim.renderers.scene.packing import ROUNDING, Walls, swelling, tissue_strain
 from embryosim.renderers.scene.views import View
 from embryosim.renderers.settings import SpecimenSettings
 from embryosim.renderers.videos.cubes import EXTENT
-from embryosim.renderers.videos.cycle import Rows, looks
+from embryosim.renderers.videos.cycle import Rows, play
 from embryosim.renderers.videos.library import NucleusLibrary
 
+_MOST_WALLS = 16
 BODY = np.dtype(
     [
         ("centre", "f8", 3),  # in voxels
@@ -35,7 +36,7 @@ BODY = np.dtype(
         ("transmission", "f4"),
         ("shadow", "f4"),  # the depth of the stripes that fall on it
         ("wall_count", "i4"),
-        ("walls", "f4", (NEIGHBOURS, 4)),  # each has the level wall · (offset in voxels, 1)
+        ("walls", "f4", (_MOST_WALLS, 4)),  # each has the level wall · (offset in voxels, 1)
     ],
     align=True,
 )
@@ -63,14 +64,11 @@ def place(
     if "axes" in rows:
         axes, bodies["softness"] = np.array(rows["axes"], float), rows.get("softness", 0)
     else:
-        look = looks(library, rows, planar=view.planar)
-        for name, values in look.fields.items():
-            bodies[name] = values
-        bodies["photons"] *= look.concentration
+        semi_axes, resting = play(bodies, library, rows, planar=view.planar)
         axes = _own_axes(rows["rotation"], upright=view.planar or library.upright)
-        axes *= (look.semi_axes * rows["radius"][:, None])[:, None]
+        axes *= (semi_axes * rows["radius"][:, None])[:, None]
         if among and among[1].tissue_aspect != 1:
-            aspects = among[1].tissue_aspect ** look.resting
+            aspects = among[1].tissue_aspect ** resting
             axes = tissue_strain(among[0].offsets, aspects, planar=view.planar) @ axes
     outlines = (atlas.reaches[bodies["cubes"]] * (bodies["level_weights"] > 0)).max(axis=1)
     bodies["outline"] = outlines + 0.9 * np.abs(bodies["bend"]).max(axis=1)
@@ -120,6 +118,7 @@ def _keep_near_walls(
     radii, along = bodies["radius"][:, None], walls.normals @ axes
     spans = bodies["outline"][:, None] * np.sqrt(np.einsum("nki,nki->nk", along, along))
     is_near = walls.distances < spans + radii * ROUNDING / 2
+    is_near &= is_near.cumsum(axis=1) <= _MOST_WALLS
     bodies["wall_count"], (n, w) = is_near.sum(axis=1), is_near.nonzero()
     slopes = np.einsum("ni,ij->nj", walls.normals[n, w], from_voxels)
     planes = np.column_stack([slopes, -walls.distances[n, w]]) / radii[n] + (0, 0, 0, 1)

@@ -15,7 +15,9 @@ _LARGEST_DERIVED_FRAME = 2**28
 _BINS_IN_A_FIELD = 9
 _MOST_BINS = 128
 _SMALLEST_SIDE = 128
-"""In pixels."""
+"""Of a cropped field, in pixels."""
+_SAMPLE = 500_000
+"""As many positions show where most nuclei are."""
 
 
 def fit_views(
@@ -32,19 +34,26 @@ def fit_views(
     within `most_voxels`.
     """
     planar = bool(np.ptp(positions[:, 0]) == 0)
-    box = _turned_boxes(positions, radii, field.views)
+    reach = _BODY_REACH * radii[:, None]
+    box = np.array([(positions - reach).min(axis=0), (positions + reach).max(axis=0)])
+    centre = box.mean(axis=0)
+    turned = (
+        View(a, (1, 1, 1), (1, 1, 1), tuple(centre)).to_voxels(positions) for a in field.views
+    )
+    extent = 2 * np.max([(np.abs(offsets) + reach).max(axis=0) for offsets in turned], axis=0)
     room = min(most_voxels / len(field.views), _LARGEST_DERIVED_FRAME)
     voxel_size = field.voxel_size or _fitting_voxel_size(
-        small_radius, _extent(box), room if field.coarsen else None, planar=planar
+        small_radius, extent, room if field.coarsen else None, planar=planar
     )
-    if field.crop and not field.shape:
-        box = _cropped(box, positions, voxel_size, room, planar=planar)
-    centre = box[0].mean(axis=0)
-    shape: tuple[int, ...] | None = field.shape
-    if shape is not None:
-        centre = _filled_centre(box[0], positions, np.multiply(shape, voxel_size))
+    sample = positions[:: len(positions) // _SAMPLE + 1]
+    if shape := field.shape:
+        centre = _filled_centre(box, sample, np.multiply(shape, voxel_size))
     else:
-        sides = np.ceil(_extent(box) / voxel_size) + _BORDER
+        whole, smallest = extent, _SMALLEST_SIDE * min(voxel_size) if field.crop else np.inf
+        while (extent / voxel_size)[planar:].prod() > room and extent.max() > smallest:
+            extent = np.minimum(extent, 0.98 * extent.max())
+        centre = centre if extent is whole else _densest(box, sample, extent)
+        sides = np.ceil(extent / voxel_size) + _BORDER
         shape = (1 if planar else int(sides[0]), int(sides[1]), int(sides[2]))
     if max(shape) > MAX_SIDE or np.prod(shape, dtype=float) > MAX_FRAME_VOXELS:
         raise ValueError(
@@ -55,28 +64,6 @@ def fit_views(
     if planar and any(angle % 180 for angle in field.views):
         raise ValueError(f"2D tracks can be viewed only at 0 and 180 degrees, not {field.views}")
     return [View(angle, voxel_size, shape, tuple(centre.tolist()), planar) for angle in field.views]
-
-
-def _turned_boxes(
-    positions: np.ndarray, radii: np.ndarray, angles: tuple[float, ...]
-) -> np.ndarray:
-    """Return the (1 + views, 2, 3) corners of the embryo's bounding boxes, in µm.
-
-    The first is in the specimen's axes; each other is in a view's, about the first's middle.
-    """
-    reach = _BODY_REACH * radii[:, None]
-
-    def corners(points: np.ndarray) -> np.ndarray:
-        return np.array([(points - reach).min(axis=0), (points + reach).max(axis=0)])
-
-    own = corners(positions)
-    views = (View(angle, (1, 1, 1), (1, 1, 1), tuple(own.mean(axis=0))) for angle in angles)
-    return np.stack([own, *(corners(view.to_voxels(positions)) for view in views)])
-
-
-def _extent(box: np.ndarray) -> np.ndarray:
-    """Return the size in µm of the centred field that holds the embryo in every view."""
-    return 2 * np.abs(box[1:]).max(axis=(0, 1))
 
 
 def _fitting_voxel_size(
@@ -97,39 +84,19 @@ def _fitting_voxel_size(
         pixel *= 1.03
 
 
-def _cropped(
-    box: np.ndarray,
-    positions: np.ndarray,
-    voxel_size: tuple[float, ...],
-    most_voxels: float,
-    *,
-    planar: bool,
-) -> np.ndarray:
-    """Cut the longest sides of `box` until `most_voxels` hold it, where most nuclei are."""
-    whole = extent = _extent(box)
-    smallest = _SMALLEST_SIDE * min(voxel_size)
-    while (extent / voxel_size)[planar:].prod() > most_voxels and extent.max() > smallest:
-        extent = np.minimum(extent, 0.98 * extent.max())
-    if extent is whole:
-        return box
-    corners = np.array([-extent, extent]) / 2
-    return np.stack([_densest(box[0], positions, extent) + corners, *[corners] * (len(box) - 1)])
-
-
-def _filled_centre(box: np.ndarray, positions: np.ndarray, extent: np.ndarray) -> np.ndarray:
+def _filled_centre(box: np.ndarray, sample: np.ndarray, extent: np.ndarray) -> np.ndarray:
     """Return the middle of `box`, or the densest place if a field of `extent` is nearly empty
     there, as inside a hollow embryo or between an embryo and a distant point."""
-    sample = positions[:: len(positions) // 500_000 + 1]
     middle, densest = box.mean(axis=0), _densest(box, sample, extent)
     few, most = ((abs(sample - at) <= extent / 2).all(axis=1).sum() for at in (middle, densest))
     return densest if few < most / 10 else middle
 
 
-def _densest(box: np.ndarray, positions: np.ndarray, extent: np.ndarray) -> np.ndarray:
+def _densest(box: np.ndarray, sample: np.ndarray, extent: np.ndarray) -> np.ndarray:
     """Return the centre of the field of `extent` inside `box` that holds most nuclei."""
     own = box[1] - box[0]
     bins = np.minimum(np.ceil(own / extent * _BINS_IN_A_FIELD), _MOST_BINS).astype(int)
-    counts, _ = np.histogramdd(positions[:: len(positions) // 500_000 + 1], bins, box.T.tolist())
+    counts, _ = np.histogramdd(sample, bins, box.T.tolist())
     window = (np.minimum(extent / own, 1) * bins).astype(int) // 2 * 2 + 1
     seen = ndimage.uniform_filter(counts, window, mode="constant")
     centre = box[0] + (np.unravel_index(seen.argmax(), bins) + np.array(0.5)) * own / bins

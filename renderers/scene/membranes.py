@@ -4,12 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from embryosim.agents.support.kernels import kernel, subroutine
+from embryosim.agents.support.kernels import subroutine
 from embryosim.renderers.arithmetic import absolute, f32, fma, maximum, minimum, sqrt
 from embryosim.renderers.lanes import LANES, lanes, load, store_within, true_lanes
-from embryosim.renderers.optics.illumination import Illumination
 from embryosim.renderers.scene.packing import cell_walls
-from embryosim.renderers.scene.painting import Canvas, add_patch, patch_box, reserve_anchors
 from embryosim.renderers.scene.views import View
 
 CELL_RADIUS = 2.2
@@ -21,7 +19,6 @@ _HALF_WIDTH = 1.25
 
 
 class Cells(NamedTuple):
-    bodies: np.ndarray
     walls: np.ndarray
     """(n, k, 4): a point at an offset in µm lies wall · (offset, 1) voxels inside each."""
     wall_counts: np.ndarray
@@ -29,8 +26,8 @@ class Cells(NamedTuple):
     voxel_size: np.ndarray
 
 
-def surround(nuclei: np.ndarray, view: View, *, photons: float) -> Cells:
-    """Return the cells of the bodies `nuclei`; they have the same labels, dimming and blur."""
+def surround(nuclei: np.ndarray, view: View, *, photons: float) -> tuple[np.ndarray, Cells]:
+    """Return the bodies and walls of cells with the labels, dimming and blur of the `nuclei`."""
     bodies, voxel_size = nuclei.copy(), np.array(view.voxel_size)
     bodies["photons"] = photons
     bodies["half"] = CELL_RADIUS * nuclei["radius"][:, None] / voxel_size + 1.5
@@ -43,15 +40,14 @@ def surround(nuclei: np.ndarray, view: View, *, photons: float) -> Cells:
     across = np.linalg.norm(normals * voxel_size, axis=2, keepdims=True) + 1e-12
     walls = np.concatenate([-normals, distances[..., None]], axis=2) / across
     walls = np.take_along_axis(walls, distances.argsort(axis=1)[..., None], axis=1)
-    return Cells(bodies, walls.astype(np.float32), np.isfinite(distances).sum(axis=1), voxel_size)
+    return bodies, Cells(walls.astype(f32), np.isfinite(distances).sum(axis=1), voxel_size)
 
 
 @subroutine
-def _sample_cell(
-    cells: Cells, n: int, start: tuple[int, ...], values: np.ndarray, levels: np.ndarray
+def sample_cell(
+    body: Any, cells: Cells, n: int, start: tuple[int, ...], values: np.ndarray, levels: np.ndarray
 ) -> None:
     """Give each voxel its part of the cell's membrane, and a level below 1 inside the cell."""
-    body: Any = cells.bodies[n]
     size, count = cells.voxel_size, values.shape[1] * values.shape[2]
     slice_size = f32(size[0]) if body["half"][0] > 0 else f32(0)
     ys, xs = np.zeros(count + LANES, f32), np.zeros(count + LANES, f32)
@@ -80,18 +76,3 @@ def _sample_cell(
             membrane = photons * maximum(0.5 - 0.5 / _HALF_WIDTH * absolute(depth), 0)
             store_within(values, k * count + i, membrane)
             store_within(levels, k * count + i, 1 - depth)
-
-
-@kernel
-def paint_cells(cells: Cells, canvas: Canvas, illumination: Illumination) -> int:
-    """Paint the membranes and labels of all cells that reach the canvas, and count those."""
-    painted = 0
-    for n in range(len(cells.bodies)):
-        start, shape = patch_box(cells.bodies[n], canvas)
-        if min(shape) > 0:
-            values, levels = np.empty(shape, f32), np.empty(shape, f32)
-            _sample_cell(cells, n, start, values, levels)
-            add_patch(cells.bodies, n, start, values, levels, canvas, illumination)
-            painted += 1
-    reserve_anchors(cells.bodies, canvas)
-    return painted

@@ -97,10 +97,8 @@ def swelling(axes: np.ndarray, walls: Walls, *, planar: bool) -> tuple[np.ndarra
 def _swelling(planes: np.ndarray, rays: np.ndarray, planar: bool) -> tuple[np.ndarray, np.ndarray]:
     """A ball ends where `plane · point` is 1, and its volume is the mean cube of its rays."""
     factors, levels = np.ones(len(planes)), np.empty(rays.shape[1], np.float32)
-    exposed, each = (
-        np.zeros(planes.shape[:2], np.bool_),
-        np.empty((planes.shape[1], len(levels)), np.float32),
-    )
+    exposed = np.zeros(planes.shape[:2], np.bool_)
+    each = np.empty((planes.shape[1], len(levels)), f32)
     for n in range(len(planes)):
         levels[:] = 0
         for w in range(planes.shape[1]):

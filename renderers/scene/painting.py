@@ -23,8 +23,9 @@ from embryosim.renderers.lanes import (
     true_lanes,
     where,
 )
-from embryosim.renderers.optics.blur import add_blurred, blur_radii
+from embryosim.renderers.optics.blur import add_blurred, blur_radius
 from embryosim.renderers.optics.illumination import Illumination, lighting
+from embryosim.renderers.scene.membranes import Cells, sample_cell
 from embryosim.renderers.scene.sampling import sample_nucleus
 from embryosim.renderers.videos.atlas import Atlas
 
@@ -43,20 +44,64 @@ class Canvas(NamedTuple):
     """The region of the light, which holds that part."""
 
 
-@inlined
-def patch_box(body: Any, canvas: Canvas) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    """Return the start and shape of the part of the body that matters to the canvas."""
-    radii = blur_radii(body["sigma"]) if canvas.light.size else (0, 0, 0)
-    (z, depth), (y, height) = _span(body, canvas, radii, 0), _span(body, canvas, radii, 1)
-    x, width = _span(body, canvas, radii, 2)
-    return (z, y, x), (depth, height, width)
+def paint(
+    bodies: np.ndarray, atlas: Atlas, cells: Cells | None, canvas: Canvas, lit: Illumination
+) -> int:
+    """Paint the `bodies` that reach the canvas, or their `cells`, and return how many those are.
+
+    The bodies are sorted by their labels.
+    """
+    order = np.argsort(bodies["cubes"][:, 0].astype(np.uint16), kind="stable")  # for the cache
+    return _paint(bodies, order, atlas, cells, canvas, lit)
+
+
+@kernel
+def _paint(
+    bodies: np.ndarray,
+    order: np.ndarray,
+    atlas: Atlas,
+    cells: Cells | None,
+    canvas: Canvas,
+    illumination: Illumination,
+) -> int:
+    painted, origin = 0, canvas.around.start
+    for n in order:
+        body = bodies[n]
+        (z, depth), (y, height) = _span(body, canvas, 0), _span(body, canvas, 1)
+        x, width = _span(body, canvas, 2)
+        if depth <= 0 or height <= 0 or width <= 0:
+            continue
+        values, levels = (
+            np.empty((depth, height, width), f32),
+            np.empty((depth, height, width), f32),
+        )
+        if cells is None:
+            sample_nucleus(body, atlas, (z, y, x), values, levels)
+        else:
+            sample_cell(body, cells, n, (z, y, x), values, levels)
+        if canvas.raw.size or canvas.labels.size:
+            _deposit(bodies, n, (z, y, x), values, levels, canvas)
+        if canvas.light.size:
+            for k in range(depth):
+                for j in range(height):
+                    factor = lighting(illumination, z + k, y + j, body["shadow"])
+                    factor *= body["transmission"]
+                    for i in range(width):
+                        values[k, j, i] *= factor
+            place = z - origin[0], y - origin[1], x - origin[2]
+            add_blurred(values, place, body["sigma"][:], canvas.light)  # [:] gives a plain array
+        painted += 1
+    _reserve_anchors(bodies, canvas)
+    return painted
 
 
 @inlined
-def _span(body: Any, canvas: Canvas, radii: tuple[int, ...], axis: int) -> tuple[int, int]:
+def _span(body: Any, canvas: Canvas, axis: int) -> tuple[int, int]:
+    """Return the first of the body's voxels that matter to the canvas, and their number."""
     centre, half = body["centre"][axis], body["half"][axis]
-    first = max(ceil(centre - half), canvas.around.start[axis] - radii[axis])
-    return first, min(floor(centre + half) + 1, canvas.around.stop[axis] + radii[axis]) - first
+    radius = blur_radius(body["sigma"][axis]) if canvas.light.size else 0
+    first = max(ceil(centre - half), canvas.around.start[axis] - radius)
+    return first, min(floor(centre + half) + 1, canvas.around.stop[axis] + radius) - first
 
 
 @inlined
@@ -72,7 +117,7 @@ def _distance(body: Any, voxel: tuple[int, ...]) -> float:
 @inlined
 def _owner(bodies: np.ndarray, claimant: int, label: int, voxel: tuple[int, ...]) -> int:
     """Give a voxel that two bodies share to the one that it lies deeper in."""
-    rival, last = 0, len(bodies) - 1  # bodies come in the order of their labels
+    rival, last = 0, len(bodies) - 1
     while rival < last:
         middle = (rival + last) // 2
         rival, last = (middle + 1, last) if bodies[middle]["label"] < label else (rival, middle)
@@ -119,32 +164,7 @@ def _deposit(
 
 
 @inlined
-def add_patch(
-    bodies: np.ndarray,
-    n: int,
-    start: tuple[int, ...],
-    values: np.ndarray,
-    levels: np.ndarray,
-    canvas: Canvas,
-    illumination: Illumination,
-) -> None:
-    """Add the patch of body `n`, whose first voxel lies at `start`: dimmed and blurred as light."""
-    body, origin = bodies[n], canvas.around.start
-    if canvas.raw.size or canvas.labels.size:
-        _deposit(bodies, n, start, values, levels, canvas)
-    if canvas.light.size:
-        for k in range(values.shape[0]):
-            for j in range(values.shape[1]):
-                factor = lighting(illumination, start[0] + k, start[1] + j, body["shadow"])
-                factor *= body["transmission"]
-                for i in range(values.shape[2]):
-                    values[k, j, i] *= factor
-        place = start[0] - origin[0], start[1] - origin[1], start[2] - origin[2]
-        add_blurred(values, place, body["sigma"][:], canvas.light)  # [:] gives a plain array
-
-
-@inlined
-def reserve_anchors(bodies: np.ndarray, canvas: Canvas) -> None:
+def _reserve_anchors(bodies: np.ndarray, canvas: Canvas) -> None:
     """Give each labelled body its reserved voxel, whatever else covers it."""
     (low, high), origin = canvas.part, canvas.origin
     for n in range(len(bodies) if canvas.labels.size else 0):
@@ -152,27 +172,3 @@ def reserve_anchors(bodies: np.ndarray, canvas: Canvas) -> None:
         inside = low[0] <= z < high[0] and low[1] <= y < high[1] and low[2] <= x < high[2]
         if inside and bodies[n]["label"]:
             canvas.labels[z - origin[0], y - origin[1], x - origin[2]] = bodies[n]["label"]
-
-
-def paint_nuclei(
-    bodies: np.ndarray, atlas: Atlas, canvas: Canvas, illumination: Illumination
-) -> int:
-    """Paint all that reach the canvas, and count them. `bodies` are sorted by label."""
-    order = np.argsort(bodies["cubes"][:, 0].astype(np.uint16), kind="stable")  # for the cache
-    return _paint_in_order(bodies, order, atlas, canvas, illumination)
-
-
-@kernel
-def _paint_in_order(
-    bodies: np.ndarray, order: np.ndarray, atlas: Atlas, canvas: Canvas, illumination: Illumination
-) -> int:
-    painted = 0
-    for n in order:
-        start, shape = patch_box(bodies[n], canvas)
-        if min(shape) > 0:
-            values, levels = np.empty(shape, f32), np.empty(shape, f32)
-            sample_nucleus(bodies[n], atlas, start, values, levels)
-            add_patch(bodies, n, start, values, levels, canvas, illumination)
-            painted += 1
-    reserve_anchors(bodies, canvas)
-    return painted

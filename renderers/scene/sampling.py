@@ -28,8 +28,8 @@ from embryosim.renderers.videos.cubes import EXTENT
 Triple = tuple[Any, Any, Any]
 _BATCH = 256
 # Where each quantity of a batch starts in the scratch array.
-_A, _B, _C, _SHARPNESS, _BEYOND, _TEXTURE, _LEVEL, _TOTAL, _MEAN, _LOWEST, _SCRATCH = range(
-    0, 11 * _BATCH, _BATCH
+_A, _B, _C, _SHARPNESS, _BEYOND, _TEXTURE, _LEVEL, _TOTAL, _OVERALL, _SCRATCH = range(
+    0, 10 * _BATCH, _BATCH
 )
 _RIM_MEAN = (0.4, 0.53)
 """The mean of a rim's profile over a disc and over a ball."""
@@ -68,18 +68,15 @@ def sample_nucleus(
                 store(xs, listed + i, load(columns, firsts[j] + i))
             listed += counts[j]
         for i in range(0, listed, _BATCH):
-            _sample_batch(
-                body, atlas, (f32(z), ys[i:], xs[i:]), min(listed - i, _BATCH), scratch, texels
-            )
+            voxels = f32(z), ys[i:], xs[i:]
+            _sample_batch(body, atlas, voxels, min(listed - i, _BATCH), scratch, texels)
         listed = 0
         for j in range(height):
+            at = (k * height + j) * width + firsts[j]
             for i in range(0, counts[j], LANES):
-                at, in_row = (
-                    (k * height + j) * width + firsts[j] + i,
-                    lane_numbers() < counts[j] - i,
-                )
-                store_within(values, at, where(in_row, load(ys, listed + i), 0))
-                store_within(levels, at, where(in_row, load(xs, listed + i), 2))
+                in_row = lane_numbers() < counts[j] - i
+                store_within(values, at + i, where(in_row, load(ys, listed + i), 0))
+                store_within(levels, at + i, where(in_row, load(xs, listed + i), 2))
             listed += counts[j]
 
 
@@ -135,21 +132,16 @@ def _sample_batch(
     (z, ys, xs), samples, grid = voxels, body["samples"], atlas.grids[body["resolution"]]
     steps = f32(1) / f32(samples[0]), f32(1) / f32(samples[1]), f32(1) / f32(samples[2])
     weight, rim = steps[0] * steps[1] * steps[2], body["rim"] * f32(1.4)
-    rim_mean = _RIM_MEAN[1] if body["half"][0] > 0 else _RIM_MEAN[0]
+    rim_mean, is_thin = _RIM_MEAN[int(body["half"][0] > 0)], samples[0] > _THIN
     for i in range(0, count, LANES):
         store(scratch, _TOTAL + i, 0)
-        store(scratch, _MEAN + i, 0)
-        store(scratch, _LOWEST + i, 2)
+        store(scratch, _OVERALL + i, 2 * is_thin)
     for sample in range(samples[0] * samples[1] * samples[2]):
         p, rest = divmod(sample, samples[1] * samples[2])
         q, r = divmod(rest, samples[2])
-        shift = (
-            fma(p + 0.5, steps[0], -0.5),
-            fma(q + 0.5, steps[1], -0.5),
-            fma(r + 0.5, steps[2], -0.5),
-        )
+        shift = _middle(p, steps[0]), _middle(q, steps[1]), _middle(r, steps[2])
         _locate(body, grid, voxels, count, shift, steps, scratch, texels)
-        _blend(body, atlas.texels, grid, count, scratch, texels)
+        _blend(body, atlas, count, scratch, texels)
         for w in range(body["wall_count"]):
             normal = body["walls"][w, 0], body["walls"][w, 1], body["walls"][w, 2]
             rest_of_level = body["walls"][w, 3] + _dot(normal, shift)
@@ -157,9 +149,9 @@ def _sample_batch(
                 level = _dot(normal, (z, load(ys, i), load(xs, i))) + rest_of_level
                 store(scratch, _LEVEL + i, rounded_maximum(load(scratch, _LEVEL + i), level))
         for i in range(0, count, LANES):
-            level = load(scratch, _LEVEL + i)
-            store(scratch, _MEAN + i, fma(level, weight, load(scratch, _MEAN + i)))
-            store(scratch, _LOWEST + i, minimum(load(scratch, _LOWEST + i), level))
+            level, held = load(scratch, _LEVEL + i), load(scratch, _OVERALL + i)
+            overall = minimum(held, level) if is_thin else fma(level, weight, held)
+            store(scratch, _OVERALL + i, overall)
             cover = minimum(maximum(0.5 + (1 - level) * load(scratch, _SHARPNESS + i), 0), 1)
             outer = minimum(maximum(fma(level, 2.5, -1.25), 0), 1)
             cover *= fma(rim, outer * outer - rim_mean, 1)
@@ -168,7 +160,7 @@ def _sample_batch(
     scale = body["photons"] * weight * f32(TEXTURE_STEP)
     for i in range(0, count, LANES):
         store(ys, i, load(scratch, _TOTAL + i) * scale)
-        store(xs, i, load(scratch, (_LOWEST if samples[0] > _THIN else _MEAN) + i))
+        store(xs, i, load(scratch, _OVERALL + i))
 
 
 @inlined
@@ -214,15 +206,9 @@ def _locate(
 
 
 @inlined
-def _blend(
-    body: Any,
-    cubes: np.ndarray,
-    grid: np.ndarray,
-    count: int,
-    scratch: np.ndarray,
-    texels: np.ndarray,
-) -> None:
+def _blend(body: Any, atlas: Atlas, count: int, scratch: np.ndarray, texels: np.ndarray) -> None:
     """Read each sample's level and texture from the body's video, and mix in its overlays."""
+    cubes, grid = atlas.texels, atlas.grids[body["resolution"]]
     plane, contrast = grid[2] * grid[3], body["contrast"]
     for layer in range(3):
         outline, pattern = body["level_weights"][layer], body["texture_weights"][layer]
@@ -253,6 +239,12 @@ def _square(words: tuple[Lanes, Lanes], b: Lanes, c: Lanes) -> tuple[Lanes, Lane
     levels = between(low & 255, high & 255, c), between(low >> 8 & 255, high >> 8 & 255, c)
     textures = between(low >> 16 & 255, high >> 16 & 255, c), between(low >> 24, high >> 24, c)
     return between(levels[0], levels[1], b), between(textures[0], textures[1], b)
+
+
+@inlined
+def _middle(sample: int, step: float) -> float:
+    """Return the offset of a sample from its voxel's centre."""
+    return fma(sample + 0.5, step, -0.5)
 
 
 @inlined

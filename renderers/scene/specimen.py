@@ -8,7 +8,7 @@ import pandas as pd
 from embryosim.agents.support.guards import check_limit
 from embryosim.agents.table import COLUMNS, POSITION, ROTATION
 from embryosim.renderers.randomness import key
-from embryosim.renderers.scene.bodies import place
+from embryosim.renderers.scene.bodies import BODY, place
 from embryosim.renderers.scene.outline import Outline
 from embryosim.renderers.scene.packing import MOST_SWELLING, cell_walls
 from embryosim.renderers.scene.stage import next_steps
@@ -21,6 +21,8 @@ from embryosim.renderers.videos.library import NucleusLibrary
 MAX_RENDERED_FRAMES = 100_000
 DRIFT = [f"drift_{axis}" for axis in POSITION]
 _BRIGHTEST = 1e6
+_SHAPED_BEYOND_THE_FIELD = 2.0
+"""Nuclei further from the field than this many times their reach are not worth pressing."""
 _NUCLEI_FOR_AN_OUTLINE, _MOST_FRAMES_AHEAD = 300, 200
 
 
@@ -58,15 +60,14 @@ class Specimen:
         self.planar = bool(np.ptp(self.table["z"].to_numpy()) == 0)
         self.drift[:, 0] *= not self.planar
         state, length = self.table[["cycle_state", "cycle_length"]].to_numpy().T
-        stages = np.multiply(settings.mitosis_frames, frame_rate)
+        has_clock = settings.mitosis_clock == "own"
+        stages = np.multiply(settings.mitosis_frames, frame_rate) if has_clock else None
         self.nuclei = {
             "position": self.table[POSITION].to_numpy(float) + self.drift[self.t - self.t[0]],
             "rotation": self.table[ROTATION].to_numpy(np.float32),
             "radius": self.table["radius"].to_numpy(np.float32),
             "video": self.table["video_id"].to_numpy() - 1,
-            "phase": cycle_phase(
-                state, length, stages if settings.mitosis_clock == "own" else None
-            ),
+            "phase": cycle_phase(state, length, stages),
             "brightness": self.table["brightness"].to_numpy(np.float32),
         }
         self.small_radius = float(np.quantile(self.nuclei["radius"], 0.1))
@@ -77,10 +78,8 @@ class Specimen:
         """Return the specimen as it is each of `lags` of a frame later: its nuclei have moved."""
         steps, specimens = next_steps(self.table) if any(lags) else 0, {0.0: self}
         for lag in set(lags) - {0}:
-            specimens[lag] = copy(self)
-            specimens[lag].nuclei = self.nuclei | {
-                "position": self.nuclei["position"] + lag * steps
-            }
+            moved = specimens[lag] = copy(self)
+            moved.nuclei = self.nuclei | {"position": self.nuclei["position"] + lag * steps}
         return [specimens[lag] for lag in lags]
 
     def rows_in(self, first: int, stop: int) -> slice:
@@ -97,12 +96,18 @@ class Specimen:
         self, rows: np.ndarray, view: View, library: NucleusLibrary, *, shaped: bool = True
     ) -> np.ndarray:
         """Return the bodies of some `rows` of one frame, `shaped` by the other nuclei or alone."""
-        settings, among = self.settings, None
-        if shaped and len(rows) and (settings.flatten_contacts or settings.tissue_aspect != 1):
-            frame = self.rows_in(self.t[rows[0]], self.t[rows[0]] + 1)
-            centres, radii = self.nuclei["position"][frame], self.nuclei["radius"][frame]
-            among = cell_walls(centres, radii, rows - frame.start), settings
-        return place(self.select(rows), view, library, photons=settings.photons, among=among)
+        settings, bodies = self.settings, np.empty(len(rows), BODY)
+        outside = view.distance_outside(self.nuclei["position"][rows])
+        is_pressed = outside < _SHAPED_BEYOND_THE_FIELD * self.reaches(rows, library)
+        is_pressed &= shaped and (settings.flatten_contacts or settings.tissue_aspect != 1)
+        for part in filter(np.any, (is_pressed, ~is_pressed)):
+            among, own = None, self.select(rows[part])
+            if part is is_pressed:
+                frame = self.rows_in(self.t[rows[0]], self.t[rows[0]] + 1)
+                centres, radii = self.nuclei["position"][frame], self.nuclei["radius"][frame]
+                among = cell_walls(centres, radii, rows[part] - frame.start), settings
+            bodies[part] = place(own, view, library, photons=settings.photons, among=among)
+        return bodies
 
     def reaches(self, rows: slice | np.ndarray, library: NucleusLibrary) -> np.ndarray:
         """Return a distance in µm from each nucleus's centre that its body does not pass."""

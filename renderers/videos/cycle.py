@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 
@@ -34,19 +33,6 @@ _LONGEST_MITOSIS = 0.2
 """The fraction of a cycle that either end may take."""
 
 
-class Looks(NamedTuple):
-    """One row for each nucleus."""
-
-    semi_axes: np.ndarray
-    """(n, 3) in radii, along the nucleus's own axes."""
-    resting: np.ndarray
-    """1 in interphase, and 0 for the plate, the daughters in anaphase and a dead nucleus."""
-    concentration: np.ndarray
-    """Brightness over that in interphase, as the label gathers in less room."""
-    fields: dict[str, np.ndarray]
-    """What the sampler reads, by its name in `BODY`."""
-
-
 def cycle_phase(
     cycle_state: np.ndarray, cycle_length: np.ndarray, stages: np.ndarray | None = None
 ) -> np.ndarray:
@@ -72,13 +58,16 @@ def cycle_phase(
     return np.where(cycle_length > 1, phase, 0.5).astype(np.float32)
 
 
-def looks(library: NucleusLibrary, rows: Rows, *, planar: bool = False) -> Looks:
-    """Return the shape and the blend of textures that each of the `rows` shows."""
-    videos, phase = rows["video"] % len(library), rows["phase"].astype(np.float32)
-    trait = {
-        name: np.broadcast_to(rows.get(name, value), len(videos))
-        for name, value in PLAIN_TRAITS.items()
-    }
+def play(
+    bodies: np.ndarray, library: NucleusLibrary, rows: Rows, *, planar: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Give the `bodies` of the `rows` their bend, blend of cubes and brightness at their phase.
+
+    Returns their (n, 3) own semi-axes in radii, and how far each is at rest: 1 in interphase, and 0
+    for the plate, the daughters in anaphase and a dead nucleus.
+    """
+    videos, phase = bodies["cubes"][:, 0], rows["phase"].astype(np.float32)
+    trait = {name: np.full(len(videos), rows.get(name, at)) for name, at in PLAIN_TRAITS.items()}
     rates, starts = _rhythms(len(library))
     waves = np.sin(rates[videos] * phase[:, None] + starts[videos])
     waves *= 0.3 if library.upright else 1  # real outlines need little help
@@ -105,17 +94,16 @@ def looks(library: NucleusLibrary, rows: Rows, *, planar: bool = False) -> Looks
     crowded = trait["loose"] * (1 - resting)  # coarse chromosomes then leave few gaps
     dies = trait["dying"] > 0
     stage = np.where(trait["loose"] > 0, overlay(LOOSE), overlay(COMPACT))
-    last, whole = np.where(dies, overlay(FRAGMENTS), stage), np.ones(len(videos))
-    last_level, last_texture = np.where(dies, broken, [crowded, condensed * (1 - 0.6 * crowded)])
-    fields = {
-        "bend": _BEND * waves[:, 3:],
-        "contrast": trait["contrast"] * (1 - shrunken),
-        "rim": trait["rim"] * (1 - condensed) * (1 - broken),
-        "cubes": np.column_stack([videos, overlay(STYLES), last]),
-        "level_weights": np.column_stack([whole, trait["lobes"] * resting, last_level]),
-        "texture_weights": np.column_stack([whole, trait["speckles"] * resting, last_texture]),
-    }
-    return Looks(semi_axes, resting, 1 + 0.7 * newborn + 0.9 * plate + shrunken, fields)
+    bodies["cubes"][:, 1] = overlay(STYLES)
+    bodies["cubes"][:, 2] = np.where(dies, overlay(FRAGMENTS), stage)
+    bodies["level_weights"][:, 1] = trait["lobes"] * resting
+    bodies["level_weights"][:, 2] = np.where(dies, broken, crowded)
+    bodies["texture_weights"][:, 1] = trait["speckles"] * resting
+    bodies["texture_weights"][:, 2] = np.where(dies, broken, condensed * (1 - 0.6 * crowded))
+    bodies["bend"], bodies["contrast"] = _BEND * waves[:, 3:], trait["contrast"] * (1 - shrunken)
+    bodies["rim"] = trait["rim"] * (1 - condensed) * (1 - broken)
+    bodies["photons"] *= 1 + 0.7 * newborn + 0.9 * plate + shrunken  # the label is concentrated
+    return semi_axes, resting
 
 
 @cache
