@@ -131,15 +131,21 @@ class ConfigKeywords(TypedDict, total=False):
 
 class EvaluationKeywords(TypedDict, total=False):
     view: int | None
-    coordinates: Literal["voxels", "image", "table"] | None
     voxel_size: Sequence[float] | None
     axes: str | None
     channel: int | None
+    coordinates: Literal["voxels", "image", "table"] | None
     margin: float
     max_distance: float | None
     label_column: str | None
     linked: bool
     reading: Mapping[str, Any]
+
+class FusionKeywords(TypedDict, total=False):
+    view: int | None
+    voxel_size: Sequence[float] | None
+    axes: str | None
+    channel: int | None
 
 class StudyKeywords(TypedDict, total=False):
     mode: Literal["auto", "simulate", "replay"]

@@ -3,14 +3,11 @@
 import re
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from embryosim.experiments.commands import options
-
-if TYPE_CHECKING:
-    from embryosim.agents.support.progress import Progress
 
 _OPTIONS_OF_TASK = {"fusion": ("view", "voxel_size", "axes", "channel"), "registration": ()}
 
@@ -116,11 +113,11 @@ def evaluate(
         "reading": {key.removeprefix("reading."): value for key, value in reading.items()} or None,
     }
     given = {name: value for name, value in settings.items() if value is not None}
+    if unused := [name for name in given if name not in _OPTIONS_OF_TASK.get(task, given)]:
+        option = unused[0].replace("reading", "set").replace("_", "-")
+        raise ValueError(f"--{option} has no meaning with --task {task}")
     with progress_bar("Scoring") if console.is_terminal else nullcontext() as progress:
-        if task == "nuclei":
-            found = _nuclei(truth, results, progress, **given)
-        else:
-            found = _views(task, truth, results, progress, **given)
+        found = _scored(task, truth, results, progress=progress, **given)
     print(found.to_json() if as_json else found)
     for note in () if as_json else found.notes:
         console.print(f"Note: {note}")
@@ -128,27 +125,16 @@ def evaluate(
         console.print(f"See {found.save(output, overwrite=overwrite)}")
 
 
-def _nuclei(truth: Path, results: list[Path], progress: "Progress | None", **given: Any) -> Any:
-    from embryosim.experiments.evaluation import comparing, evaluating
-
-    tracks = given.pop("tracks", [])
-    if len(results) > 1 or len(tracks) > 1:
-        return comparing.compare(truth, results, tracks=tracks, progress=progress, **given)
-    table = tracks[0] if tracks else None
-    return evaluating.evaluate(truth, results[0], tracks=table, progress=progress, **given)
-
-
-def _views(
-    task: str, truth: Path, paths: list[Path], progress: "Progress | None", **given: Any
-) -> Any:
+def _scored(task: str, truth: Path, paths: list[Path], **given: Any) -> Any:
+    from embryosim import experiments
     from embryosim.experiments.evaluation.comparing import by_name
-    from embryosim.experiments.evaluation.fusion.images import evaluate_fusion
-    from embryosim.experiments.evaluation.fusion.registration import evaluate_registration
 
-    if unused := [name for name in given if name not in _OPTIONS_OF_TASK[task]]:
-        option = unused[0].replace("reading", "set").replace("_", "-")
-        raise ValueError(f"--{option} has no meaning with --task {task}")
     result = by_name(paths, "result") if len(paths) > 1 else paths[0]
     if task == "registration":
-        return evaluate_registration(truth, result)
-    return evaluate_fusion(truth, result, progress=progress, **given)
+        return experiments.evaluate_registration(truth, result)
+    if task == "fusion":
+        return experiments.evaluate_fusion(truth, result, **given)
+    tracks = given.pop("tracks", [])
+    if len(paths) > 1 or len(tracks) > 1:
+        return experiments.compare(truth, paths, tracks=tracks, **given)
+    return experiments.evaluate(truth, paths[0], tracks=tracks[0] if tracks else None, **given)

@@ -1,8 +1,5 @@
 """What an evaluation found, as scores and tables."""
 
-import json
-from collections.abc import Mapping
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -11,44 +8,45 @@ import pandas as pd
 
 from embryosim.agents.table import POSITION
 from embryosim.experiments.evaluation import breakdown, findings
-from embryosim.experiments.evaluation.challenge import found_divisions
-from embryosim.experiments.evaluation.lineage_scores import error_free_curve
+from embryosim.experiments.evaluation.lineage_scores import error_free_table
 from embryosim.experiments.evaluation.lineages import mothers
 from embryosim.experiments.evaluation.matching import Matching
 from embryosim.experiments.evaluation.scoring import all_scores, frame_measures
+from embryosim.experiments.evaluation.sheets import Sheet
 from embryosim.experiments.evaluation.sides import Side
-from embryosim.experiments.evaluation.summary import score_groups, size_line
-from embryosim.experiments.evaluation.tally import Tally
+from embryosim.experiments.evaluation.summary import MAIN_SCORES, score_groups, size_line
+from embryosim.experiments.evaluation.tally import Scores, Tally
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Assessment:
+class Assessment(Sheet):
     """All of an `Evaluation` but its page, which is drawn from this."""
 
-    matching: Matching
-    truth: Side
-    result: Side
-    notes: list[str] = field(default_factory=list)
+    MEASURES = MAIN_SCORES
+    TABLES = ("frames", "nuclei", "false_objects", "breakdown", "lineages")
+
+    def __init__(self, matching: Matching, truth: Side, result: Side, notes: list[str]) -> None:
+        self.matching, self.truth, self.result, self.notes = matching, truth, result, notes
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(scores={self.scores}, notes={self.notes})"
 
     def __str__(self) -> str:
         """The main scores and the findings, as the command prints them."""
-        lines = [size_line(self.scores)]
-        for rule, rows in score_groups(self.scores).items():
-            lines += [
-                "",
-                f"{rule}.",
-                *(f"{name:<20}{value:>7}  {text}" for name, value, text in rows),
-            ]
-        return "\n".join(lines + [""] * bool(self.findings) + self.findings)
+        groups = [
+            "\n".join(
+                [f"{rule}.", *(f"{name:<20}{value:>7}  {text}" for name, value, text in rows)]
+            )
+            for rule, rows in score_groups(self.scores).items()
+        ]
+        return "\n\n".join([size_line(self.scores), *groups, "\n".join(self.findings)]).strip()
+
+    @property
+    def title(self) -> str:
+        return f"{self.result.name} against {self.truth.name}"
 
     @cached_property
-    def scores(self) -> dict[str, float]:
-        """NaN stands for what the truth leaves undefined, such as BC without any division."""
-        scores = all_scores(self.matching, Tally())
-        return {name: np.nan if np.isnan(v[0]) else v[0].item() for name, v in scores.items()}
+    def samples(self) -> Scores:  # type: ignore[override]
+        return all_scores(self.matching, Tally())
 
     @cached_property
     def frames(self) -> pd.DataFrame:
@@ -76,7 +74,7 @@ class Assessment:
         table = table.join(true.filter(["iou", "distance", "outcome"]))
         table["false_beside"] = breakdown.false_beside(true, found[found["outcome"] == "false"])
         if matching.tracked:
-            divisions = [found_divisions(matching)[1], mothers(true)]
+            divisions = [matching.divisions[1], mothers(true)]
             table["link"] = pd.Categorical(matching.links)
             table["division"] = pd.Categorical(np.select(divisions, ["found", "missed"], "none"))
         return table
@@ -98,9 +96,7 @@ class Assessment:
         the fraction of them that stay `error_free`. Without tracks, it is empty."""
         if not self.matching.tracked:
             return pd.DataFrame(columns=["frames", "lineages", "error_free"])
-        curve = error_free_curve(self.matching, Tally())
-        table = pd.DataFrame({"lineages": curve[0][0], "error_free": curve[1][0]})
-        return table[table["lineages"] > 0].reset_index(names="frames")
+        return error_free_table(self.matching)
 
     @cached_property
     def findings(self) -> list[str]:
@@ -112,16 +108,9 @@ class Assessment:
         """A number for each row of `nuclei` that is the same for one nucleus in all its frames."""
         return np.asarray(self.matching.true.get("track", self.matching.true.index))
 
-    def to_json(self) -> str:
-        """Return the scores, the breakdown, the findings and the notes; NaN becomes null."""
-        parts = {"breakdown": self.breakdown, "lineages": self.lineages}
-        return as_json(self.scores | parts | {"findings": self.findings, "notes": self.notes})
+    def content(self) -> dict[str, Any]:
+        names = ("breakdown", "lineages", "findings", "notes")
+        return self.scores | {name: getattr(self, name) for name in names}
 
     def _numbered(self, objects: pd.DataFrame) -> pd.DataFrame:
         return objects.assign(t=self.matching.frames[objects["t"]])
-
-
-def as_json(content: Mapping[str, Any]) -> str:
-    """Return strict JSON, in which a table is a list of its rows and NaN is null."""
-    text = json.dumps(content, default=lambda table: table.to_dict("records"))
-    return json.dumps(json.loads(text, parse_constant=lambda _: None), indent=2)

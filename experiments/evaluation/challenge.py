@@ -7,17 +7,15 @@ half, and nuclei at the border count like any others.
 import numpy as np
 import pandas as pd
 
-from embryosim.experiments.evaluation.lineages import mothers, track_table
+from embryosim.experiments.evaluation.lineages import mothers
 from embryosim.experiments.evaluation.masks import MaskOverlaps
-from embryosim.experiments.evaluation.matching import Matching
+from embryosim.experiments.evaluation.matching import TOLERANCES, Matching
 from embryosim.experiments.evaluation.tally import Scores, Tally, ratio
 
 OBJECT_COSTS = {"NS": 5, "FN": 10, "FP": 1}
 """Of splitting, adding and deleting an object."""
 LINK_COSTS = {"ED": 1, "EA": 1.5, "EC": 1}
 """Of deleting a link, adding one, and changing whether it continues a track."""
-TOLERANCES = range(4)
-"""Frames by which a division may be early or late: the i of BC(i)."""
 
 
 def seg(outlines: MaskOverlaps, tally: Tally) -> np.ndarray:
@@ -73,9 +71,9 @@ def _continues(objects: pd.DataFrame) -> np.ndarray:
 
 def division_scores(matching: Matching, tally: Tally) -> Scores:
     """Return BC(i), and the recall and precision that BC(1) is made of."""
-    true, found, hits = matching.true, matching.found, found_divisions(matching)
+    true, found = matching.true, matching.found
     real, claimed = tally(true, mothers(true)), tally(found, mothers(found))
-    counts = [tally(true, hit) for hit in hits]
+    counts = [tally(true, hit) for hit in matching.divisions]
     both = np.where(real > 0, real + claimed, 0)
     return {f"BC({i})": ratio(2 * counts[i], both) for i in TOLERANCES} | {
         "division_recall": ratio(counts[1], real),
@@ -83,32 +81,3 @@ def division_scores(matching: Matching, tally: Tally) -> Scores:
         "true_divisions": real,
         "found_divisions": claimed,
     }
-
-
-def found_divisions(matching: Matching) -> np.ndarray:
-    """Tell, for each tolerance and true object, whether it divides and the result agrees.
-
-    The mothers must be partners in the last frame that they share, and each daughter with another
-    in the first that they share. Their ends and starts may differ by the tolerance.
-    """
-    ours, theirs = track_table(matching.true), track_table(matching.found)
-    rows = np.flatnonzero(matching.partner >= 0)
-    t = matching.true["t"].to_numpy()[rows]
-    a = ours.loc[matching.true["track"].to_numpy()[rows]].reset_index()
-    b = theirs.loc[matching.found["track"].to_numpy()[matching.partner[rows]]].reset_index()
-    pairs = a.join(b.add_suffix("_found"))
-    pairs["end_lag"], pairs["start_lag"] = abs(a["end"] - b["end"]), abs(a["start"] - b["start"])
-    alike = (a["children"] > 1) & (a["children"] == b["children"])
-    families = pairs[alike & (t == np.minimum(a["end"], b["end"]))].merge(
-        pairs[t == np.maximum(a["start"], b["start"])],
-        left_on=["track", "track_found"],
-        right_on=["parent", "parent_found"],
-        suffixes=("", "_child"),
-    )
-    hits = np.zeros((len(TOLERANCES), len(matching.true)), bool)
-    for i in TOLERANCES:
-        near = families[(families["end_lag"] <= i) & (families["start_lag_child"] <= i)]
-        near = near.drop_duplicates(["track_found", "track_child"])
-        paired = near.groupby(["track", "track_found"])["track_found_child"].transform("nunique")
-        hits[i, near["last_row"][paired == near["children"]]] = True
-    return hits

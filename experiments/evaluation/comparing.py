@@ -1,26 +1,41 @@
 """Compare several results on one truth."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from itertools import takewhile
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import pandas as pd
+
 from embryosim.agents.support.keywords import takes_settings
 from embryosim.agents.support.progress import Progress
 from embryosim.agents.support.validation import validated
-from embryosim.experiments.evaluation.evaluating import Images, Points, Scorable, evaluate_each
-from embryosim.experiments.evaluation.ranking import Ranking
-from embryosim.experiments.evaluation.saving import save_page
+from embryosim.experiments.evaluation import evaluating
+from embryosim.experiments.evaluation.evaluating import Evaluation, Images, Points, Scorable
+from embryosim.experiments.evaluation.findings import contrasts, judged_values
+from embryosim.experiments.evaluation.resampling import RESAMPLES, Bootstrap
+from embryosim.experiments.evaluation.scoring import all_scores
 from embryosim.experiments.evaluation.settings import EvaluationSettings
+from embryosim.experiments.evaluation.sheets import SheetComparison
+from embryosim.experiments.reports.page import Section
 
 if TYPE_CHECKING:
     from typing import Unpack
 
     from embryosim.experiments.keywords import EvaluationKeywords
 
+_RANKING_SCORES = {
+    "recall": "recall",
+    "iou": "SEG",
+    "link_recall": "link_recall",
+    "division_recall": "BC(1)",
+}
+"""The score that ranks the results for each measure of single nuclei."""
 
-class Comparison(Ranking):
+
+class Comparison(SheetComparison):
     """What `compare` found. Printing it shows the main scores.
 
     Attributes
@@ -48,19 +63,53 @@ class Comparison(Ranking):
     1   all         0.5   True
     """
 
-    def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> Path:
-        """Write the page to a path that ends in .html, or else the page, scores.json and the tables
-        into that folder. Return the page's path."""
+    def __init__(self, evaluations: Mapping[str, Evaluation]) -> None:
+        first = next(iter(evaluations.values()))
+        for name, other in evaluations.items():
+            if not other.nuclei[["t", "label"]].equals(first.nuclei[["t", "label"]]):
+                raise ValueError(f"{name} covers other frames than the first result")
+        bootstrap = Bootstrap(first.matching.true)
+        samples = {
+            name: all_scores(bootstrap.grouped(evaluation.matching), bootstrap.tally)
+            for name, evaluation in evaluations.items()
+        }
+        summary = (
+            f"In brackets: the 95% interval, from {RESAMPLES:,} resamples of the truth's "
+            f"{bootstrap.count:,} {bootstrap.unit}, which are the same for all results."
+        )
+        super().__init__(evaluations, summary, samples)
+        self.breakdown = self.joined("breakdown")
+        if len({"distance" in scores for scores in samples.values()}) > 1:
+            self.notes += ["Points match by distance and labels by overlap, which is often harder."]
+
+    @property
+    def title(self) -> str:
+        return f"{len(self.evaluations)} results against {self._first.truth.name}"
+
+    @cached_property
+    def findings(self) -> list[str]:  # type: ignore[override]
+        """Where each result falls furthest behind the best, and where it is ahead of it."""
+        values = {name: judged_values(each.nuclei) for name, each in self.evaluations.items()}
+        lines = []
+        for measure, score in _RANKING_SCORES.items():
+            scored = self.scores[self.scores["score"] == score].dropna(subset="value")
+            ranked = scored.sort_values("value", ascending=False, kind="stable")["result"]
+            names = [name for name in ranked if measure in values[name]]
+            for name in names[1:]:
+                pair = pd.DataFrame({key: values[key][measure] for key in (name, names[0])})
+                lines += contrasts(measure, pair, self._first.nuclei, self._first.individuals)
+        return lines
+
+    def content(self) -> dict[str, Any]:
+        return super().content() | {"findings": self.findings}
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {name: getattr(self, name) for name in ("scores", "differences", "breakdown")}
+
+    def sections(self) -> list[Section]:
         from embryosim.experiments.evaluation.pages.comparison import sections
 
-        return save_page(
-            path,
-            f"{len(self.evaluations)} results against {self._first.truth.name}",
-            lambda: sections(self),
-            scores=self.to_json(),
-            tables={name: getattr(self, name) for name in ("scores", "differences", "breakdown")},
-            overwrite=overwrite,
-        )
+        return sections(self)
 
 
 @takes_settings(EvaluationSettings)
@@ -107,7 +156,7 @@ def compare(
     """
     chosen = validated(EvaluationSettings, settings)
     pairs = _pairs(by_name(results, "result"), by_name(tracks, "tracks"))
-    evaluations = evaluate_each(truth, list(pairs.values()), images, chosen, progress)
+    evaluations = evaluating.evaluate_each(truth, list(pairs.values()), images, chosen, progress)
     return Comparison(dict(zip(pairs, evaluations, strict=True)))
 
 
@@ -121,14 +170,9 @@ def _pairs(results: dict[str, Any], tracks: dict[str, Any]) -> dict[str, tuple[A
         raise ValueError(
             f"{len(results)} results need as many tables of --tracks, or none, not {len(tracks)}"
         )
-    tables = [tracks[name] for name in results] if set(tracks) == set(results) else tracks.values()
-    return dict(
-        zip(
-            results,
-            zip(results.values(), tables or [None] * len(results), strict=True),
-            strict=True,
-        )
-    )
+    if set(tracks) != set(results):  # they go by their order
+        tracks = dict(zip(results, tracks.values(), strict=False))
+    return {name: (result, tracks.get(name)) for name, result in results.items()}
 
 
 def by_name(items: Mapping[str, Any] | Sequence[Any], what: str) -> dict[str, Any]:

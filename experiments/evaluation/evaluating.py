@@ -1,7 +1,9 @@
 """Score a result against the truth."""
 
 import itertools
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
@@ -10,25 +12,26 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from embryosim.agents.support.images.frames import ImageFrame
 from embryosim.agents.support.keywords import takes_settings
 from embryosim.agents.support.progress import Progress
 from embryosim.agents.support.validation import validated
 from embryosim.experiments.evaluation.assessment import Assessment
-from embryosim.experiments.evaluation.masks import MaskOverlaps, measure_masks
+from embryosim.experiments.evaluation.masks import Measurer
 from embryosim.experiments.evaluation.matcher import Matcher
 from embryosim.experiments.evaluation.matching import Matching
-from embryosim.experiments.evaluation.opening import grid_of_labels, named_view, open_side
+from embryosim.experiments.evaluation.opening import open_frames, open_side, open_view
 from embryosim.experiments.evaluation.pairing import with_images
-from embryosim.experiments.evaluation.saving import save_page
 from embryosim.experiments.evaluation.settings import EvaluationSettings
-from embryosim.experiments.evaluation.sides import Side, open_frames
+from embryosim.experiments.evaluation.sides import Side
+from embryosim.experiments.evaluation.simulations import SimulatedView
+from embryosim.experiments.generation.dataset import Dataset, view_number
+from embryosim.experiments.reports.page import Section
+from embryosim.renderers.scene.views import FUSED
 
 if TYPE_CHECKING:
     from typing import Unpack
 
     from embryosim.experiments.generation.benchmark import Benchmark
-    from embryosim.experiments.generation.dataset import Dataset
     from embryosim.experiments.keywords import EvaluationKeywords
     from embryosim.models.tracks.tracks import Tracks
 
@@ -65,20 +68,10 @@ class Evaluation(Assessment):
     2      3             9  matched
     """
 
-    def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> Path:
-        """Write the page to a path that ends in .html, or else the page, scores.json and the tables
-        into that folder. Return the page's path."""
+    def sections(self) -> list[Section]:
         from embryosim.experiments.evaluation.pages.report import sections
 
-        names = ("frames", "nuclei", "false_objects", "breakdown", "lineages")
-        return save_page(
-            path,
-            f"{self.result.name} against {self.truth.name}",
-            lambda: sections(self),
-            scores=self.to_json(),
-            tables={name: getattr(self, name) for name in names},
-            overwrite=overwrite,
-        )
+        return sections(self)
 
 
 @takes_settings(EvaluationSettings)
@@ -133,46 +126,59 @@ def evaluate_each(
     progress: Progress | None,
 ) -> list[Evaluation]:
     """Score each pair of a result and its tracks. What several of them share is measured once."""
-    named = [view for result, _ in results if (view := named_view(result)) is not None]
+    opening = partial(open_side, axes=settings.axes, channel=settings.channel)
+    named = [view for result, _ in results if (view := _named_view(result)) is not None]
     view = named[0] if settings.view is None and named else settings.view
-    axes, channel = settings.axes, settings.channel
-    ours = open_side(truth, "the truth", view=view, axes=axes, channel=channel)
-    if len(set(named)) > 1 and ours.view is not None:
+    ours = opening(truth, "the truth", view=view)
+    if len(set(named)) > 1 and ours.view:
         raise ValueError("the results are of different views: compare those of one view at a time")
-    distinct = {id(result): result for result, _ in results}
-    opened = {
-        key: open_side(
-            result, "the result", view=ours.view, whole=False, axes=axes, channel=channel
-        )
-        for key, result in distinct.items()
-    }
-    ours = ours if view is not None else grid_of_labels(truth, ours, opened.values())
+    number = ours.view.number if ours.view else None
+    given = {id(result): result for result, _ in results}
+    opened = {key: opening(given[key], "the result", view=number, whole=False) for key in given}
+    if view is None and ours.view and _on_fused_grid(ours.view, opened.values()):
+        ours = open_view(ours.view.simulation, FUSED, ours.name)
     tables = [None if t is None else open_side(t, "the tracks", whole=False) for _, t in results]
     _check_use(settings, [ours, *opened.values()], tables)
-    shown = () if images is None else open_frames(images, "the images", axes=axes, channel=channel)
+    options = {"axes": settings.axes, "channel": settings.channel}
+    shown = () if images is None else open_frames(images, "the images", **options)
 
-    passes = [side for side in opened.values() if side.labels] or [ours]
-    total = sum(len(ours.labels or side.labels) + len(ours.outlines) for side in passes)
-    done, measured = itertools.count(1), dict[tuple, MaskOverlaps]()
-
-    def measure(first: Sequence[ImageFrame], second: Sequence[ImageFrame]) -> MaskOverlaps:
-        if (key := (tuple(first), tuple(second))) not in measured:
-            measured[key] = measure_masks(
-                first,
-                second,
-                voxel_size=settings.voxel_size or ours.voxel_size,
-                tick=lambda: progress(min(next(done), total), total) if progress else None,
-            )
-        return measured[key]
-
+    counts = [len(side.labels) for side in opened.values()]
+    total = (len(ours.labels) or sum(counts)) + len(ours.outlines) * len(opened)
+    done = itertools.count(1)
+    measure = Measurer(
+        settings.voxel_size or ours.voxel_size,
+        lambda: progress(min(next(done), total), total) if progress else None,
+    )
+    matchers = [
+        Matcher(ours, opened[id(result)], table, settings, measure)
+        for (result, _), table in zip(results, tables, strict=True)
+    ]
+    paired = [each.result.labels for each in matchers if each.truth.labels is ours.labels]
+    if ours.labels:
+        measure.prepare(ours.labels, paired)
     evaluations = []
-    for (result, _), table in zip(results, tables, strict=True):
-        matcher = Matcher(ours, opened[id(result)], table, settings, measure)
+    for matcher in matchers:
         matching, theirs = matcher.match(), matcher.result
         illustrated = with_images(matcher.truth, theirs, shown)
-        notes = dict.fromkeys([*matcher.notes, *_remarks(matching, illustrated, theirs)])
-        evaluations.append(Evaluation(matching, illustrated, theirs, list(notes)))
+        own = dict.fromkeys([*ours.notes, *matcher.notes, *_remarks(matching, matcher)])
+        evaluations.append(Evaluation(matching, illustrated, theirs, list(own)))
     return evaluations
+
+
+def _named_view(given: object) -> int | None:
+    """Return the view that a path belongs to by its name, as 02_RES or 02_tracks.csv do."""
+    name = Path(given).resolve().name if isinstance(given, str | PathLike) else ""
+    match = re.fullmatch(r"(?!00)(\d\d|FUSED)_(RES|GT|tracks\.\w+)", name)
+    return view_number(match[1]) if match else None
+
+
+def _on_fused_grid(view: SimulatedView, results: Iterable[Side]) -> bool:
+    """Tell whether the results' labels have the shape of the fused truth, and not the view's."""
+    first = next((result.labels[0] for result in results if result.labels), None)
+    fused = view.simulation.fused_shape
+    if not first or view.number or fused in (None, view.shape):
+        return False
+    return (1, *np.shape(first.read().frames[0]))[-3:] == fused
 
 
 def _check_use(settings: EvaluationSettings, sides: list[Side], tables: list[Side | None]) -> None:
@@ -186,24 +192,24 @@ def _check_use(settings: EvaluationSettings, sides: list[Side], tables: list[Sid
             raise ValueError("--max-distance is for points, but both sides are label images")
 
 
-def _remarks(matching: Matching, truth: Side, result: Side) -> list[str]:
+def _remarks(matching: Matching, matcher: Matcher) -> list[str]:
     """Point out what the scores leave out, and what looks like a slip."""
     true, found, outlines = matching.true, matching.found, matching.outlines
+    truth, result = matcher.truth, matcher.result
     inside = true["outcome"][true["outcome"] != "border"]
     remarks = {
         "No voxel size in µm is stated, so lengths count as voxels; --voxel-size gives it.": any(
             not field.calibrated for field in matching.fields
         ),
         "The truth has no links, so the result's are not scored.": not matching.tracked
-        and np.any(found.get("before", -1) >= 0),
+        and (matcher.tracks or np.any(found.get("before", -1) >= 0)),
         "Where a truth outlines only some nuclei, the others count as false.": truth.outlines
         and "iou" in true,
         "Only some frames have outlines, so F1 counts the markers that are covered.": outlines
         and not matching.outlined,
         "The truth holds no nucleus.": true.empty,
-        "The result is a simulation and the truth is not: the truth comes first.": truth.table
-        is None
-        and result.table is not None,
+        "The result is a simulation and the truth is not: the truth comes first.": result.view
+        and not truth.view,
         "Few nuclei are found: check the view, the frames and the coordinates.": len(found)
         and (inside != "missed").sum() < _FAR_OFF * len(inside),
     }

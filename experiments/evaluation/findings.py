@@ -56,26 +56,27 @@ class Condition:
         values = nuclei[self.factor].to_numpy(float)
         return ((values < self.low) | (values >= self.high)) == self.outside
 
+    def parts(self, nuclei: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+        """Tell the nuclei for which it holds, and the others whose factor is known."""
+        holds, known = self.holds(nuclei), nuclei[self.factor].notna().to_numpy()
+        return holds & known, ~holds & known
+
     def __str__(self) -> str:
-        below, above = f"below {self.low:g}", f"at least {self.high:g}"
-        if self.outside:
-            limits = ((below, self.low), (above, self.high))
-            return " or ".join(text for text, limit in limits if np.isfinite(limit))
-        return f"{self.low:g} to {self.high:g}"
+        limits = {"below": self.low, "at least": self.high}
+        ends = " or ".join(f"{word} {x:g}" for word, x in limits.items() if np.isfinite(x))
+        values = ends if self.outside else f"{self.low:g} to {self.high:g}"
+        return f"the {FACTORS[self.factor]} is {values}"
 
 
 def findings(nuclei: pd.DataFrame, individuals: np.ndarray) -> list[str]:
     """Say for each measure where it falls, in a sentence for each factor that matters."""
     lines = []
     for measure, values in judged_values(nuclei).items():
-        causes, companions = hard_conditions(values, nuclei, individuals)
+        causes, companions = _hard_conditions(values, nuclei, individuals)
         for condition in causes:
-            known = values.where(nuclei[condition.factor].notna())
-            hard = condition.holds(nuclei)
-            inside, outside = (as_text(measure, known[rows].mean()) for rows in (hard, ~hard))
+            there, rest = (_as_text(measure, values[r].mean()) for r in condition.parts(nuclei))
             lines.append(
-                f"{MEASURES[measure]}: {inside} where the {FACTORS[condition.factor]} is "
-                f"{condition}, against {outside} elsewhere."
+                f"{MEASURES[measure]}: {there} where {condition}, against {rest} elsewhere."
             )
         if companions:
             names = ", ".join(FACTORS[factor].partition(" (")[0] for factor in companions)
@@ -84,11 +85,30 @@ def findings(nuclei: pd.DataFrame, individuals: np.ndarray) -> list[str]:
     return lines
 
 
-def as_text(measure: str, mean: float) -> str:
+def contrasts(
+    measure: str, pair: pd.DataFrame, nuclei: pd.DataFrame, individuals: np.ndarray
+) -> list[str]:
+    """Compare the values of a result, in the first column, with those of the best one."""
+    lines, (name, best), pair = [], pair.columns, pair.where(pair.notna().all(axis=1), axis=0)
+    for sign, verb in ((1, "falls behind"), (-1, "is ahead of")):
+        lead = sign * (pair[name] - pair[best])
+        for condition in _hard_conditions(lead, nuclei, individuals, below=0)[0][:1]:
+            there, elsewhere = (
+                " against ".join(_as_text(measure, mean) for mean in pair[rows].mean())
+                for rows in condition.parts(nuclei)
+            )
+            lines.append(
+                f"{MEASURES[measure]}: {name} {verb} {best} where {condition}, with {there}; "
+                f"elsewhere it has {elsewhere}."
+            )
+    return lines
+
+
+def _as_text(measure: str, mean: float) -> str:
     return f"{mean:.2f}" if measure == "iou" else f"{mean:.1%}"
 
 
-def hard_conditions(
+def _hard_conditions(
     values: pd.Series, nuclei: pd.DataFrame, individuals: np.ndarray, below: float = np.inf
 ) -> tuple[list[Condition], list[str]]:
     """Return the conditions under which `values` are clearly lower, the foremost first, and the
@@ -100,7 +120,7 @@ def hard_conditions(
     conditions = {}
     for factor, x in table.items():
         if condition := _worst_part(factor, x.to_numpy(float), y):
-            there = y[condition.holds(table) & x.notna().to_numpy()]
+            there = y[condition.parts(table)[0]]
             if there.mean() + _STANDARD_ERRORS * there.std() / np.sqrt(len(there)) < below:
                 conditions[factor] = condition
     levels = {factor: _levels(condition, table) for factor, condition in conditions.items()}
@@ -155,11 +175,7 @@ def _worst_part(factor: str, x: np.ndarray, y: np.ndarray) -> Condition | None:
     best = np.argmax(np.where(usable, excess**2 / np.maximum(counts * (len(x) - counts), 1), -1))
     (low, high), outside = cuts[best], bool(excess[best] > 0)
     if not outside and np.isinf([low, high]).any():  # the rest of one end is the other end
-        return (
-            Condition(factor, -np.inf, low, True)
-            if np.isinf(high)
-            else Condition(factor, high, np.inf, True)
-        )
+        (low, high), outside = (-np.inf, low) if np.isinf(high) else (high, np.inf), True
     return Condition(factor, low, high, outside)
 
 

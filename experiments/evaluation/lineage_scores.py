@@ -7,8 +7,7 @@ identity switches follow a nucleus from division to division, across gaps.
 import numpy as np
 import pandas as pd
 
-from embryosim.agents.support.kernels import kernel
-from embryosim.experiments.evaluation.lineages import child_counts, identities, track_table
+from embryosim.experiments.evaluation.lineages import child_counts, identities
 from embryosim.experiments.evaluation.matching import Matching
 from embryosim.experiments.evaluation.tally import Scores, Tally, ratio
 
@@ -17,18 +16,14 @@ SPANS = (5, 10, 20, 50, 100)
 
 
 def lineage_scores(matching: Matching, tally: Tally) -> Scores:
-    ours, theirs = track_table(matching.true), track_table(matching.found)
-    scores = _complete_tracks(matching, ours, theirs, tally)
-    scores["CCA"] = _cycle_accuracy(matching, ours, theirs, tally)
-    return scores | _identity_scores(matching, tally) | _error_free_scores(matching, tally)
+    parts = _complete_tracks, _cycle_accuracy, _identity_scores, _error_free_scores
+    return {name: score for part in parts for name, score in part(matching, tally).items()}
 
 
-def _complete_tracks(
-    matching: Matching, ours: pd.DataFrame, theirs: pd.DataFrame, tally: Tally
-) -> Scores:
+def _complete_tracks(matching: Matching, tally: Tally) -> Scores:
     """CT is the F1 of tracks that are right from their first frame to their last. TF is the longest
     part of a true track that one found track follows, averaged over those that are followed."""
-    true, found = matching.true, matching.found
+    true, found, (ours, theirs) = matching.true, matching.found, matching.tracks
     others = np.append(found["track"].to_numpy(), -1)[matching.partner]
     steps = true[["track", "t"]].assign(other=others).sort_values(["track", "t"])
     run = (steps[["track", "other"]].diff() != 0).any(axis=1).cumsum()
@@ -51,19 +46,17 @@ def _complete_tracks(
     }
 
 
-def _cycle_accuracy(
-    matching: Matching, ours: pd.DataFrame, theirs: pd.DataFrame, tally: Tally
-) -> np.ndarray:
+def _cycle_accuracy(matching: Matching, tally: Tally) -> Scores:
     """CCA is 1 minus the largest gap between the two distributions of complete cycles' lengths."""
     curves = []
-    for objects, tracks in ((matching.true, ours), (matching.found, theirs)):
+    for objects, tracks in zip((matching.true, matching.found), matching.tracks, strict=True):
         dividing = tracks[tracks["children"] > 1]
         cycles = dividing[dividing["parent"].isin(dividing.index)]
         starts, longest = objects.iloc[cycles["first_row"]], len(matching.frames)
         counts = tally.by(starts, cycles["length"], longest + 1).cumsum(axis=1)
         curves.append(ratio(counts, counts[:, -1:]))
     accuracy = np.nan_to_num(1 - abs(curves[0] - curves[1]).max(axis=1))
-    return np.where(np.isnan(curves[0][:, 0]), np.nan, accuracy)
+    return {"CCA": np.where(np.isnan(curves[0][:, 0]), np.nan, accuracy)}
 
 
 def _identity_scores(matching: Matching, tally: Tally) -> Scores:
@@ -81,7 +74,8 @@ def _identity_scores(matching: Matching, tally: Tally) -> Scores:
     width = max(len(their_parents), 1)
     keys, pair, counts = np.unique(a * width + b, return_inverse=True, return_counts=True)
     i, j = np.divmod(keys, width)
-    common = _common_objects(i, j, counts, our_parents, their_parents)
+    spans = [ends[j] for ends in _nested_spans(their_parents)]
+    common = _common_objects(i, our_parents, spans, counts)
     our_sizes = _lineage_sums(our_parents, np.bincount(ours))
     their_sizes = _lineage_sums(their_parents, np.bincount(theirs.repeat(np.maximum(covered, 1))))
     overlap = np.zeros(len(true))
@@ -91,72 +85,74 @@ def _identity_scores(matching: Matching, tally: Tally) -> Scores:
     return {"CHOTA": np.sqrt(mean), "identity_switches": tally(true, switches)}
 
 
-@kernel
+def _tree_sums(parents: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Add up the `values` of each identity with those of its ancestors, and of its descendants.
+    Each round doubles the generations that the sums reach."""
+    upward = downward = values
+    while (linked := parents >= 0).any():
+        upward = upward + np.append(upward, 0)[parents]
+        downward = downward + np.bincount(parents[linked], downward[linked], len(values))
+        parents = np.append(parents, -1)[parents]
+    return upward, downward
+
+
 def _lineage_sums(parents: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Add up `values` over each identity's lineage. Parents come before their children."""
-    below, above = values.copy(), np.zeros_like(values)
-    for child in range(len(parents) - 1, -1, -1):
-        if parents[child] >= 0:
-            below[parents[child]] += below[child]
-    for child, parent in enumerate(parents):
-        if parent >= 0:
-            above[child] = above[parent] + values[parent]
-    return below + above
+    return np.add(*_tree_sums(parents, values)) - values
 
 
-@kernel
-def _common_objects(
-    ours: np.ndarray,
-    theirs: np.ndarray,
-    counts: np.ndarray,
-    our_parents: np.ndarray,
-    their_parents: np.ndarray,
-) -> np.ndarray:
-    """Return, for each pair of a true and a found identity, the `counts` of all pairs that lie in
-    both their lineages. The pairs are sorted."""
-    enters, leaves = _nested_spans(their_parents)
-    starts = np.searchsorted(ours, np.arange(len(our_parents) + 1))
-    common = np.zeros_like(counts)
-    for p in range(len(ours)):
-        ancestor = ours[p]
-        while ancestor >= 0:
-            for q in range(starts[ancestor], starts[ancestor + 1]):
-                if enters[theirs[p]] < leaves[theirs[q]] and enters[theirs[q]] < leaves[theirs[p]]:
-                    common[p] += counts[q]
-                    common[q] += counts[p] * (ancestor != ours[p])
-            ancestor = our_parents[ancestor]
-    return common
-
-
-@kernel
 def _nested_spans(parents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Give each identity a span of numbers, which overlaps just those of its lineage."""
-    sizes = np.ones_like(parents)
-    for child in range(len(parents) - 1, -1, -1):
-        if parents[child] >= 0:
-            sizes[parents[child]] += sizes[child]
-    starts, free = np.empty_like(parents), np.zeros(len(parents) + 1, np.int64)
-    for child, parent in enumerate(parents):  # the last entry of `free` serves the roots
-        starts[child] = free[parent]
-        free[parent] += sizes[child]
-        free[child] = starts[child] + 1
+    sizes = _tree_sums(parents, np.ones_like(parents))[1].astype(np.int64)
+    elder_siblings = pd.Series(sizes).groupby(parents).cumsum().to_numpy() - sizes
+    starts = _tree_sums(parents, elder_siblings + 1)[0] - 1
     return starts, starts + sizes
+
+
+def _common_objects(
+    ours: np.ndarray, parents: np.ndarray, spans: list[np.ndarray], counts: np.ndarray
+) -> np.ndarray:
+    """Return, for each pair of a true identity (`ours`) and a found one (with its nested `spans`),
+    the `counts` of all pairs that lie in both their lineages."""
+    starts, stops = spans
+    width = stops.max(initial=0) + 1
+
+    def counts_below(keys: np.ndarray, limits: np.ndarray) -> np.ndarray:
+        order = np.argsort(keys)
+        return np.r_[0, counts[order].cumsum()][keys[order].searchsorted(limits)]
+
+    def overlapping(own: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """Count the pairs whose span overlaps a pair's, among the `others` that equal its `own`."""
+        begun = counts_below(others * width + starts, own * width + stops)
+        return begun - counts_below(others * width + stops, own * width + starts + 1)
+
+    common, ancestors = overlapping(ours, ours), parents[ours]
+    while (ancestors >= 0).any():
+        common += overlapping(ancestors, ours) + overlapping(ours, ancestors)
+        ancestors = np.append(parents, -1)[ancestors]
+    return common
 
 
 def _error_free_scores(matching: Matching, tally: Tally) -> Scores:
     true, (lasts, clean, judged) = matching.true, _spans(matching)
-    roots, flawless = (true["before"].to_numpy() < 0) & judged, clean > lasts
-    shares = error_free_curve(matching, tally)[1]
+    roots, shares = (true["before"].to_numpy() < 0) & judged, _curve(true, lasts, clean, tally)[1]
     return {
-        "error_free_lineages": ratio(tally(true, roots & flawless), tally(true, roots)),
+        "error_free_lineages": ratio(tally(true, roots & (clean > lasts)), tally(true, roots)),
         **{f"error_free({n})": shares[:, n] for n in SPANS if n < shares.shape[1]},
     }
 
 
-def error_free_curve(matching: Matching, tally: Tally) -> tuple[np.ndarray, np.ndarray]:
+def error_free_table(matching: Matching) -> pd.DataFrame:
+    """Return the `lineages` that last each number of `frames`, and the `error_free` fraction."""
+    lineages, shares = _curve(matching.true, *_spans(matching)[:2], Tally())
+    table = pd.DataFrame({"lineages": lineages[0], "error_free": shares[0]})
+    return table[table["lineages"] > 0].reset_index(names="frames")
+
+
+def _curve(
+    true: pd.DataFrame, lasts: np.ndarray, clean: np.ndarray, tally: Tally
+) -> tuple[np.ndarray, np.ndarray]:
     """Return, for N = 0, 1 and so on, the nuclei whose lineage lasts N more frames, and the
     fraction of these lineages that have no error for so long. Both are (samples, N)."""
-    true, (lasts, clean, _) = matching.true, _spans(matching)
     inside, count = true["outcome"].to_numpy() != "border", lasts.max(initial=0) + 1
 
     def reaching(spans: np.ndarray) -> np.ndarray:

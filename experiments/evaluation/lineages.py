@@ -49,16 +49,12 @@ def link_by_label(
     return objects.assign(before=before, track=track)
 
 
-def link_like(
-    objects: pd.DataFrame, tracks: Tracks, rows: np.ndarray, notes: list[str]
-) -> pd.DataFrame:
-    """Link objects as `tracks` link their points. `rows` is each point's object, or -1.
+def link_like(objects: pd.DataFrame, points: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
+    """Link objects as their points are linked. `rows` is each point's object, or -1.
 
     A link passes over points without an object.
     """
-    if merges := len(tracks.links) - np.count_nonzero(tracks.predecessors >= 0):
-        notes.append(f"{merges:,} links that merge tracks were left out; the first link counts.")
-    earlier = tracks.predecessors.copy()
+    earlier = points["before"].to_numpy(copy=True)
     while (absent := (earlier >= 0) & (rows[earlier] < 0)).any():
         earlier[absent] = earlier[earlier[absent]]
     kept = (rows >= 0) & (earlier >= 0)

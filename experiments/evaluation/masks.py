@@ -1,9 +1,10 @@
 """Measure how two series of label images overlap, with two frames of each in memory at most."""
 
+import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from embryosim.agents.table import POSITION
 from embryosim.segmentation.metrics.label_overlaps import Overlaps, find_overlaps
 from embryosim.segmentation.metrics.scores import voxel_measures
 
+Frames = Sequence[ImageFrame]
 _FRAMES_AT_ONCE = 2
 
 
@@ -33,7 +35,7 @@ class Field(NamedTuple):
         shape = np.array((1, *np.shape(images[0].frames[0]))[-3:])
         if voxel_size and len(voxel_size) < 3 and shape[0] > 1:
             raise ValueError(
-                f"the labels have {shape[0]} slices, so the voxel size must be Z,Y,X; "
+                f"the images have {shape[0]} slices, so the voxel size must be Z,Y,X; "
                 "for a 2D movie, give --axes TYX"
             )
         best = max(images, key=lambda image: (image.calibrated, image.spacing is not None))
@@ -50,10 +52,9 @@ class Field(NamedTuple):
 
     def edge_distances(self, positions: np.ndarray) -> np.ndarray:
         """Return how far (n, 3) positions lie inside the field, in µm; below 0 outside it."""
-        gaps = np.minimum(
-            positions / self.spacing + 0.5, self.shape - 0.5 - positions / self.spacing
-        )
-        return (gaps * self.spacing)[:, int(self.planar) :].min(axis=1)
+        voxels = positions / self.spacing
+        gaps = np.minimum(voxels + 0.5, self.shape - 0.5 - voxels) * self.spacing
+        return gaps[:, int(self.planar) :].min(axis=1)
 
 
 @dataclass(frozen=True)
@@ -61,74 +62,86 @@ class MaskOverlaps(Overlaps):
     """The overlaps of all frames. Objects also have `t`, and in µm a `radius` and the distance to
     the field's `edge`; their centroids are in µm too."""
 
-    frames: pd.DataFrame
+    frames: Any
     """Each frame's measures of voxels."""
     fields: list[Field]
     notes: list[str]
 
 
-class _FrameOverlaps(NamedTuple):
-    true: dict[str, np.ndarray]
-    found: dict[str, np.ndarray]
-    pairs: dict[str, np.ndarray]
-    measures: dict[str, float]
-    field: Field
-    notes: list[str]
+class Measurer:
+    """Measures paired series of frames, each pair once. `tick` is called after each frame."""
+
+    def __init__(self, voxel_size: Sequence[float] | None, tick: Callable[[], None]) -> None:
+        self.voxel_size, self._tick = voxel_size, tick
+        self._known: dict[tuple[Frames, Frames], MaskOverlaps] = {}
+
+    def __call__(self, truth: Frames, result: Frames = ()) -> MaskOverlaps:
+        """Without a `result`, only the truth's objects are measured."""
+        self.prepare(truth, [result])
+        return self._known[tuple(truth), tuple(result)]
+
+    def prepare(self, truth: Frames, results: Sequence[Frames]) -> None:
+        """Measure several results in one pass over the truth."""
+        truth = tuple(truth)
+        new = [key for key in dict.fromkeys(map(tuple, results)) if (truth, key) not in self._known]
+
+        def measure(t: int) -> list[MaskOverlaps]:
+            ours = _read(truth[t])
+            return [
+                _measure_frame(t, [ours, _read(result[t])] if result else [ours], self.voxel_size)
+                for result in new
+            ]
+
+        rows, pool = [], ThreadPoolExecutor(_FRAMES_AT_ONCE)
+        try:
+            for row in pool.map(measure, range(len(truth) if new else 0)):
+                rows.append(row)
+                self._tick()
+        finally:
+            pool.shutdown(cancel_futures=True)
+        for i, result in enumerate(new):
+            self._known[truth, result] = _joined([row[i] for row in rows])
 
 
-def measure_masks(
-    truth: Sequence[ImageFrame],
-    result: Sequence[ImageFrame] = (),
-    *,
-    voxel_size: Sequence[float] | None = None,
-    tick: Callable[[], None] = lambda: None,
-) -> MaskOverlaps:
-    """Measure frames that are paired. Without a `result`, only the truth's objects are measured."""
-
-    def work(t: int) -> _FrameOverlaps:
-        return _measure_frame(t, [side[t] for side in (truth, result) if side], voxel_size)
-
-    parts = []
-    pool = ThreadPoolExecutor(_FRAMES_AT_ONCE)
-    try:
-        for part in pool.map(work, range(len(truth))):
-            parts.append(part)
-            tick()
-    finally:
-        pool.shutdown(cancel_futures=True)
-    true, found, pairs = map(_joined, zip(*(part[:3] for part in parts), strict=True))
-    for side, objects in (("true", true), ("found", found)):
-        pairs[side] += objects["t"].searchsorted(pairs["t"])
-    measures, fields = pd.DataFrame([part.measures for part in parts]), [p.field for p in parts]
-    notes = list(dict.fromkeys(note for part in parts for note in part.notes))
-    return MaskOverlaps(true, found, pairs, measures, fields, notes)
+def measure_masks(frames: Frames, *, voxel_size: Sequence[float] | None = None) -> MaskOverlaps:
+    """Measure the objects of label images, which are then the `true` ones."""
+    return Measurer(voxel_size, lambda: None)(frames)
 
 
-def _joined(tables: Sequence[dict[str, np.ndarray]]) -> pd.DataFrame:
-    return pd.DataFrame({name: np.concatenate([t[name] for t in tables]) for name in tables[0]})
+def _read(frame: ImageFrame) -> tuple[str, Image, np.ndarray]:
+    image = frame.read()
+    check_limit(math.prod(np.shape(image.frames[0])), MAX_VOXELS_AT_ONCE, "voxels in a frame")
+    return frame.name, image, as_labels(image.frames[0], frame.name)
 
 
-def _measure_frame(
-    t: int, frames: list[ImageFrame], voxel_size: Sequence[float] | None
-) -> _FrameOverlaps:
-    images, arrays = [frame.read() for frame in frames], []
-    for frame, image in zip(frames, images, strict=True):
-        voxels = np.prod(np.shape(image.frames[0]), dtype=float)
-        check_limit(voxels, MAX_VOXELS_AT_ONCE, "voxels in a frame")
-        arrays.append(as_labels(image.frames[0], frame.name))
+def _measure_frame(t: int, sides: list[tuple], voxel_size: Sequence[float] | None) -> MaskOverlaps:
+    """Return plain columns in place of tables, which take long to build for many small frames."""
+    names, images, arrays = zip(*sides, strict=True)
     first, second = arrays[0], arrays[-1]
     if first.shape != second.shape:
         shapes = [array.shape[len(array) == 1 :] for array in arrays]
         raise ValueError(
-            f"the truth has the shape {shapes[0]} in {frames[0].name}, "
-            f"but the result {shapes[1]} in {frames[1].name}"
+            f"the truth has the shape {shapes[0]} in {names[0]}, "
+            f"but the result {shapes[1]} in {names[1]}"
         )
     field, overlaps = Field.of(images, voxel_size), find_overlaps(first, second)
     true, found = (_placed(t, side, field) for side in (overlaps.true, overlaps.found))
     pairs = {"t": np.full(len(overlaps.pairs["iou"]), t), **overlaps.pairs}
-    measures = voxel_measures(first, second, overlaps, field.spacing) if len(frames) > 1 else {}
+    measures = voxel_measures(first, second, overlaps, field.spacing) if len(sides) > 1 else {}
     notes = [note for image in images for note in image.notes]
-    return _FrameOverlaps(true, found, pairs, measures, field, notes)
+    return MaskOverlaps(true, found, pairs, measures, [field], notes)
+
+
+def _joined(parts: Sequence[MaskOverlaps]) -> MaskOverlaps:
+    true, found, pairs = (
+        pd.DataFrame({name: np.concatenate([each[name] for each in tables]) for name in tables[0]})
+        for tables in zip(*((part.true, part.found, part.pairs) for part in parts), strict=True)
+    )
+    for side, objects in (("true", true), ("found", found)):
+        pairs[side] += objects["t"].searchsorted(pairs["t"])
+    measures, fields = pd.DataFrame([p.frames for p in parts]), [p.fields[0] for p in parts]
+    notes = [note for part in parts for note in part.notes]
+    return MaskOverlaps(true, found, pairs, measures, fields, notes)
 
 
 def _placed(t: int, objects: dict[str, np.ndarray], field: Field) -> dict[str, np.ndarray]:

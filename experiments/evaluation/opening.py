@@ -1,39 +1,38 @@
-"""Open a side of any kind. A simulation also knows what makes each of its nuclei hard."""
+"""Open whatever is given as the truth or as a result."""
 
+import filecmp
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
+from embryosim.agents.support.guards import is_zarr, reading, visible_files
 from embryosim.agents.support.images.frames import ImageFrame, array_frames, list_frames
-from embryosim.agents.support.images.reading import Image
-from embryosim.experiments.evaluation.sides import Side, checked, open_files, open_frames
-from embryosim.experiments.generation.dataset import (
-    CONFIG,
-    TABLE,
-    Dataset,
-    sequence_name,
-    view_number,
-    voxel_size_of,
+from embryosim.agents.support.images.listing import has_labels, image_files
+from embryosim.agents.support.images.opening import FORMATS, UNREAD_SUFFIXES, is_image_file
+from embryosim.experiments.evaluation.sides import Outlines, Side
+from embryosim.experiments.evaluation.simulations import (
+    SimulatedView,
+    Simulation,
+    is_dataset,
+    name_of,
+    simulation_at,
 )
+from embryosim.experiments.generation.dataset import TABLE, Dataset, sequence_name, view_number
 from embryosim.models.tracks.formats.ctc import LIST_NAMES, read_track_list
 from embryosim.models.tracks.tracks import Tracks
-from embryosim.renderers.scene.specimen import DRIFT
-from embryosim.renderers.scene.views import FUSED
-
-if TYPE_CHECKING:
-    from embryosim.experiments.generation.benchmark import Benchmark
 
 _IN_DATASET = re.compile(
     r"\.|nuclei\.parquet|config\.toml|(?P<view>\d\d|FUSED)(_tracks\.\w+|\.ome\.zarr(/labels(/nuclei)?)?"
     r"|_GT(/SEG|/TRA(/man_track\.txt)?)?)?"
 )
-_VIEW_COLUMNS = ("label", "voxel_z", "voxel_y", "voxel_x", "depth", "snr")
+_OUTLINE_NAME = re.compile(r"man_seg_?(\d+)(?:_(\d+))?\.tiff?", re.IGNORECASE)
+_ARRAY_SUFFIXES = (".npy", ".npz")
 
 
 def open_side(
@@ -51,44 +50,50 @@ def open_side(
     """
     if isinstance(given, Side):
         return given
+    if isinstance(given, pd.DataFrame | Tracks):
+        return Side(name=name, points=given)
     if isinstance(given, str | PathLike):
         path = Path(given).expanduser()
         if not path.exists():
             raise FileNotFoundError(f"{path}: no such file or folder")
-        part = _open_part_of_dataset(path, view, whole)
-        return part or open_files(path, view=view, axes=axes, channel=channel)
-    if isinstance(given, Dataset):
-        return _open_dataset(given, view, str(given.folder))
-    if hasattr(given, "renderer"):
-        return _open_benchmark(given, view)
-    if isinstance(given, pd.DataFrame | Tracks):
-        return Side(name=name, points=given)
-    return Side(name=name, labels=checked(open_frames(given, name, axes=axes)))
+        return _open_part_of_dataset(path, view, whole) or _open_files(path, view, axes, channel)
+    if simulation := simulation_at(given):
+        return open_view(simulation, view, name_of(simulation))
+    return Side(name=name, labels=_checked(open_frames(given, name, axes=axes)))
 
 
-def named_view(given: Any) -> int | None:
-    """Return the view that a result belongs to by its name, as 02_RES or 02_tracks.csv do."""
-    name = Path(given).resolve().name if isinstance(given, str | PathLike) else ""
-    match = re.fullmatch(r"(?!00)(\d\d|FUSED)_(RES|GT|tracks\.\w+)", name)
-    return view_number(match[1]) if match else None
+def open_view(simulation: Simulation, number: int | None, name: str) -> Side:
+    """Open one view of a simulation, by default the first, or its fused grid."""
+    view = SimulatedView(simulation, number or 0)
+    side = Side(name=name, view=view, voxel_size=view.voxel_size, images=view.images())
+    side.labels, side.track_list = view.labels()
+    if number is None and (count := len(simulation.affines)) > 1:
+        side.notes = [f"The truth is view 01 of {count}; --view chooses another."]
+    return side
 
 
-def grid_of_labels(truth: Any, side: Side, results: Iterable[Side]) -> Side:
-    """Return the fused truth in place of a simulation's first view, if the results' labels have
-    its shape and not the view's."""
-    first = next((result.labels[0] for result in results if result.labels), None)
-    if first is None or side.view != 0 or side.fused_shape in (None, side.shape):
-        return side
-    if (1, *np.shape(first.read().frames[0]))[-3:] != side.fused_shape:
-        return side
-    return open_side(truth, side.name, view=FUSED)
+def open_frames(given: Any, name: str, **options: Any) -> list[ImageFrame]:
+    """Open a path, one 2D or 3D array or a sequence of them. `options` go to `list_frames`."""
+    if isinstance(given, str | PathLike):
+        return list_frames(Path(given).expanduser(), **options)
+    if not isinstance(given, Sequence) and not hasattr(given, "shape"):
+        raise ValueError(f"{name} is a {type(given).__name__}, not labels, tracks or a path")
+    movie = getattr(given, "ndim", 4) > 3 or (options.get("axes") or "").upper() == "TYX"
+    if movie and not len(given):
+        raise ValueError(f"{name} has no frames")
+    return array_frames(given if movie else [given], name)
+
+
+def _checked(frames: Sequence[ImageFrame], *, split: bool = True) -> list[ImageFrame]:
+    """Return frames that refuse to be read unless they are labels."""
+    return [replace(frame, read=partial(frame.read_labels, split=split)) for frame in frames]
 
 
 def _open_part_of_dataset(path: Path, view: int | None, whole: bool) -> Side | None:
     full = path.resolve()
     for folder in (full, *full.parents[:3]):
         inside = _IN_DATASET.fullmatch(full.relative_to(folder).as_posix())
-        if not inside or not all((folder / name).is_file() for name in (CONFIG, TABLE)):
+        if not inside or not is_dataset(folder):
             continue
         named = view_number(inside["view"]) if inside["view"] else None
         if None not in (view, named) and view != named:
@@ -96,90 +101,78 @@ def _open_part_of_dataset(path: Path, view: int | None, whole: bool) -> Side | N
         if not whole and full.name == inside["view"]:
             raise ValueError(f"{path} holds the dataset's images, not labels or tracks")
         if whole or not (full.name == TABLE or "_tracks." in full.name):
-            return _open_dataset(Dataset(folder), view if named is None else named, str(path))
+            return open_view(Dataset(folder), view if named is None else named, str(path))
         return Side(name=str(path), points=path, coordinates="table" if named is None else "image")
     return None
 
 
-def _open_dataset(dataset: Dataset, view: int | None, name: str) -> Side:
-    side = simulated_side(name, dataset, view)
-    number = side.view or 0
-    folder, sequence = dataset.folder, sequence_name(number)
-    if (markers := folder / f"{sequence}_GT" / "TRA").is_dir():
-        side.labels = list_frames(markers, labels=True)
-        side.track_list = read_track_list(markers / LIST_NAMES[0])
-    else:
-        side.labels = array_frames(dataset.labels(number), "the truth")
-        side.track_list = _track_list_of(dataset.nuclei, number)
-    if len(side.labels) != len(dataset.frames):
-        raise ValueError(
-            f"{folder} was made with {len(dataset.frames)} frames but holds {len(side.labels)}"
-        )
-    if (folder / sequence).is_dir() or (folder / f"{sequence}.ome.zarr").is_dir():
-        images = dataset.images(number)
-        side.images = array_frames(images, "the images") if len(images) == len(side.labels) else ()
+def _open_files(path: Path, view: int | None, axes: str | None, channel: int | None) -> Side:
+    """Open labels or tracks that are no part of a generated dataset."""
+    full = path.resolve()
+    if full.is_file() and full.name.lower() in LIST_NAMES[:2]:
+        full = full.parent
+    if full.name in ("TRA", "SEG"):
+        full = full.parent
+    for folder in (full, full / f"{sequence_name(view or 0)}_GT"):
+        if (folder / "TRA").is_dir() or (folder / "SEG").is_dir():
+            return _open_challenge(folder, str(path), axes, channel)
+    return _open_plain(full, str(path), axes, channel)
+
+
+def _open_plain(path: Path, name: str, axes: str | None, channel: int | None) -> Side:
+    if not _holds_images(path, name):
+        return Side(name=name, points=path)
+    side = Side(name=name, labels=list_frames(path, labels=True, axes=axes))
+    if lists := [path / list_name for list_name in LIST_NAMES if (path / list_name).is_file()]:
+        side.track_list = read_track_list(lists[0])
+    side.labels = _checked(side.labels, split=not lists)  # a listed label is one track
+    files = image_files(path) if path.is_dir() else []  # a quick test spares opening them again
+    if (len(files) > len(side.labels) or any(map(is_zarr, files))) and has_labels(path):
+        side.images = list_frames(path, axes=axes, channel=channel)
     return side
 
 
-def _open_benchmark(benchmark: "Benchmark", view: int | None) -> Side:
-    """Open a benchmark, whose frames are rendered when they are read."""
-    side = simulated_side("a benchmark", benchmark, view)
-    renderer, number = benchmark.renderer, side.view or 0
+def _holds_images(path: Path, name: str) -> bool:
+    """Tell images, even in a format that is not read, from what may be tracks."""
+    if is_zarr(path):
+        import zarr
 
-    def render(t: int, part: str) -> Image:
-        rendering = renderer.frame(t, number).render(image=part == "image", labels=part == "labels")
-        array = getattr(rendering, part)
-        array = array if len(array) > 1 else array[0]
-        return Image([array], renderer.grid(number).voxel_size[-array.ndim :], calibrated=True)
+        with reading(path):
+            return "geff" not in zarr.open(path, mode="r").attrs
+    files = visible_files(path) if path.is_dir() else [path]
+    if any(is_image_file(file) or file.name.lower().endswith(UNREAD_SUFFIXES) for file in files):
+        return True
+    if arrays := [file.name for file in files if file.suffix.lower() in _ARRAY_SUFFIXES]:
+        raise ValueError(f"{arrays[0]} is a NumPy array: save the labels as a {FORMATS} image")
+    if inner := [file.name for file in files if file.is_dir() and image_files(file)]:
+        raise ValueError(f"{name} holds no images itself; give a folder in it, such as {inner[0]}")
+    if not files:
+        raise ValueError(f"{name} is empty")
+    return False
 
-    side.labels, side.images = (
-        [
-            ImageFrame(f"frame {i} of the benchmark", partial(render, t, part), i)
-            for i, t in enumerate(benchmark.frames)
-        ]
-        for part in ("labels", "image")
+
+def _open_challenge(folder: Path, name: str, axes: str | None, channel: int | None) -> Side:
+    """Open a folder such as 01_GT, with TRA or SEG in it, and the images in 01 beside it."""
+    tra, seg = folder / "TRA", folder / "SEG"
+    side = _open_plain(tra, name, axes, channel) if tra.is_dir() else Side(name=name)
+    outlines = _outlines(seg) if seg.is_dir() and image_files(seg) else []
+    if not outlines and not side.labels:
+        return _open_plain(seg if seg.is_dir() else tra, name, axes, None)
+    are_copies = len(outlines) == len(side.labels) and all(
+        a.image and b.image and filecmp.cmp(a.image.path, b.image.path, shallow=False)
+        for (a, _), b in zip(outlines, side.labels, strict=True)
     )
-    if number == FUSED:
-        side.images = []
-    side.track_list = benchmark.lineage(0 if number == FUSED else number)
+    side.outlines = () if are_copies else outlines
+    sequence = folder.with_name(folder.name.rpartition("_")[0] or folder.name)
+    if sequence != folder and sequence.is_dir() and image_files(sequence):
+        side.images = list_frames(sequence, axes=axes, channel=channel)
     return side
 
 
-def simulated_side(name: str, made: "Dataset | Benchmark", view: int | None) -> Side:
-    """Return what a simulation knows of a view or of the `FUSED` grid, without any frames."""
-    count, number, notes = len(made.affines), view or 0, []
-    if number >= count:
-        raise ValueError(f"there is no view {sequence_name(number)}: the last is {count:02d}")
-    if view is None and count > 1:
-        notes.append(f"The truth is view 01 of {count}; --view chooses another.")
-    table = made.nuclei.assign(t=made.nuclei["t"] - made.frames.start)
-    affine, sides = made.affines[number], np.array(made.voxel_size)
-    if number == FUSED:  # it shares the first view's labels and first voxel
-        affine, sides = made.fused_affine, np.array(voxel_size_of(made.fused_affine))
-        table[list(_VIEW_COLUMNS[1:4])] *= made.voxel_size / sides
-    elif number:
-        table = table.assign(**{c: table[f"{c}_{sequence_name(number)}"] for c in _VIEW_COLUMNS})
-    return Side(
-        name=name,
-        table=table[table["label"] > 0],
-        voxel_size=tuple(sides.tolist()),
-        shape=made.fused_shape if number == FUSED else made.shape,
-        fused_shape=made.fused_shape,
-        affine=affine,
-        drift=table.reindex(columns=["t", *DRIFT]).groupby("t").first(),
-        frames=made.frames,
-        view=number,
-        notes=notes,
-    )
-
-
-def _track_list_of(nuclei: pd.DataFrame, view: int) -> pd.DataFrame:
-    """Return the lineage that man_track.txt would hold."""
-    from embryosim.renderers.renderer import view_suffix
-    from embryosim.renderers.scene.labels import number_tracks
-
-    labels = nuclei[f"label{view_suffix(view)}"].to_numpy()
-    numbers, lineage = number_tracks(nuclei, labels > 0)
-    named = np.zeros(len(lineage) + 1, np.int64)
-    named[numbers] = labels
-    return pd.DataFrame({"parent": named[lineage["parent"]]}, named[lineage.index])
+def _outlines(folder: Path) -> list[Outlines]:
+    outlines = []
+    for frame in _checked(list_frames(folder, labels=True)):
+        if match := _OUTLINE_NAME.fullmatch(frame.name):
+            t, z = int(match[1]), int(match[2]) if match[2] else None
+            outlines.append(Outlines(replace(frame, number=t, key=f"man_seg{t}"), z))
+    return sorted(outlines, key=lambda part: part.frame.number or 0)

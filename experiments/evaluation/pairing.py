@@ -1,4 +1,4 @@
-"""Lay the frames of the other side, be they images or points, on those that are scored."""
+"""Lay the images or label images of the other side on the frames that are scored."""
 
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
@@ -6,13 +6,11 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-import pandas as pd
 
 from embryosim.agents.support.images.frames import ImageFrame, array_frames
 from embryosim.agents.support.images.pairing import pair_frames
 from embryosim.agents.support.images.reading import Image
 from embryosim.experiments.evaluation.sides import Outlines, Side
-from embryosim.models.tracks.tracks import Tracks
 
 
 def numbers_of(frames: Sequence[ImageFrame]) -> np.ndarray:
@@ -82,34 +80,3 @@ def _read_slice(frame: ImageFrame, z: int) -> Image:
     if np.ndim(volume) != 3 or z >= len(volume):
         raise ValueError(f"the truth outlines slice {z}; {frame.name} is {np.shape(volume)}")
     return replace(image, frames=[volume[z]], spacing=image.spacing and image.spacing[1:])
-
-
-def stated_times(tracks: Tracks) -> np.ndarray:
-    """Return each point's frame as its file numbers it."""
-    return tracks.t if tracks.stated_frames is None else tracks.stated_frames
-
-
-def on_frames(tracks: Tracks, numbers: np.ndarray, name: str, *, excerpt: bool) -> Tracks:
-    """Turn `t` into places among the frames with these `numbers`, and into -1 beyond them.
-
-    As with images, all the frames of one side must be on the other, and points may have more only
-    if the frames can be an `excerpt`. Failing that, points that count from 0 go by their order.
-    """
-    stated, frames = stated_times(tracks), pd.Index(numbers)
-    places = frames.get_indexer(stated)
-    if (places >= 0).all() or (excerpt and frames.isin(stated).all()):
-        return with_times(tracks, places)
-    if (tracks.t.min(), tracks.t.max()) == (0, len(numbers) - 1):
-        note = f"The frames of {name} went to frames {numbers[0]} to {numbers[-1]} by their order."
-        return replace(tracks, notes=(*tracks.notes, note))
-    raise ValueError(
-        f"{name} has frames {stated.min()} to {stated.max()}, and the other side {numbers[0]} to "
-        f"{numbers[-1]}: nothing goes with frame {stated[places < 0].min()}"
-    )
-
-
-def with_times(tracks: Tracks, t: np.ndarray) -> Tracks:
-    """Replace `t` by one that follows the file's own numbers, which are kept."""
-    notes = tuple(note for note in tracks.notes if "turned into frames" not in note)
-    notes = tracks.notes if tracks.stated_frames is None else notes
-    return replace(tracks, t=t, stated_frames=stated_times(tracks), notes=notes)

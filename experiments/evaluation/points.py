@@ -1,7 +1,6 @@
 """Match points to nuclei by distance."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,19 +9,8 @@ from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 from scipy.spatial import KDTree
 
 from embryosim.agents.table import POSITION
-from embryosim.experiments.evaluation.pairing import stated_times
-from embryosim.models.tracks.tracks import Tracks
 
 _CANDIDATES = 4
-
-
-def point_objects(tracks: Tracks) -> pd.DataFrame:
-    """Return a row for each point. Its `label` is its track's."""
-    ids = tracks.attributes.get("track_id")
-    if ids is None:
-        ids = replace(tracks, t=stated_times(tracks)).lineage()[0]
-    positions = dict(zip(POSITION, tracks.positions.T, strict=True))
-    return pd.DataFrame({"t": tracks.t, "label": np.asarray(ids), **positions})
 
 
 def nearest_distances(objects: pd.DataFrame) -> np.ndarray:
@@ -68,8 +56,9 @@ def match_points(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return each object's point, or -1, and the distance to it.
 
-    In each frame, as many as possible are matched one to one within their `reach`, at the least
-    total distance. Further `centres` of the objects count as well as their own.
+    In each frame, as many as possible are matched one to one, at the least total distance, each to
+    one of the four nearest points within its `reach`. Further `centres` of the objects count as
+    well as their own.
     """
     matches, distances = np.full(len(objects), -1), np.full(len(objects), np.nan)
     anchors = np.stack([objects[POSITION].to_numpy(), *centres])

@@ -44,8 +44,12 @@ class Bootstrap:
             )
 
         true, found = matching.true.assign(group=self._groups), placed(matching.found)
-        if outlines := matching.outlines:
-            same = outlines.true is matching.true
-            sides = (true, found) if same else (placed(outlines.true), placed(outlines.found))
-            outlines = replace(outlines, true=sides[0], found=sides[1])
+        outlines = matching.outlines
+        if outlines and outlines.true is matching.true:
+            outlines = replace(outlines, true=true, found=found)
+        elif outlines and matching.outlined:
+            outlines = replace(outlines, true=placed(outlines.true), found=placed(outlines.found))
+        elif outlines:  # a few frames or slices, whose nuclei are drawn one by one
+            groups = outlines.true.index % self.tally.weights.shape[1]
+            outlines = replace(outlines, true=outlines.true.assign(group=groups))
         return replace(matching, true=true, found=found, outlines=outlines)

@@ -1,16 +1,17 @@
-"""Write a page, alone or in a folder with its scores and tables. Every task saves this way."""
+"""What every task returns: findings that print, and that save as JSON, tables and a page."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
+
+import pandas as pd
 
 from embryosim.agents.support.atomic import atomic
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from embryosim.experiments.reports.page import Section
+from embryosim.experiments.reports.page import Section, write_page
+from embryosim.models.tracks.formats.table import write_csv
 
 PAGE, SCORES = "evaluation.html", "scores.json"
 
@@ -30,27 +31,47 @@ def check_output(path: Path, tables: Iterable[str] = (), *, overwrite: bool) -> 
     return files
 
 
-def save_page(
-    path: str | PathLike[str],
-    title: str,
-    sections: Callable[[], Sequence["Section"]],
-    *,
-    scores: str,
-    tables: Mapping[str, "pd.DataFrame"],
-    overwrite: bool,
-) -> Path:
-    """Write the page and, into a folder, the JSON of the `scores` and the `tables` too. Return the
-    page's path. `sections` is called only once the place is known to be free."""
-    from embryosim.experiments.reports.page import write_page
-    from embryosim.models.tracks.formats.table import write_csv
+class Report(ABC):
+    """Its `notes` say what had to be assumed."""
 
-    files = check_output(Path(path), tables, overwrite=overwrite)
-    page = files.pop(PAGE)
-    write_page(page, title, sections())
-    for name, file in files.items():
-        with atomic(file) as staged:
-            if name == SCORES:
-                staged.write_text(scores, encoding="utf-8")
-            else:
-                write_csv(tables[file.stem], staged)
-    return page
+    notes: list[str]
+
+    @property
+    @abstractmethod
+    def title(self) -> str:
+        """Of the page."""
+
+    @abstractmethod
+    def content(self) -> dict[str, Any]:
+        """Return what the JSON holds."""
+
+    @abstractmethod
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Return the tables that are saved as CSV, by name."""
+
+    @abstractmethod
+    def sections(self) -> list[Section]:
+        """Return the parts of the page."""
+
+    def note_sections(self) -> list[Section]:
+        return [Section(text=f"Note: {note}") for note in self.notes]
+
+    def to_json(self) -> str:
+        """Return the scores, the main tables as lists of rows, and the notes; NaN becomes null."""
+        text = json.dumps(self.content(), default=lambda table: table.to_dict("records"))
+        return json.dumps(json.loads(text, parse_constant=lambda _: None), indent=2)
+
+    def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> Path:
+        """Write the page to a path that ends in .html, or else the page, scores.json and the tables
+        into that folder. Return the page's path."""
+        tables = self.tables()
+        files = check_output(Path(path), tables, overwrite=overwrite)
+        page = files.pop(PAGE)
+        write_page(page, self.title, self.sections())
+        for name, file in files.items():
+            with atomic(file) as staged:
+                if name == SCORES:
+                    staged.write_text(self.to_json(), encoding="utf-8")
+                else:
+                    write_csv(tables[file.stem], staged)
+        return page

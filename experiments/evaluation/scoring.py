@@ -33,6 +33,7 @@ def all_scores(matching: Matching, tally: Tally) -> Scores:
     for outcome in ("matched", *ERRORS, "border"):
         scores[f"{outcome}_nuclei"] = tally(nuclei, nuclei["outcome"] == outcome)
     return scores | {
+        "flawed_objects": tally(objects, objects["outcome"] == "flawed"),
         "false_objects": tally(objects, objects["outcome"] == "false"),
         "frames": np.array([len(matching.frames)]),
         "true_objects": tally(true),

@@ -8,26 +8,30 @@ from embryosim.agents.support.validation import Settings
 from embryosim.models.tracks.reading.settings import ReadingSettings
 
 Coordinates = Literal["voxels", "image", "table"]
+Sizes = Annotated[tuple[PositiveFloat, ...], Field(min_length=2, max_length=3)]
 
 
-class EvaluationSettings(Settings):
-    """What the truth and the result cannot say for themselves."""
+class ImageSettings(Settings):
+    """What images and label images cannot say for themselves."""
 
     view: NonNegativeInt | None = None
-    """The view of a generated dataset, counted from 0. By default, the one that a path names, or
-    the first."""
-    coordinates: Coordinates | None = None
-    """What point tracks are given in: "voxels" of the images, "image" for µm from the first voxel's
-    centre, or "table" for the positions and `t` of the truth's table."""
-    voxel_size: Annotated[tuple[PositiveFloat, ...], Field(min_length=2, max_length=3)] | None = (
-        None
-    )
+    """The view of a generated dataset, counted from 0. By default, the paths and the result's shape
+    choose a view or the fused truth."""
+    voxel_size: Sizes | None = None
     """z, y, x in µm, or y, x for 2D images. By default, what the images state, or else 1."""
     axes: str | None = None
     """The axes of the image files in their stored order, such as "TYX" for a 2D movie in one plain
     TIFF. By default, what the files state."""
     channel: NonNegativeInt | None = None
-    """The channel of the images that the page shows, counted from 0."""
+    """The channel of a fusion, or of the images that the page shows, counted from 0."""
+
+
+class EvaluationSettings(ImageSettings):
+    """What the truth and the result cannot say for themselves."""
+
+    coordinates: Coordinates | None = None
+    """What point tracks are given in: "voxels" of the images, "image" for µm from the first voxel's
+    centre, or "table" for the positions and `t` of the truth's table."""
     margin: float = 0.0
     """A nucleus whose centre lies less than this many µm inside the field counts neither as missed
     nor as false. A negative margin counts nuclei whose centre lies up to so far outside. The Cell

@@ -1,61 +1,63 @@
 """Score fused, deconvolved or denoised images against the true scene."""
 
 import warnings
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 import pandas as pd
 
+from embryosim.agents.support.keywords import takes_settings
 from embryosim.agents.support.progress import Progress
 from embryosim.agents.support.region import Region
 from embryosim.agents.support.validation import validated
 from embryosim.agents.table import POSITION
 from embryosim.experiments.evaluation.fusion import similarity
 from embryosim.experiments.evaluation.fusion.resolution import FWHM, degradation, neighbourhood
-from embryosim.experiments.evaluation.fusion.sheets import Measure, Sheet, SheetComparison
+from embryosim.experiments.evaluation.fusion.sheets import ViewsSheet
 from embryosim.experiments.evaluation.fusion.sites import Sites
 from embryosim.experiments.evaluation.fusion.truth import (
+    Result,
     Truth,
+    name_or,
     open_truth,
-    result_name,
-    view_in_name,
     volume_of,
 )
 from embryosim.experiments.evaluation.fusion.volumes import InterpolatedVolume, Volume, around
 from embryosim.experiments.evaluation.pairing import numbers_of
 from embryosim.experiments.evaluation.resampling import RESAMPLES
-from embryosim.experiments.evaluation.settings import EvaluationSettings
-from embryosim.experiments.evaluation.sides import open_frames
-from embryosim.experiments.generation.dataset import sequence_name
-from embryosim.renderers.scene.views import FUSED
+from embryosim.experiments.evaluation.settings import ImageSettings
+from embryosim.experiments.evaluation.sheets import Measure, SheetComparison
+from embryosim.experiments.generation.dataset import Dataset, sequence_name
+from embryosim.experiments.reports.page import Section
 
 if TYPE_CHECKING:
+    from typing import Unpack
+
     from embryosim.experiments.evaluation.evaluating import Images
     from embryosim.experiments.generation.benchmark import Benchmark
-    from embryosim.experiments.generation.dataset import Dataset
-    from embryosim.experiments.reports.page import Section
+    from embryosim.experiments.keywords import FusionKeywords
 
 _RESOLUTION, _SHIFT = ([f"{name}_{axis}" for axis in POSITION] for name in ("resolution", "shift"))
 _LOCAL = ["psnr_at_nuclei", "ssim_at_nuclei", *_RESOLUTION, *_SHIFT, "gain", "offset", "noise"]
 _MOST_GROUPS, _DEPTH_BINS, _FEWEST_IN_A_BIN, _SECTION_RADII = 256, 5, 8, 14
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class FusionEvaluation(Sheet):
+@dataclass(eq=False, repr=False, kw_only=True)
+class FusionEvaluation(ViewsSheet):
     """What `evaluate_fusion` found. docs/fusion.md explains each score."""
 
     MEASURES = {  # noqa: RUF012
-        "psnr": Measure("dB, of the whole image, after fitting gain and offset", 2, 1),
-        "ssim": Measure("structural similarity, likewise; 1 is perfect", 4, 1),
-        "psnr_at_nuclei": Measure("dB, around the median nucleus", 2, 1),
-        "ssim_at_nuclei": Measure("around the median nucleus", 4, 1),
+        "psnr": Measure("dB, of the whole image, after fitting gain and offset", 2),
+        "ssim": Measure("structural similarity, likewise; 1 is perfect"),
+        "psnr_at_nuclei": Measure("dB, around the median nucleus", 2),
+        "ssim_at_nuclei": Measure("around the median nucleus"),
         **{n: Measure(f"µm, FWHM of the blur along {n[-1]}", 2, -1) for n in _RESOLUTION},
-        **{n: Measure(f"µm from the truth along {n[-1]}", 2) for n in _SHIFT},
-        "gain": Measure("the result's units for each of the truth's", 3),
-        "offset": Measure("the background at the nuclei, in the result's units", 2),
-        "noise": Measure("what blur, shift, gain and offset leave, in the result's units", 2),
+        **{n: Measure(f"µm from the truth along {n[-1]}", 2, 0) for n in _SHIFT},
+        "gain": Measure("the result's units for each of the truth's", 3, 0),
+        "offset": Measure("the background at the nuclei, in the result's units", 2, 0),
+        "noise": Measure("what blur, shift, gain and offset leave, in the result's units", 2, 0),
     }
     TABLES = ("depths", "frames", "nuclei")
     CAPTION = "At the nuclei, by their depth from low to high µm:"
@@ -70,7 +72,7 @@ class FusionEvaluation(Sheet):
     """Sections through a nucleus: the truth, the fitted result, and a pixel's height over width."""
 
     @staticmethod
-    def sections(sheets: Mapping[str, Any]) -> list["Section"]:
+    def details(sheets: Mapping[str, Any]) -> list[Section]:
         from embryosim.experiments.evaluation.fusion.pages import fusion_sections
 
         return fusion_sections(sheets)
@@ -81,49 +83,35 @@ def evaluate_fusion(
     truth: "Dataset | Benchmark | Images",
     result: "Mapping[str, Images]",
     *,
-    view: int | None = ...,
-    voxel_size: Sequence[float] | None = ...,
-    axes: str | None = ...,
-    channel: int | None = ...,
     progress: Progress | None = ...,
+    **settings: "Unpack[FusionKeywords]",
 ) -> SheetComparison: ...
 @overload
 def evaluate_fusion(
     truth: "Dataset | Benchmark | Images",
     result: "Images",
     *,
-    view: int | None = ...,
-    voxel_size: Sequence[float] | None = ...,
-    axes: str | None = ...,
-    channel: int | None = ...,
     progress: Progress | None = ...,
+    **settings: "Unpack[FusionKeywords]",
 ) -> FusionEvaluation: ...
+@takes_settings(ImageSettings)
 def evaluate_fusion(
     truth: "Dataset | Benchmark | Images",
     result: "Images | Mapping[str, Images]",
     *,
-    view: int | None = None,
-    voxel_size: Sequence[float] | None = None,
-    axes: str | None = None,
-    channel: int | None = None,
     progress: Progress | None = None,
+    **settings: "Unpack[FusionKeywords]",
 ) -> FusionEvaluation | SheetComparison:
     """Score fused, deconvolved or denoised images: PSNR, SSIM and the resolution along each axis.
 
     Parameters
     ----------
     truth : path, Dataset, Benchmark, array or sequence of arrays
-        A simulation, or any true images. A simulation's fused truth is taken, unless `fused_truth`
-        is off and the results have the shape of a view.
+        A simulation, or any true images. A simulation's fused truth is taken. With `view`, or if
+        `fused_truth` is off and the results have the shape of a view, it is that view's scene.
     result : path, array or sequence of arrays, or a dict of them
         One (y, x) or (z, y, x) frame, a (t, z, y, x) movie, or a frame in each item. Numbered files
         may cover only some frames. The results in a dict are compared.
-    view : int, optional
-        Score against the scene of this view, counted from 0.
-    voxel_size : sequence of float, optional
-        z, y, x in µm, for a truth that states none.
-    axes, channel : optional
-        Of the results' files, as in `read_image`.
     progress : callable, optional
         Called with the number of frames that are done, and their total.
 
@@ -144,61 +132,57 @@ def evaluate_fusion(
     >>> [round(scores[name], 1) for name in ("resolution_z", "resolution_x", "gain", "offset")]
     [4.7, 2.4, 3.0, 50.0]
     """
-    validated(EvaluationSettings, {"view": view, "voxel_size": voxel_size, "channel": channel})
-    given = result if isinstance(result, Mapping) else {result_name(result): result}
+    chosen = validated(ImageSettings, settings)
+    given = result if isinstance(result, Mapping) else {name_or(result, "the result"): result}
     if not given:
         raise ValueError("there is no result to score")
-    opened = {n: open_frames(r, n, axes=axes, channel=channel) for n, r in given.items()}
-    views = {name: view_in_name(images) for name, images in given.items()}
-    grids = {name: (volume_of(frames[0]).shape, views[name]) for name, frames in opened.items()}
-    ours = open_truth(truth, grids, view=view, voxel_size=voxel_size)
-    paired = {name: ours.paired(frames) for name, frames in opened.items()}
-    scored = list(next(iter(paired.values())))
-    for name in (name for name, frames in paired.items() if list(frames) != scored):
-        raise ValueError(f"{name} covers other frames than the first result")
+    results = {name: Result(images, name, chosen) for name, images in given.items()}
+    ours = open_truth(truth, list(results.values()), chosen)
+    scorers = [_Scorer(ours, name, each) for name, each in results.items()]
+    scored = list(scorers[0].frames)
+    if others := [scorer.name for scorer in scorers if list(scorer.frames) != scored]:
+        raise ValueError(f"{others[0]} covers other frames than the first result")
 
-    scorers, sites = {name: _Scorer(ours, name) for name in given}, None
-    for done, t in enumerate(scored):
+    sites = Sites(ours, scored)
+    for done, t in enumerate(scored, 1):
         true = volume_of(ours.frames[t])
-        sites = sites or Sites(ours, scored, true.shape)
         places = sites.of_frame(t, true)
-        for name, scorer in scorers.items():
-            source = None if views[name] == FUSED else views[name]
-            found = ours.laid_on(true, volume_of(paired[name][t]), source)
-            if isinstance(found, InterpolatedVolume):
-                note = f"It was interpolated from view {sequence_name(source or 0)}'s true place."
-                scorer.notes[note] = None
-            scorer.add(t, true, found, places)
+        for scorer in scorers:
+            scorer.add(t, true, places)
         if progress:
-            progress(done + 1, len(scored))
-    sheets = {name: scorer.sheet() for name, scorer in scorers.items()}
-    return SheetComparison(sheets) if isinstance(result, Mapping) else sheets[result_name(result)]
+            progress(done, len(scored))
+    sheets = [scorer.sheet() for scorer in scorers]
+    if not isinstance(result, Mapping):
+        return sheets[0]
+    method = "In brackets: the 95% interval, from resamples of the truth's places."
+    return SheetComparison(dict(zip(given, sheets, strict=True)), f"{sheets[0].summary} {method}")
 
 
-@dataclass
 class _Scorer:
     """Gathers the scores of one result, frame by frame."""
 
-    truth: Truth
-    name: str
-    notes: dict[str, None] = field(default_factory=dict)
-    whole: dict[int, np.ndarray] = field(default_factory=dict)
-    """Each frame's PSNR and SSIM, as (2, 1 + resamples)."""
-    local: list[np.ndarray] = field(default_factory=list)
-    cuts: dict[str, tuple[np.ndarray, np.ndarray, float]] = field(default_factory=dict)
+    def __init__(self, truth: Truth, name: str, result: Result) -> None:
+        self.truth, self.name, self.view = truth, name, result.view
+        self.frames, self.notes = truth.paired(result.frames), list(truth.notes)
+        self.whole: dict[int, Any] = {}  # each frame's PSNR and SSIM, as (2, 1 + resamples)
+        self.local: list[np.ndarray] = []
+        self.cuts: dict[str, tuple[np.ndarray, np.ndarray, float]] = {}
 
-    def add(self, t: int, true: Volume, found: Volume, sites: pd.DataFrame) -> None:
+    def add(self, t: int, true: Volume, sites: pd.DataFrame) -> None:
+        found = self.truth.laid_on(true, volume_of(self.frames[t]), self.view)
+        if isinstance(found, InterpolatedVolume):
+            view = sequence_name(self.view)
+            self.notes.append(f"It was interpolated from view {view}'s true place.")
         fit, sides = similarity.fitted(true, found), self.truth.voxel_size
         if not fit.data_range:
             self.whole[t] = np.full((2, 1 + RESAMPLES), np.nan)
-            self.notes["Frames in which the truth is blank have no scores."] = None
+            self.notes.append("Frames in which the truth is blank have no scores.")
             return
         if not fit.scale:
-            self.notes["In some frames the result is not brighter where the truth is."] = None
+            self.notes.append("In some frames the result is not brighter where the truth is.")
         tiles = similarity.tile_sums(true, found, fit)
-        groups = pd.DataFrame(tiles).groupby(np.arange(len(tiles)) % _MOST_GROUPS).sum()
-        weights = np.apply_along_axis(np.bincount, 1, _draws(len(groups)), minlength=len(groups))
-        self.whole[t] = np.array(similarity.psnr_and_ssim(weights @ groups.to_numpy()))
+        groups = pd.DataFrame(tiles).groupby(np.arange(len(tiles)) % _MOST_GROUPS).sum().to_numpy()
+        self.whole[t] = similarity.psnr_and_ssim(groups[_draws(len(groups))].sum(axis=1))
         for voxel, site in zip(sites[POSITION].to_numpy(), sites.itertuples(), strict=True):
             region = neighbourhood(voxel, site.radius / sides, true.shape)
             values, window = found.read(region), similarity.window_for(region.shape)
@@ -213,10 +197,9 @@ class _Scorer:
     def _cut(self, true: Volume, found: Volume, fit: similarity.Fit, site: pd.Series) -> None:
         sides = self.truth.voxel_size
         for axis, name in enumerate(("y, x", "z, x")[: 1 + (true.shape[0] > 1)]):
-            reach = np.minimum(_SECTION_RADII * site["radius"] / sides, 400) * (
-                np.arange(3) != axis
-            )
-            region = around(site[POSITION].to_numpy(int), reach.astype(int), true.shape)
+            reach = np.minimum(_SECTION_RADII * site["radius"] / sides, 400).astype(int)
+            reach[axis] = 0
+            region = around(site[POSITION].to_numpy(int), reach, true.shape)
             ours, theirs = (volume.read(region).squeeze(axis) for volume in (true, found))
             self.cuts[name] = ours, fit.applied(theirs), sides[1 - axis] / sides[2]
 
@@ -229,13 +212,13 @@ class _Scorer:
             draws = _draws(len(nuclei))
             resampled |= {name: np.nanmedian(nuclei[name].to_numpy()[draws], 1) for name in _LOCAL}
         frames = {"t": numbers[list(self.whole)], "psnr": whole[:, 0, 0], "ssim": whole[:, 1, 0]}
-        places = "places" if self.truth.nuclei is None else "nuclei"
+        places = "nuclei" if self.truth.view else "places"
         return FusionEvaluation(
             name=self.name,
             summary=f"Scored against {self.truth.name}, in {len(whole):,} of its {len(numbers):,} "
             f"frames and at {len(nuclei):,} {places}.",
-            resampled=resampled,
-            notes=[*self.truth.notes, *self.notes],
+            samples=resampled,
+            notes=list(dict.fromkeys(self.notes)),
             frames=pd.DataFrame(frames),
             nuclei=nuclei,
             depths=_by_depth(nuclei),

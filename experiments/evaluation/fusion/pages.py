@@ -31,13 +31,13 @@ def fusion_sections(sheets: Mapping[str, Any]) -> list[Section]:
         page.append(Section(f"A section in {plane}", text, pictures=pictures, across=across))
     if len(first.depths) > 1:
         tables = {name: _over_depth(sheet.depths) for name, sheet in sheets.items()}
-        plot = plots.curves(_panels(tables, _BY_DEPTH), "depth, µm")
+        plot = plots.curves(tables, _BY_DEPTH, "depth, µm")
         text = "Medians over the nuclei of each bin."
-        page.append(_with_table("By depth", text, sheets, "depths", Picture(plot)))
+        page.append(_with_table("By depth", text, sheets, "depths", plot))
     if len(first.frames) > 1:
         tables = {name: sheet.frames.set_index("t") for name, sheet in sheets.items()}
-        plot = plots.curves(_panels(tables, {"psnr": "PSNR, dB", "ssim": "SSIM"}), "frame")
-        page.append(Section("By frame", pictures=[Picture(plot)]))
+        plot = plots.curves(tables, {"psnr": "PSNR, dB", "ssim": "SSIM"}, "frame")
+        page.append(Section("By frame", pictures=[plot]))
     return page
 
 
@@ -50,22 +50,13 @@ def registration_sections(sheets: Mapping[str, Any]) -> list[Section]:
     }
     if len(first := next(iter(tables.values()))) > 1:
         titles = {view: f"error of view {view}, µm" for view in first}
-        plot = plots.curves(_panels(tables, titles), "frame")
-        page.append(Section("By frame", pictures=[Picture(plot)]))
+        page.append(Section("By frame", pictures=[plots.curves(tables, titles, "frame")]))
     return page
 
 
 def _over_depth(depths: pd.DataFrame) -> pd.DataFrame:
     table = depths.assign(gain=depths["gain"] / depths["gain"].iloc[0])
     return table.set_index((depths["low"] + depths["high"]) / 2)
-
-
-def _panels(tables: Mapping[str, pd.DataFrame], titles: Mapping[str, str]) -> dict:
-    return {
-        title: {name: table[column] for name, table in tables.items()}
-        for column, title in titles.items()
-        if any(table[column].notna().any() for table in tables.values())
-    }
 
 
 def _with_table(
@@ -80,8 +71,6 @@ def _with_table(
 def _shown(cut: np.ndarray, black: float, white: float, aspect: float) -> np.ndarray:
     """Return a section in grey, with square µm and sharp pixels."""
     shades = 255 * np.clip((cut.astype(float) - black) / (white - black), 0, 1) ** 0.7
-    height = np.clip(
-        round(_PICTURE_WIDTH * aspect * len(cut) / cut.shape[1]), 1, 4 * _PICTURE_WIDTH
-    )
+    height = max(round(_PICTURE_WIDTH * min(aspect * len(cut) / cut.shape[1], 4)), 1)
     picture = Image.fromarray(shades.astype(np.uint8))
-    return np.asarray(picture.resize((_PICTURE_WIDTH, int(height)), Image.Resampling.NEAREST))
+    return np.asarray(picture.resize((_PICTURE_WIDTH, height), Image.Resampling.NEAREST))

@@ -3,48 +3,39 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from os import PathLike
-from typing import TYPE_CHECKING, Any, TypeAlias, overload
+from typing import Any, TypeAlias, overload
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
-from embryosim.agents.table import POSITION
-from embryosim.experiments.evaluation.fusion.sheets import Measure, Sheet, SheetComparison
+from embryosim.experiments.evaluation.fusion.sheets import ViewsSheet
 from embryosim.experiments.evaluation.fusion.transforms import REVERSE, read_transforms
-from embryosim.experiments.evaluation.fusion.truth import (
-    name_of,
-    result_name,
-    simulation_at,
-)
+from embryosim.experiments.evaluation.fusion.truth import name_or
+from embryosim.experiments.evaluation.sheets import Measure, SheetComparison
+from embryosim.experiments.evaluation.simulations import VOXEL_POSITION, name_of, simulation_at
 from embryosim.experiments.generation.benchmark import Benchmark
 from embryosim.experiments.generation.dataset import Dataset, sequence_name
+from embryosim.experiments.reports.page import Section
 from embryosim.renderers.renderer import view_suffix
-
-if TYPE_CHECKING:
-    from embryosim.experiments.reports.page import Section
 
 Simulation: TypeAlias = str | PathLike[str] | Dataset | Benchmark
 Transforms: TypeAlias = str | PathLike[str] | ArrayLike
 _FAR_BETTER = 0.2
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class RegistrationEvaluation(Sheet):
+@dataclass(eq=False, repr=False, kw_only=True)
+class RegistrationEvaluation(ViewsSheet):
     """What `evaluate_registration` found. docs/fusion.md explains each score."""
 
     MEASURES = {  # noqa: RUF012
-        "registration_error": Measure(
-            "µm, mean over the nuclei and the views after the first", 3, -1
-        ),
+        "registration_error": Measure("µm, mean over the nuclei and the other views", 3, -1),
         "largest_error": Measure("µm, at the worst nucleus", 3, -1),
         "angle_error": Measure("degrees, mean over those views", 3, -1),
         "shift_error": Measure("µm, in the middle of the field, likewise", 3, -1),
-        "nominal_error": Measure("µm, the registration error of the nominal transforms", 3),
-        "motion": Measure(
-            "µm that nuclei move between the views, which is no part of the error", 3
-        ),
+        "nominal_error": Measure("µm, the registration error of the nominal transforms", 3, 0),
+        "motion": Measure("µm that nuclei move between the views; not in the error", 3, 0),
     }
     TABLES = ("views", "frames")
     CAPTION = "By view:"
@@ -55,7 +46,7 @@ class RegistrationEvaluation(Sheet):
     """The same in each frame `t`, counted from 0, with the number of `nuclei`."""
 
     @staticmethod
-    def sections(sheets: Mapping[str, Any]) -> list["Section"]:
+    def details(sheets: Mapping[str, Any]) -> list[Section]:
         from embryosim.experiments.evaluation.fusion.pages import registration_sections
 
         return registration_sections(sheets)
@@ -102,15 +93,15 @@ def evaluate_registration(
     if len(simulation.affines) < 2:
         raise ValueError(f"{name_of(simulation)} has one view, so there is nothing to register")
     if not isinstance(result, Mapping):
-        return _scored(simulation, result, result_name(result))
+        return _scored(simulation, result, name_or(result, "the result"))
     if not result:
         raise ValueError("there is no result to score")
     sheets = {name: _scored(simulation, given, name) for name, given in result.items()}
-    covered = [sheet.frames[["t", "view"]] for sheet in sheets.values()]
-    for name, rows in zip(sheets, covered, strict=True):
-        if not rows.equals(covered[0]):
+    first = next(iter(sheets.values()))
+    for name, sheet in sheets.items():
+        if not sheet.frames[["t", "view"]].equals(first.frames[["t", "view"]]):
             raise ValueError(f"{name} covers other frames or views than the first result")
-    return SheetComparison(sheets)
+    return SheetComparison(sheets, first.summary)
 
 
 def _scored(
@@ -122,18 +113,18 @@ def _scored(
     if frames.empty:
         raise ValueError(f"{name} has no frame with nuclei, the first view and another")
     scores = _averaged(frames)
+    error = scores["registration_error"]
     if missing := np.isnan(transforms).any(axis=(2, 3)).sum():
         notes.append(f"{missing:,} images have no transform, and were left out.")
-    elif (
-        scores["angle_error"] > 5 or scores["registration_error"] > 2 * scores["nominal_error"] + 1
-    ):
-        notes += _slips(simulation, transforms, scores["registration_error"])
+    elif scores["angle_error"] > 5 or error > 2 * scores["nominal_error"] + 1:
+        notes += _slips(simulation, transforms, error)
     views = [{"view": view} | _averaged(rows) for view, rows in frames.groupby("view")]
     return RegistrationEvaluation(
         name=name,
         summary=f"Scored against view 01 of {name_of(simulation)}, at its nuclei in "
         f"{frames['t'].nunique():,} of {frame_count:,} frames.",
-        resampled={score: np.array([value]) for score, value in scores.items()},
+        # The scores are exact, so the only resample is the score itself, less its rounding errors.
+        samples={score: np.array([value, round(value, 6)]) for score, value in scores.items()},
         notes=notes,
         views=pd.DataFrame(views),
         frames=frames,
@@ -178,7 +169,7 @@ def _errors(simulation: Dataset | Benchmark, transforms: np.ndarray) -> pd.DataF
 
 
 def _voxels(nuclei: pd.DataFrame, view: int) -> np.ndarray:
-    return nuclei[[f"voxel_{axis}{view_suffix(view)}" for axis in POSITION]].to_numpy()
+    return nuclei[[name + view_suffix(view) for name in VOXEL_POSITION]].to_numpy()
 
 
 def _mapped(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ from embryosim.agents.support.region import Region
 from embryosim.agents.table import POSITION
 from embryosim.experiments.evaluation.fusion.truth import Truth
 from embryosim.experiments.evaluation.fusion.volumes import Volume
+from embryosim.experiments.evaluation.simulations import VOXEL_POSITION
 
 MOST_SITES = 200
 _PLAIN_RADIUS, _PLAIN_TILE = 6, (32, 32, 32)
@@ -18,16 +19,15 @@ _LEAST_CONTRAST = 0.25
 class Sites:
     """Up to `MOST_SITES` nuclei of the frames `scored`: their voxel, `radius` and `depth`."""
 
-    def __init__(self, truth: Truth, scored: list[int], shape: tuple[int, ...]) -> None:
-        self.truth, self.rng, self.chosen = truth, np.random.default_rng(0), truth.nuclei
+    def __init__(self, truth: Truth, scored: list[int]) -> None:
+        self.truth, self.rng, self.chosen = truth, np.random.default_rng(0), None
         spread = np.arange(MOST_SITES) * len(scored) // MOST_SITES
         self.counts = dict(zip(scored, np.bincount(spread, minlength=len(scored)), strict=True))
-        if (nuclei := truth.nuclei) is not None:
-            voxels = nuclei[POSITION].round().astype(int)
-            inside = ((voxels >= 0) & (voxels < np.array(shape))).all(axis=1) & nuclei["t"].isin(
-                scored
-            )
-            self.chosen = self._some(nuclei.assign(**voxels)[inside], MOST_SITES)
+        if view := truth.view:
+            nuclei = view.table[["t", "radius", "depth"]].copy()
+            nuclei[POSITION] = voxels = view.table[VOXEL_POSITION].to_numpy().round().astype(int)
+            inside = ((voxels >= 0) & (voxels < np.array(view.shape))).all(axis=1)
+            self.chosen = self._some(nuclei[inside & nuclei["t"].isin(scored)], MOST_SITES)
 
     def of_frame(self, t: int, true: Volume) -> pd.DataFrame:
         if self.chosen is not None:

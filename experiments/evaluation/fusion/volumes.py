@@ -1,21 +1,12 @@
-"""Frames of any size, which are read region by region."""
+"""Frames of any size, which are read by regions of z, y, x. A 2D frame has one slice."""
 
 from itertools import product
-from typing import Any, Protocol
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import ndimage
 
 from embryosim.agents.support.region import Region
-
-
-class Volume(Protocol):
-    """One frame as z, y, x. A 2D frame has one slice."""
-
-    shape: tuple[int, ...]
-
-    def read(self, region: Region) -> np.ndarray:
-        """Return a region that lies within the frame."""
 
 
 class StoredVolume:
@@ -37,7 +28,7 @@ class StoredVolume:
 class InterpolatedVolume:
     """A `source` on a grid of `shape`, whose voxels the 4 × 4 `matrix` maps to the source's."""
 
-    def __init__(self, source: Volume, matrix: np.ndarray, shape: tuple[int, ...]) -> None:
+    def __init__(self, source: StoredVolume, matrix: np.ndarray, shape: tuple[int, ...]) -> None:
         self.source, self.matrix, self.shape = source, matrix, shape
 
     def read(self, region: Region) -> np.ndarray:
@@ -51,6 +42,9 @@ class InterpolatedVolume:
         part = self.source.read(Region.of(high + 1 - low, low)).astype(np.float32)
         offset = linear @ region.start + offset - low
         return ndimage.affine_transform(part, linear, offset, region.shape, order=1, mode="nearest")
+
+
+Volume: TypeAlias = StoredVolume | InterpolatedVolume
 
 
 def around(voxel: np.ndarray, reach: np.ndarray, shape: tuple[int, ...]) -> Region:

@@ -2,29 +2,23 @@
 
 from embryosim.experiments.evaluation.pages import plots
 from embryosim.experiments.evaluation.pages.report import trend_sections
-from embryosim.experiments.evaluation.ranking import Ranking
-from embryosim.experiments.evaluation.summary import MEANINGS
-from embryosim.experiments.reports.page import Picture, Section
+from embryosim.experiments.evaluation.sheets import SheetComparison
+from embryosim.experiments.reports.page import Section
 
 _MOST_PLOTTED = 12
 
 
-def sections(ranking: Ranking) -> list[Section]:
-    table, results = ranking.table, ranking.evaluations
-    unbroken = table.replace("–", "\N{WORD JOINER}–\N{WORD JOINER}", regex=True)
-    rows = [(score, *cells, MEANINGS[score]) for score, *cells in unbroken.itertuples()]
-    page = [Section(text=f"Note: {note}") for note in ranking.notes]
-    page.append(Section("Scores", ranking.method, ["", *table.columns, ""], rows))
+def sections(comparison: SheetComparison) -> list[Section]:
+    page, table, results = comparison.score_sections(), comparison.table, comparison.evaluations
     if telling := [
-        score for score in table.index if ranking.beaten(score) and all(table.loc[score])
+        name for name in table.index if comparison.beaten(name) and all(table.loc[name])
     ]:
-        plot = plots.intervals(ranking.scores, telling[:_MOST_PLOTTED])
-        page.append(Section("Scores that tell the results apart", pictures=[Picture(plot)]))
-    found = ranking.findings or ["No factor makes a clear difference between them."]
+        plot = plots.intervals(comparison.scores, telling[:_MOST_PLOTTED])
+        page.append(Section("Scores that tell the results apart", pictures=[plot]))
+    found = comparison.findings or ["No factor makes a clear difference between them."]
     page.append(Section("Where they differ", items=found))
     page += trend_sections(results, ["recall", "iou", "link_recall", "division_recall"])
     for name, result in results.items():
-        page.append(
-            Section(f"Where {name} fails", items=result.findings or ["No factor stands out."])
-        )
+        found = result.findings or ["No factor stands out."]
+        page.append(Section(f"Where {name} fails", items=found))
     return page

@@ -1,6 +1,6 @@
 """The plots of an evaluation and of a comparison. No two measures share their axes."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from embryosim.experiments.evaluation.breakdown import FACTORS
+from embryosim.experiments.reports.page import Picture
 
 ERROR_COLOURS = {
     "missed": "#d55e00",
@@ -22,7 +23,7 @@ _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#
 _MARKERS, _ACROSS = "osD^vP", 4
 
 
-def errors_by_factor(table: pd.DataFrame) -> Figure:
+def errors_by_factor(table: pd.DataFrame) -> Picture:
     """Stack each bin's errors, for every 100 of its nuclei."""
     figure, panels = _panels(table["factor"].nunique(), "errors for 100 nuclei")
     for axes, factor in zip(panels, table["factor"].unique(), strict=True):
@@ -38,41 +39,40 @@ def errors_by_factor(table: pd.DataFrame) -> Figure:
     return _with_legend(figure)
 
 
-def measure_by_factor(tables: Mapping[str, pd.DataFrame], measure: str, label: str) -> Figure:
+def measure_by_factor(tables: Mapping[str, pd.DataFrame], measure: str, label: str) -> Picture:
     """Plot one column of each result's breakdown against every factor."""
     binned = next(iter(tables.values())).dropna(subset=measure)["factor"]
     factors = binned[binned.duplicated()].unique() if binned.duplicated().any() else binned.unique()
     figure, panels = _panels(len(factors), label)
     for axes, factor in zip(panels, factors, strict=True):
-        for (name, table), (shift, style) in zip(tables.items(), _styles(len(tables)), strict=True):
+        for i, (name, table) in enumerate(tables.items()):
             bins = table[table["factor"] == factor]
-            axes.plot(_bin_places(axes, bins, factor) + shift, bins[measure], label=name, **style)
-    return _with_legend(figure) if len(tables) > 1 else figure
+            x = _bin_places(axes, bins, factor) + _shift(i, len(tables))
+            axes.plot(x, bins[measure], label=name, **_style(i))
+    return _with_legend(figure) if len(tables) > 1 else Picture(figure)
 
 
-def curves(panels: Mapping[str, Mapping[str, pd.Series]], label: str) -> Figure:
-    """Give each measure a panel, with a curve for each result."""
-    figure, every = _panels(len(panels), "")
-    for axes, (measure, results) in zip(every, panels.items(), strict=True):
-        for (name, values), (shift, style) in zip(
-            results.items(), _styles(len(results)), strict=True
-        ):
-            style["markevery"] = 1 + len(values) // 40
-            axes.plot(values.index + shift, values.to_numpy(float), label=name, **style)
-        axes.set(xlabel=label, title=measure)
+def curves(tables: Mapping[str, pd.DataFrame], titles: Mapping[str, str], label: str) -> Picture:
+    """Give each column that has a title and values a panel, with a curve for each result."""
+    columns = [c for c in titles if any(table[c].notna().any() for table in tables.values())]
+    figure, panels = _panels(len(columns), "")
+    for axes, column in zip(panels, columns, strict=True):
+        for i, (name, table) in enumerate(tables.items()):
+            x, every = table.index + _shift(i, len(tables)), 1 + len(table) // 40
+            axes.plot(x, table[column].to_numpy(float), label=name, markevery=every, **_style(i))
+        axes.set(xlabel=label, title=titles[column])
         axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
         axes.ticklabel_format(useOffset=False)
-    return _with_legend(figure) if len(next(iter(panels.values()))) > 1 else figure
+    return _with_legend(figure) if len(tables) > 1 else Picture(figure)
 
 
-def intervals(scores: pd.DataFrame, names: Sequence[str]) -> Figure:
+def intervals(scores: pd.DataFrame, names: Sequence[str]) -> Picture:
     """Give each score a panel, with each result's value and confidence interval."""
     figure, panels = _panels(len(names), "", height=0.8 + 0.25 * scores["result"].nunique())
     for place, (axes, name) in enumerate(zip(panels, names, strict=True)):
         rows = scores[scores["score"] == name]
-        for y, (row, (_, style)) in enumerate(
-            zip(rows.itertuples(), _styles(len(rows)), strict=True)
-        ):
+        for y, row in enumerate(rows.itertuples()):
+            style = _style(y)
             axes.plot([row.low, row.high], [y, y], color=style["color"])
             axes.plot(row.value, y, style["marker"], color=style["color"])
         labels = map(_literal, rows["result"]) if place % _ACROSS == 0 else [""] * len(rows)
@@ -80,7 +80,7 @@ def intervals(scores: pd.DataFrame, names: Sequence[str]) -> Figure:
         axes.set(title=name, ylim=(len(rows) - 0.5, -0.5))
         axes.xaxis.set_major_locator(MaxNLocator(4))
         axes.ticklabel_format(axis="x", useOffset=False)
-    return figure
+    return Picture(figure)
 
 
 def _panels(count: int, label: str, height: float = 2.3) -> tuple[Figure, list[Axes]]:
@@ -103,20 +103,23 @@ def _bin_places(axes: Axes, bins: pd.DataFrame, factor: str) -> np.ndarray:
     return edges[:-1].searchsorted(bins["low"]) + 0.5
 
 
-def _styles(count: int) -> Iterator[tuple[float, dict[str, Any]]]:
-    """Yield a sideways shift and a look for each curve, so that equal curves stay visible."""
-    for i in range(count):
-        style = {"color": _COLOURS[i % len(_COLOURS)], "marker": _MARKERS[i % len(_MARKERS)]}
-        yield 0.6 * ((i + 0.5) / count - 0.5), style | {"markersize": 3.5, "linewidth": 1.2}
+def _shift(place: int, count: int) -> float:
+    """Return how far one of several curves moves sideways, so that equal curves stay visible."""
+    return 0.6 * ((place + 0.5) / count - 0.5)
 
 
-def _with_legend(figure: Figure) -> Figure:
+def _style(place: int) -> dict[str, Any]:
+    colour, marker = _COLOURS[place % len(_COLOURS)], _MARKERS[place % len(_MARKERS)]
+    return {"color": colour, "marker": marker, "markersize": 3.5, "linewidth": 1.2}
+
+
+def _with_legend(figure: Figure) -> Picture:
     handles: dict[object, Any] = {
         part.get_label(): part for axes in figure.axes for part in axes.containers or axes.lines
     }
     labels = list(map(_literal, handles))
     figure.legend(handles.values(), labels, loc="outside upper center", ncols=5, frameon=False)
-    return figure
+    return Picture(figure)
 
 
 def _literal(name: object) -> str:

@@ -10,7 +10,7 @@ from embryosim.experiments.evaluation.findings import MEASURES, judged_values
 from embryosim.experiments.evaluation.pages import plots
 from embryosim.experiments.evaluation.pages.cases import worst_cases
 from embryosim.experiments.evaluation.summary import score_groups, size_line
-from embryosim.experiments.reports.page import Picture, Section
+from embryosim.experiments.reports.page import Section
 
 _CASES = {
     "missed": "The nuclei that are furthest from being found.",
@@ -23,6 +23,12 @@ _CASES = {
     "missing link": "The result starts a new track.",
     "missed division": "The result does not give the mother her daughters.",
 }
+_COURSES = {
+    "recall": MEASURES["recall"],
+    "precision": "Objects that match a nucleus",
+    "iou": MEASURES["iou"],
+    "link_recall": MEASURES["link_recall"],
+}
 _LINK_KEY = (
     " Yellow rings follow the true nucleus through the frames around the error, and yellow crosses "
     "the result's track. Each view projects the slices between them."
@@ -32,12 +38,11 @@ _LINK_KEY = (
 def sections(assessment: Assessment) -> list[Section]:
     bins, scores = assessment.breakdown, assessment.scores
     found = assessment.findings or ["No factor makes a clear difference."]
-    page = [Section(text=size_line(scores))]
-    page += [Section(text=f"Note: {note}") for note in assessment.notes]
+    page = [Section(text=size_line(scores)), *assessment.note_sections()]
     page += [Section("Where it fails", items=found), Section("Scores")]
     page += [Section(text=f"{rule}.", table=rows) for rule, rows in score_groups(scores).items()]
     if len(bins) and bins[list(plots.ERROR_COLOURS)].any(axis=None):
-        page.append(Section("Errors by factor", pictures=[Picture(plots.errors_by_factor(bins))]))
+        page.append(Section("Errors by factor", pictures=[plots.errors_by_factor(bins)]))
     page += trend_sections({"the result": assessment}, ["iou", "link_recall"])
     page += _case_sections(assessment)
     rows = [list(map(_cell, row)) for row in bins.itertuples(index=False)]
@@ -53,21 +58,21 @@ def trend_sections(results: Mapping[str, Assessment], measures: list[str]) -> li
         lowest = [bins[measure].min() if measure in bins else np.nan for bins in tables.values()]
         if np.min(lowest) < 1:  # and none is NaN
             plot = plots.measure_by_factor(tables, measure, MEASURES[measure])
-            page.append(Section(f"{MEASURES[measure]}, by factor", pictures=[Picture(plot)]))
-    courses = pd.concat({name: _course(result) for name, result in results.items()}, axis=1)
-    panels = {name: courses.xs(name, axis=1, level=1) for name in courses.columns.unique(1)}
-    panels = {
-        name: dict(panel.items())
-        for name, panel in panels.items()
-        if len(panel) > 1 and panel.shape[1] == len(results) and (panel < 1).any(axis=None)
+            page.append(Section(f"{MEASURES[measure]}, by factor", pictures=[plot]))
+    courses = {name: _course(result) for name, result in results.items()}
+    titles = {
+        column: title
+        for column, title in _COURSES.items()
+        if all(column in course and len(course) > 1 for course in courses.values())
+        and any((course[column] < 1).any() for course in courses.values())
     }
-    if panels:
-        page.append(Section("Frame by frame", pictures=[Picture(plots.curves(panels, "frame"))]))
+    if titles:
+        page.append(Section("Frame by frame", pictures=[plots.curves(courses, titles, "frame")]))
     if all(len(result.lineages) > 1 for result in results.values()):
-        shares = {name: r.lineages.set_index("frames")["error_free"] for name, r in results.items()}
-        plot = plots.curves({"Lineages without an error": shares}, "frames followed")
+        tables = {name: result.lineages.set_index("frames") for name, result in results.items()}
+        plot = plots.curves(tables, {"error_free": "Lineages without an error"}, "frames followed")
         text = "From any nucleus on, with all its descendants."
-        page.append(Section("Along a lineage", text, pictures=[Picture(plot)]))
+        page.append(Section("Along a lineage", text, pictures=[plot]))
     return page
 
 
@@ -75,8 +80,7 @@ def _course(assessment: Assessment) -> pd.DataFrame:
     frames = assessment.frames.drop_duplicates("t").set_index("t")
     means = judged_values(assessment.nuclei).groupby(assessment.nuclei["t"]).mean()
     table = frames[["recall", "precision"]].join(means.filter(["iou", "link_recall"]))
-    names = MEASURES | {"precision": "Objects that match a nucleus"}
-    return table.dropna(axis=1, how="all").rename(columns=names)
+    return table.dropna(axis=1, how="all")
 
 
 def _case_sections(assessment: Assessment) -> list[Section]:

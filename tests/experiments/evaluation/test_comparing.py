@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+import tifffile
 from scipy.stats import binomtest
 
 from embryosim.experiments import compare
@@ -43,6 +44,18 @@ def test_it_says_where_the_results_differ(points):
     assert finding.startswith("Links right: cut falls behind whole where the speed")
     assert "88.9% against 100.0%" in finding
     assert not compare(points, {"a": points, "b": points}, coordinates="table").findings
+
+
+def test_outlined_slices_are_resampled_nucleus_by_nucleus(labels, parents, write_masks):
+    truth = write_masks("GT/TRA", labels[:1], parents, list_name="man_track.txt").parent
+    (truth / "SEG").mkdir()
+    for z in (4, 12, 20):
+        tifffile.imwrite(truth / f"SEG/man_seg_000_{z:03}.tif", labels[0, z])
+    comparison = compare(truth, {"all": labels[0], "half": labels[0] * (labels[0] % 2)})
+    seg = comparison.scores.query("score == 'SEG'").iloc[1]
+    count = len(comparison.evaluations["half"].matching.outlines.true)
+    wanted = binomtest(round(seg["value"] * count), count).proportion_ci()
+    assert (seg["low"], seg["high"]) == pytest.approx(tuple(wanted), abs=0.04)
 
 
 def test_the_command_compares_results_and_trackers(

@@ -146,6 +146,12 @@ def test_bad_results_are_refused(dataset, truth, run):
     assert code and "--linked has no meaning" in f"{code}{printed}"
 
 
+def test_a_plain_truth_follows_the_axes_and_needs_a_whole_voxel_size(truth):
+    assert len(evaluate_fusion(truth[0, 20:23], truth[0, 20:23], axes="TYX").frames) == 3
+    with pytest.raises(ValueError, match="must be Z,Y,X"):
+        evaluate_fusion(truth[0], truth[0], voxel_size=(0.5, 0.5))
+
+
 def test_a_blank_result_has_the_scores_of_the_truths_mean(dataset, truth):
     scores = evaluate_fusion(dataset, np.zeros_like(truth)).scores
     wanted = np.mean([20 * np.log10(np.ptp(frame) / frame.std()) for frame in truth])

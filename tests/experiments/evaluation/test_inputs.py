@@ -52,6 +52,19 @@ def test_the_datasets_own_tracks_are_known(dataset, name):
     assert main_scores(dataset, dataset.folder / name) == PERFECT
 
 
+def test_the_datasets_own_table_links_labels(dataset, labels):
+    scores = evaluate(dataset, labels, tracks=dataset.folder / "nuclei.parquet").scores
+    assert scores["error_free_lineages"] == 1  # a centre outside the field may be on no label
+
+
+def test_the_counts_beside_the_precision_add_up():
+    truth = np.arange(1, 7).repeat(4)[None]
+    result = np.r_[[1] * 4, 2, 0, 0, 0, truth[0, 8:20], 0, 0, 0, 0][None]
+    printed = str(evaluate(truth, result))
+    assert "0.8000  objects that match a nucleus: 4, against 0 false, 1 on a nucleus" in printed
+    assert "1 nucleus in 1 frame," in str(evaluate(truth == 1, truth == 1))
+
+
 def test_points_need_their_coordinates(dataset, centroids):
     assert main_scores(dataset, centroids, coordinates="voxels") == PERFECT
     in_um = centroids.assign(z=2 * centroids["z"])

@@ -1,12 +1,15 @@
-"""Find the objects that a column of a tracker's table names."""
+"""Find the objects that the rows of a tracker's table stand for."""
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from embryosim.agents.table import POSITION
+from embryosim.experiments.evaluation.masks import Field
+from embryosim.experiments.evaluation.points import match_points
 from embryosim.experiments.evaluation.sides import Side
 from embryosim.models.tracks.reading.reader import read_tracks
 from embryosim.models.tracks.tracks import Tracks
@@ -15,13 +18,24 @@ _OFFSETS = (0, 1)
 """TrackMate's label images hold each spot's or track's ID + 1, as its IDs begin at 0."""
 
 
+def rows_by_position(
+    objects: pd.DataFrame, points: pd.DataFrame, field: Field, max_distance: float | None
+) -> np.ndarray:
+    """Return the object that each point lies on, or -1."""
+    reach = np.maximum(objects["radius"].to_numpy(), field.spacing.max())
+    matches, _ = match_points(objects, points, np.full(len(objects), max_distance or reach))
+    rows = np.full(len(points), -1)
+    rows[matches[matches >= 0]] = np.flatnonzero(matches >= 0)
+    return rows
+
+
 def read_label_column(
     table: Side, column: str, reading: dict[str, Any]
 ) -> tuple[Tracks, np.ndarray, np.ndarray | None]:
     """Return the table's tracks, the column's values, and the rows' positions if it has any."""
     columns = reading["columns"] | {"z": "", "y": column, "x": column}
     in_place_of_positions: dict[str, Any] = reading | {"columns": columns, "scale": 1}
-    tracks = read_tracks(table.points, **in_place_of_positions)
+    tracks = replace(read_tracks(table.points, **in_place_of_positions), notes=())
     values, positions = tracks.positions[:, 2], None
     if (values != tracks.positions[:, 1]).any() or (values % 1).any():  # the file is no table
         if column.lower() == "id" and tracks.point_ids is not None:
@@ -35,7 +49,7 @@ def read_label_column(
     return tracks, values, positions if positions is None or len(positions) == len(values) else None
 
 
-def named_rows(
+def rows_by_label(
     objects: pd.DataFrame,
     t: np.ndarray,
     values: np.ndarray,
