@@ -2,8 +2,23 @@
 
 from collections.abc import Callable
 from threading import Lock
+from typing import Any, TypeVar
 
 from embryosim.experiments.app.solara_internals import start_thread
+
+_Result = TypeVar("_Result")
+
+
+def remembering(function: Callable[..., _Result]) -> Callable[..., _Result]:
+    """Like `lru_cache(1)`, for arguments that compare but have no hash, as a config does."""
+    last: list[Any] = []
+
+    def remembered(*arguments: Any) -> _Result:
+        if not last or last[0] != arguments:
+            last[:] = arguments, function(*arguments)
+        return last[1]
+
+    return remembered
 
 
 class Refresher:

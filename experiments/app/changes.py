@@ -7,11 +7,10 @@ from typing import Any
 from embryosim.experiments.commands.options import parse_assignments
 from embryosim.experiments.config.files import input_files
 from embryosim.experiments.config.presets import PRESETS
-from embryosim.experiments.config.settings import Config, full_key, setting_fields
+from embryosim.experiments.config.settings import FIELDS, Config, full_key
 from embryosim.models import EmbryoModel
 from embryosim.models.tracks.zebrafish import BUILT_IN
 
-FIELDS = dict(setting_fields())
 _RULES = ("default", "paper", "dense", "fast")
 PRESET_GROUPS = {
     "rules": _RULES,
@@ -21,7 +20,12 @@ PRESET_GROUPS = {
 
 
 def changed(config: Config, name: str, value: Any) -> Config:
-    """Return `config` with the value of a setting or a list of presets. None is the default."""
+    """Return `config` with the value of a setting or a list of presets. None is the default.
+
+    The name "set" stands for a text of assignments.
+    """
+    if name == "set":
+        return _assigned(config, value or "")
     if group := PRESET_GROUPS.get(name):
         return _with_preset(config, group, value or group[0])
     if name == "tracks":  # what suited other tracks need not suit these
@@ -31,7 +35,7 @@ def changed(config: Config, name: str, value: Any) -> Config:
     return config.updated({name: FIELDS[name].default if value is None else value})
 
 
-def assigned(config: Config, text: str) -> Config:
+def _assigned(config: Config, text: str) -> Config:
     """Return `config` with `name=value` set. Only the command line may name files."""
     new = config.updated(assignments(text))
     paths = [(each.tracks, each.reading.links_file, input_files(each)) for each in (config, new)]
@@ -48,15 +52,19 @@ def assignments(text: str) -> dict[str, Any]:
     return parse_assignments(parts)
 
 
-def preset_in_force(config: Config, group: str) -> str:
-    names = PRESET_GROUPS[group]
-    return next((name for name in reversed(config.from_presets) if name in names), names[0])
+def value_of(config: Config, name: str) -> Any:
+    """Return the value of a setting, or the preset of a list that is in force."""
+    if group := PRESET_GROUPS.get(name):
+        return next((each for each in reversed(config.from_presets) if each in group), group[0])
+    return config.value(name)
 
 
 def differences(config: Config) -> dict[str, Any]:
-    """Return each setting that differs from its default, by its full key."""
-    values = {key: config.value(key) for key in FIELDS if key != "from_presets"}
-    return {key: value for key, value in values.items() if value != FIELDS[key].default}
+    """Return each list of presets and each setting, by its full key, that is not at its default."""
+    defaults = {group: names[0] for group, names in PRESET_GROUPS.items()}
+    defaults |= {key: field.default for key, field in FIELDS.items() if key != "from_presets"}
+    values = {name: value_of(config, name) for name in defaults}
+    return {name: value for name, value in values.items() if value != defaults[name]}
 
 
 def without_effect(config: Config, model: EmbryoModel) -> dict[str, str]:

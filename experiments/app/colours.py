@@ -1,19 +1,17 @@
 """Colours that mean the same in the simulated and in the real embryo."""
 
-from functools import cached_property
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps
-from matplotlib.colors import hsv_to_rgb, to_hex
+from matplotlib.colors import Colormap, ListedColormap, hsv_to_rgb, to_hex
 from scipy.spatial import KDTree
 
-from embryosim.experiments.app.embryo_run import Moment
+from embryosim.experiments.app.embryo_run import EmbryoRun, Moment
 from embryosim.experiments.app.parts.part import State
-from embryosim.models import EmbryoModel
 from embryosim.models.rules.neighbours import lengths, neighbour_counts
-from embryosim.models.tracks.tracks import roots
 from embryosim.renderers.plots.overlays import GOLDEN_RATIO
 
 COLOURINGS = ("density", "cycle phase", "lineage", "origin")
@@ -32,9 +30,10 @@ class Colours(NamedTuple):
 class Palette:
     """Colours the frames of one run."""
 
-    def __init__(self, model: EmbryoModel) -> None:
-        self.learned, self.tracks = model.learned, model.tracks
-        points = self.tracks.positions[:: len(self.tracks) // _MOST_POINTS + 1]
+    def __init__(self, run: EmbryoRun) -> None:
+        model, self._lineages = run.model, run.real_lineages
+        self.learned = model.learned
+        points = model.tracks.positions[:: len(model.tracks) // _MOST_POINTS + 1]
         self.centre = np.quantile(points, [0.001, 0.999], axis=0).mean(axis=0)
         self.reach = float(np.quantile(lengths(points - self.centre), 0.999))
         """Nearly all real nuclei stay within this many µm of `centre`."""
@@ -56,11 +55,6 @@ class Palette:
             return real
         return simulated[KDTree(moment.nuclei["position"]).query(moment.real.positions)[1]]
 
-    def real_descendants(self, rows: np.ndarray) -> np.ndarray:
-        """Tell for each point of the reference tracks whether it is or stems from one of `rows`."""
-        chosen = np.isin(np.arange(len(self._predecessors)), rows)
-        return chosen[roots(self._predecessors, (self._predecessors >= 0) & ~chosen)]
-
     def _density(self, moment: Moment) -> Colours:
         reach, fraction = self.learned.density_radius, self.learned.fraction
         real = fraction * neighbour_counts(moment.real.positions, reach)
@@ -71,23 +65,19 @@ class Palette:
         return _on_scale("viridis", *levels, low="0", high=str(self._densest), text=text)
 
     def _phase(self, moment: Moment) -> Colours:
-        known = moment.real_rows < len(self.tracks)  # the others bridge gaps
-        track_ids, births, divisions = self._cycles
-        tracks = track_ids[np.where(known, moment.real_rows, 0)]
-        age, left = moment.source_time - births[tracks], divisions[tracks] - moment.source_time
+        births, divisions = self._lineages.cycles[:, self._lineages.tracks[moment.real.rows]]
+        age, left = moment.source_time - births, divisions - moment.source_time
         # Where only one end of a cycle was seen, take it to be of the typical length.
         real = np.where(np.isnan(age), 1 - left / moment.typical_cycle, age / moment.typical_cycle)
         real = np.where(np.isnan(age + left), real, age / (age + left))
         own = moment.nuclei["cycle_state"] / moment.nuclei["cycle_length"]
-        real[~known] = np.nan
         colours = _on_scale("plasma", own, real, low="born", high="due")
         return colours._replace(legend=[*colours.legend, _key("not known", UNKNOWN)])
 
     def _lineage(self, moment: Moment) -> Colours:
         legend = [{"text": "one colour for all descendants of a founder"}]
-        return Colours(
-            _hues(moment.nuclei["founder"]), _hues(self._roots[moment.real_rows]), legend
-        )
+        real = self._lineages.founders[moment.real.rows]
+        return Colours(_hues(moment.nuclei["founder"]), _hues(real), legend)
 
     def _origin(self, moment: Moment) -> Colours:
         reference = self.learned.reference
@@ -104,11 +94,11 @@ class Palette:
             low, high = (f"{end:,.0f}" for end in ends[:, axis])
             stops = [to_hex(rgb) for rgb in colour(ends)]
             legend.append({"low": f"{'zyx'[axis]} {low}", "stops": stops, "high": high})
-        real = reference.points[self._roots[moment.real_rows]]
+        real = reference.points[self._lineages.founders[moment.real.rows]]
         return Colours(colour(moment.nuclei["origin"]), colour(real), legend)
 
     def _own(self, moment: Moment, name: str) -> Colours:
-        values, unknown = moment.own[name], np.full(len(moment.real_rows), np.nan)
+        values, unknown = moment.own[name], np.full(len(moment.real.rows), np.nan)
         if values.dtype.kind in "iuf":
             seen = np.r_[self._ranges.get(name, ()), values[np.isfinite(values)]]
             low, high = self._ranges[name] = (seen.min(), seen.max()) if len(seen) else (0, 0)
@@ -120,35 +110,17 @@ class Palette:
         legend = [{"text": f"{name}:"}, *map(_key, texts[:_MOST_KEYS], hues)]
         return Colours(hues[codes], np.tile(UNKNOWN, (len(unknown), 1)), legend)
 
-    @cached_property
-    def _predecessors(self) -> np.ndarray:
-        reference = self.learned.reference
-        before = np.full(len(reference.points), -1)
-        before[reference.links[::-1, 1]] = reference.links[::-1, 0]
-        return before
-
-    @cached_property
-    def _roots(self) -> np.ndarray:
-        return roots(self._predecessors, self._predecessors >= 0)
-
-    @cached_property
-    def _cycles(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each point's track, and when each track is born and divides, or NaN."""
-        tracks = self.tracks
-        track_ids = tracks.lineage()[0]
-        births, divisions = np.full((2, track_ids.max() + 1), np.nan)
-        mothers, daughters = tracks.links[tracks.successor_counts[tracks.links[:, 0]] > 1].T
-        births[track_ids[daughters]] = tracks.t[mothers]
-        divisions[track_ids[mothers]] = tracks.t[daughters]
-        return track_ids, births, divisions
-
 
 def _on_scale(name: str, simulated: np.ndarray, real: np.ndarray, **legend: str) -> Colours:
-    def colour(levels: np.ndarray) -> np.ndarray:  # the darkest end would vanish on black
-        return colormaps[name].with_extremes(bad=UNKNOWN)(0.15 + 0.85 * levels.clip(0, 1))[:, :3]
+    scale, stops = _scale(name)
+    return Colours(scale(simulated)[:, :3], scale(real)[:, :3], [{**legend, "stops": stops}])
 
-    stops = [to_hex(rgb) for rgb in colour(np.linspace(0, 1, 9))]
-    return Colours(colour(simulated), colour(real), [{**legend, "stops": stops}])
+
+@cache
+def _scale(name: str) -> tuple[Colormap, list[str]]:
+    """Return a colour map without its darkest end, which would vanish on black, and its stops."""
+    scale = ListedColormap(colormaps[name](np.linspace(0.15, 1, 256))).with_extremes(bad=UNKNOWN)
+    return scale, [to_hex(rgb) for rgb in scale(np.linspace(0, 1, 9))]
 
 
 def _key(text: str, rgb: tuple[float, float, float]) -> State:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from threading import Lock
 
 import numpy as np
@@ -9,7 +10,9 @@ import pandas as pd
 
 from embryosim.agents.nucleus import Nucleus
 from embryosim.agents.table import POSITION, ROTATION
+from embryosim.experiments.app.lineages import RealLineages, SimulatedLineages
 from embryosim.experiments.config.settings import Config
+from embryosim.experiments.generation.simulation import new_model
 from embryosim.models import EmbryoModel, Tracks
 from embryosim.models.guidance.reference import RealFrame
 from embryosim.models.rules.neighbours import lengths
@@ -19,9 +22,11 @@ Ablations = tuple[tuple[int, frozenset[int]], ...]
 
 _SHOWN = ("track_id", "parent_track_id", "position", "radius", "rotation", "video_id", "density")
 _CYCLE = ("cycle_length", "cycle_state")
+EVENTS = ("divisions", "exits", "entries")
+_HISTORY = np.dtype([(name, float) for name in ("t", "nuclei", *EVENTS, "speed", "real_speed")])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Moment:
     """One frame, which other threads may draw while the model moves on."""
 
@@ -34,8 +39,6 @@ class Moment:
     followed: np.ndarray
     """Whether each nucleus belongs to a lineage that is followed."""
     real: RealFrame
-    real_rows: np.ndarray
-    """The row of each real nucleus among the points of the reference tracks."""
     real_radius: float
     typical_cycle: float
 
@@ -53,19 +56,15 @@ class EmbryoRun:
     def __init__(
         self, config: Config, tracks: Tracks, agent_class: type[Nucleus] = Nucleus
     ) -> None:
-        self._config, self._tracks, self._agent_class = config, tracks, agent_class
-        self.model = self._new_model()
-        config.kept_frames(self.model.frames)
+        self.anew = partial(EmbryoRun, config, tracks, agent_class)
+        self._new_model = partial(new_model, config, tracks, agent_class)
+        self.tracks, self.model, self._lock = tracks, self._new_model(), Lock()
+        self.lineages = SimulatedLineages()
+        self.real_lineages = RealLineages(self.model.learned.reference)
         self.ablations: Ablations = ()
-        self.history: list[dict[str, float]] = []
+        self.history = np.full(self.model.frame_count, np.nan, _HISTORY)
         """For each frame: `t`, `nuclei`, the events so far, and speeds in µm an output frame."""
-        self._lock = Lock()
-        self._mothers: dict[int, int] = {}
-        self._founders: dict[int, int] = {}
-        self._followed: set[int] = set()
-        self._origins = np.empty((0, 3))
         self.moment = self._capture()
-        self._record(np.nan, np.nan)
 
     @property
     def running(self) -> bool:
@@ -74,53 +73,50 @@ class EmbryoRun:
     @property
     def perturbed(self) -> bool:
         """Whether the embryo differs from the one that its config describes."""
-        return bool(self.ablations) or self._agent_class is not Nucleus
+        return bool(self.ablations) or self.model.agent_class is not Nucleus
 
     def step(self) -> None:
         with self._lock:
             if not self.running:
                 return
-            before = self.moment
             try:
                 self.model.step()
             except Exception:
                 self.model.running = False  # it is half way through a frame
                 raise
             now = self._capture()
-            _, earlier, later = np.intersect1d(
-                before.nuclei["track_id"], now.nuclei["track_id"], True, return_indices=True
-            )
-            steps = now.nuclei["position"][later] - before.nuclei["position"][earlier]
-            real_steps = before.real.velocities * (now.source_time - before.source_time)
-            self._record(_median_length(steps), _median_length(real_steps))
+            record = self.history[now.t - self.model.frames.start]
+            record["speed"], record["real_speed"] = self._speeds(self.moment, now)
             self.moment = now
 
     def ablate(self, track_ids: Iterable[int]) -> None:
         """Remove these nuclei, or their descendants if they have divided since they were drawn."""
         with self._lock:
-            alive = self._with_descendants(track_ids) & {*self.model.columns["track_id"].tolist()}
-            if alive:
+            family = self.lineages.with_descendants(track_ids)
+            if alive := family.intersection(self.model.columns["track_id"].tolist()):
                 _remove(self.model, alive)
                 self.ablations += ((self.model.t, frozenset(alive)),)
-                self.history[-1]["nuclei"] = self.model.nucleus_count
                 self.moment = self._capture()
 
-    def follow(self, track_ids: Iterable[int] | None) -> None:
-        """Mark these nuclei and all their descendants too; with None, mark none any more."""
+    def follow(self, track_ids: Iterable[int]) -> None:
+        """Mark these nuclei and all their descendants too."""
         with self._lock:
-            self._followed = (
-                set() if track_ids is None else self._followed | self._with_descendants(track_ids)
-            )
+            self.lineages.followed |= self.lineages.with_descendants(track_ids)
             self.moment = self._capture()
+
+    def follow_none(self) -> None:
+        self.lineages.followed, self.real_lineages.followed[:] = set(), False
+        self.follow(())
 
     def without_last_ablation(self) -> "EmbryoRun":
         """Return the run as it would be in this frame without its last ablation."""
-        run = EmbryoRun(self._config, self._tracks, self._agent_class)
+        run = self.anew()
         for t, track_ids in (*self.ablations[:-1], (self.moment.t, frozenset())):
             while run.running and run.moment.t < t:
                 run.step()
             run.ablate(track_ids)
-        run.follow(self._followed)
+        run.follow(self.lineages.followed)
+        run.real_lineages.followed = self.real_lineages.followed
         return run
 
     def rerun(self, ablations: Ablations) -> Iterator[EmbryoModel]:
@@ -132,70 +128,45 @@ class EmbryoRun:
                 _remove(model, track_ids)
             model.step()
 
-    def _new_model(self) -> EmbryoModel:
-        seed, settings = self._config.seed, dict(self._config.embryo)
-        return EmbryoModel(
-            self._tracks, random_seed=seed, agent_class=self._agent_class, **settings
-        )
-
-    def _with_descendants(self, track_ids: Iterable[int]) -> set[int]:
-        family = set(track_ids)
-        for daughter, mother in self._mothers.items():  # in the order of their births
-            if mother in family:
-                family.add(daughter)
-        return family
-
-    def _record(self, speed: float, real_speed: float) -> None:
-        model = self.model
-        counts = {name: getattr(model, name) for name in ("t", "divisions", "entries", "exits")}
-        speeds = {"speed": speed, "real_speed": real_speed}
-        self.history.append({"nuclei": model.nucleus_count, **counts, **speeds})
-
     def _capture(self) -> Moment:
-        model, reference = self.model, self.model.learned.reference
+        """Return the model's present frame, and enter its counts into the history."""
+        model = self.model
+        record = self.history[model.t - model.frames.start]
+        record["nuclei"] = model.nucleus_count
+        for name in ("t", *EVENTS):
+            record[name] = getattr(model, name)
         nuclei = {name: model.columns[name].copy() for name in (*_SHOWN, *_CYCLE)}
-        nuclei["founder"] = self._trace(nuclei)
-        nuclei["origin"] = self._origins[nuclei["founder"]]
-        index = int(reference.times.searchsorted(model.source_time, "right")) - 1
-        # A frame of the reference and its rows hold the same points, in orders of their own.
-        orders = reference.positions(index), reference.at(reference.times[index]).positions
-        listed, shown = (
-            np.argsort(z + 2**0.5 * y + np.pi * x) for z, y, x in map(np.transpose, orders)
-        )
-        real_rows = np.empty_like(listed)
-        real_rows[shown] = reference.rows(index)[listed]
+        ids = nuclei["track_id"]
+        founders = self.lineages.founders(ids, nuclei["parent_track_id"], nuclei["position"])
         return Moment(
             t=model.t,
             source_time=model.source_time,
-            nuclei=nuclei,
+            nuclei=nuclei | {"founder": founders, "origin": self.lineages.origins[founders]},
             own={name: model.columns[name].copy() for name in model.columns.own},
-            followed=np.isin(nuclei["track_id"], list(self._followed)),
-            real=reference.at(model.source_time),
-            real_rows=real_rows,
+            followed=np.isin(ids, list(self.lineages.followed)),
+            real=model.learned.reference.at(model.source_time),
             real_radius=model.mean_radius,
             typical_cycle=sum(model.cycle_range) / 2,
         )
 
-    def _trace(self, nuclei: dict[str, np.ndarray]) -> np.ndarray:
-        """Return each nucleus's founder as a row of `_origins`; one without a mother is new."""
-        known, ids = self._founders, nuclei["track_id"]
-        founders = np.array([known.get(track, -1) for track in ids.tolist()], int)
-        new = np.flatnonzero(founders < 0)
-        mothers = dict(zip(ids[new].tolist(), nuclei["parent_track_id"][new].tolist(), strict=True))
-        founders[new] = [known.get(mother, -1) for mother in mothers.values()]
-        first = np.flatnonzero(founders < 0)
-        founders[first] = len(self._origins) + np.arange(len(first))
-        self._origins = np.concatenate([self._origins, nuclei["position"][first]])
-        known.update(zip(mothers, founders[new].tolist(), strict=True))
-        self._mothers |= mothers
-        self._followed |= {track for track, mother in mothers.items() if mother in self._followed}
-        return founders
+    def _speeds(self, before: Moment, now: Moment) -> list[float]:
+        """Return the median step of the simulated and of the real nuclei between two frames."""
+        tracks = self.real_lineages.tracks
+        own = _steps(
+            *((each.nuclei["track_id"], each.nuclei["position"]) for each in (before, now))
+        )
+        real = _steps(*((tracks[each.real.rows], each.real.positions) for each in (before, now)))
+        if not len(real):  # points without links have only an estimated flow
+            real = before.real.velocities * (now.source_time - before.source_time)
+        return [np.median(lengths(steps)) if len(steps) else np.nan for steps in (own, real)]
+
+
+def _steps(before: tuple[np.ndarray, ...], now: tuple[np.ndarray, ...]) -> np.ndarray:
+    """Return how the nuclei moved that are in both frames, each given as ids and positions."""
+    _, earlier, later = np.intersect1d(before[0], now[0], assume_unique=True, return_indices=True)
+    return now[1][later] - before[1][earlier]
 
 
 def _remove(model: EmbryoModel, track_ids: Iterable[int]) -> None:
     for agent in model.columns.agents[np.isin(model.columns["track_id"], list(track_ids))]:
         agent.remove()
-
-
-def _median_length(vectors: np.ndarray) -> float:
-    return float(np.median(lengths(vectors))) if len(vectors) else np.nan

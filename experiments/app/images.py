@@ -3,47 +3,20 @@
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from embryosim.agents.support.images.axes import checked_axes
-from embryosim.agents.support.images.frames import ImageFrame, list_frames
-from embryosim.agents.support.images.reading import Image
+from embryosim.agents.support.images.frames import list_frames
 from embryosim.agents.support.validation import validated
 from embryosim.experiments.app import changes
 from embryosim.experiments.app.displays import Plane, middle
-from embryosim.experiments.app.parts.form import Control, Form
+from embryosim.experiments.app.parts.chooser import Chooser
+from embryosim.experiments.app.parts.files import Upload
+from embryosim.experiments.app.parts.form import Control, Form, Options, must
 from embryosim.experiments.app.parts.notice import Notice
 from embryosim.models.tracks.reading.settings import ReadingSettings
-
-_AS_STATED = "as the file says"
-IMAGE_OPTIONS = [
-    Control("channel", "Channel", help="The channel of the nuclei, counted from 0."),
-    Control("axes", "Axes", "text", help="In their stored order, as TYX.", placeholder=_AS_STATED),
-    Control("voxel_size", "Voxel size, µm", "numbers", help="z, y, x", placeholder=_AS_STATED),
-]
-TRACK_OPTIONS = Control(
-    "set",
-    "Track settings",
-    "text",
-    help="How the tracks are read, as in columns.x=east; scale=2,1,1",
-    placeholder="name=value",
-    takes=list(ReadingSettings.model_fields),
-)
-
-
-def checked_option(name: str, value: Any) -> Any:
-    """Refuse what no file could be read with. Whether it suits this file shows on reading it."""
-    if value is None:
-        return None
-    if name == "channel" and not (isinstance(value, int) and value >= 0):
-        raise ValueError("Channels are counted in whole numbers from 0")
-    if name == "voxel_size" and not (len(value) in (2, 3) and min(value) > 0):
-        raise ValueError("A voxel size is z, y, x, or y, x for 2D, in positive numbers")
-    if name == "set":
-        reading_settings(value)
-    return checked_axes(value) if name == "axes" else value
 
 
 def reading_settings(text: str | None) -> dict[str, Any]:
@@ -55,80 +28,115 @@ def reading_settings(text: str | None) -> dict[str, Any]:
     return settings
 
 
-class Position:
-    """The frame and the slice that are shown, with a form whose sliders may be `live`."""
+_CHANNEL = must(
+    lambda channel: isinstance(channel, int) and channel >= 0,
+    "Channels are counted in whole numbers from 0",
+)
+_VOXEL_SIZE = must(
+    lambda sides: len(sides) in (2, 3) and min(sides) > 0,
+    "A voxel size is z, y, x, or y, x for 2D, in positive numbers",
+)
+_STATED: dict[str, Any] = {"placeholder": "as the file says"}
+IMAGE_OPTIONS = [
+    Control("channel", "Channel", help="That of the nuclei, counted from 0.", check=_CHANNEL),
+    Control("axes", "Axes", "text", help="In stored order, as TYX.", check=checked_axes, **_STATED),
+    Control(
+        "voxel_size", "Voxel size, µm", "numbers", help="z, y, x", check=_VOXEL_SIZE, **_STATED
+    ),
+]
+TRACK_OPTIONS = Control(
+    "set",
+    "Track settings",
+    "text",
+    help="How the tracks are read, as in columns.x=east; scale=2,1,1",
+    placeholder="name=value",
+    takes=list(ReadingSettings.model_fields),
+    check=must(lambda text: bool(reading_settings(text)), "Write a setting as name=value"),
+)
 
-    def __init__(self, notice: Notice, changed: Callable[[], None], *, live: bool = True) -> None:
+
+class Position(Form):
+    """Sliders for the frame and the slice that are shown. They start in the middle."""
+
+    def __init__(self, notice: Notice, *, live: bool = True) -> None:
+        self.wanted: dict[str, float | None] = {}
+        self._stops: dict[str, Sequence[int]] = {}
         self._live = live
-        self.form = Form(notice, self._controls, self._apply)
-        self.form.on_entry = changed
-        self._numbers: Sequence[int] = ()
-        self._depth = 1
-        self.wanted: dict[str, float | None] = {"frame": None, "slice": None}
+        super().__init__(notice, self._sliders, self.wanted.__setitem__)
 
-    def frame_among(self, numbers: Sequence[int]) -> int:
-        """Offer the frames with these `numbers`, and return the place of the chosen one."""
-        self._numbers = numbers
-        self.form.update()
-        return self._place
-
-    def slice_among(self, depth: int) -> int:
-        """Offer `depth` slices, and return the chosen one."""
-        self._depth = depth
-        self.form.update()
-        return self._slice
+    def among(self, name: str, stops: Sequence[int]) -> int:
+        """Offer these `stops` on the slider `name`, and return the place of the chosen one."""
+        self._stops = self._stops | {name: stops}
+        if (wanted := self.wanted.get(name)) is None:
+            return len(stops) // 2
+        return int(np.abs(np.subtract(stops, float(wanted))).argmin())
 
     def forget(self) -> None:
-        self._numbers, self.wanted = (), dict.fromkeys(self.wanted)
-        self.form.refused.clear()
+        self._stops, self.refused = {}, {}
+        self.wanted.clear()
 
-    @property
-    def _place(self) -> int:
-        wanted = self.wanted["frame"]
-        if wanted is None:
-            return len(self._numbers) // 2
-        return int(np.abs(np.subtract(self._numbers, float(wanted))).argmin())
+    def _sliders(self) -> list[Control]:
+        return [
+            Control(name, name, value=stops[self.among(name, stops)], slider=stops, live=self._live)
+            for name, stops in self._stops.items()
+            if len(stops) > 1
+        ]
 
-    @property
-    def _slice(self) -> int:
-        wanted = self.wanted["slice"]
-        return self._depth // 2 if wanted is None else min(max(round(wanted), 0), self._depth - 1)
+
+class Slice(NamedTuple):
+    """The chosen slice of the user's images."""
+
+    plane: Plane
+    frame_number: int | None
+    depth: float
+    """In µm below the first slice."""
+    notes: tuple[str, ...]
+
+
+class Images:
+    """Files with their options. `accept` is told of a change to either, and may refuse it."""
+
+    def __init__(
+        self,
+        label: str,
+        uploads: Path,
+        notice: Notice,
+        accept: Callable[[], None],
+        path: Path | None = None,
+        *,
+        live: bool = True,
+    ) -> None:
+        self.files, self._accept = Chooser(label, uploads, self._open, path), accept
+        self.options = Options(notice, self._controls, lambda entered: accept())
+        self.position = Position(notice, live=live)
+        self._frames = lru_cache(maxsize=1)(list_frames)
+        self._read = lru_cache(maxsize=1)(lambda frame: frame.read())
+
+    def chosen_slice(self, path: Path) -> Slice:
+        frames = self._frames(path, **self.options.entered)
+        numbers = [frame.number for frame in frames if frame.number is not None]
+        stops = numbers if len(numbers) == len(frames) else range(len(frames))
+        frame = frames[self.position.among("Frame", stops)]
+        image = self._read(frame)
+        volume, spacing = image.frames[0], image.spacing or (1.0, 1.0)
+        z = self.position.among("Slice", range((1, *volume.shape)[-3]))
+        pixels = slice_of(volume, z)
+        name = frame.name + f", z = {z}" * (volume.ndim == 3)
+        name += ", middle" * (pixels.shape != volume.shape[-2:])
+        plane = Plane(name, pixels, spacing[-2:], "µm" if image.calibrated else "pixels")
+        return Slice(plane, frame.number, z * spacing[0], image.notes)
 
     def _controls(self) -> list[Control]:
-        if not (numbers := self._numbers):
-            return []
-        live = self._live
-        frame = Control("frame", "Frame", value=numbers[self._place], slider=numbers, live=live)
-        z = Control("slice", "Slice", value=self._slice, slider=range(self._depth), live=live)
-        return [control for control in (frame, z) if len(control.slider) > 1]
+        return IMAGE_OPTIONS if self.files.path else []
 
-    def _apply(self, name: str, value: float | None) -> None:
-        self.wanted[name] = value
-
-
-class Frames:
-    """The time points of a file or a folder, read with the options of `read_image`."""
-
-    def __init__(self, path: Path, **options: Any) -> None:
-        self.frames = list_frames(path, **options)
-        own = [frame.number for frame in self.frames if frame.number is not None]
-        self.numbers = own if len(own) == len(self.frames) else list(range(len(self.frames)))
-        self.read = lru_cache(maxsize=1)(lambda frame: frame.read())
-
-    def at(self, position: Position) -> tuple[ImageFrame, Image, int]:
-        """Return the chosen frame, its image, and the chosen slice."""
-        frame = self.frames[position.frame_among(self.numbers)]
-        image = self.read(frame)
-        return frame, image, position.slice_among((1, *image.frames[0].shape)[-3])
-
-
-def plane_of(name: str, image: Image, z: int) -> Plane:
-    """Return slice `z` of an image's only frame."""
-    frame = image.frames[0]
-    pixels = slice_of(frame, z)
-    name += f", z = {z}" * (frame.ndim == 3) + ", middle" * (pixels.shape != frame.shape[-2:])
-    spacing = (image.spacing or (1.0, 1.0))[-2:]
-    return Plane(name, pixels, spacing, "µm" if image.calibrated else "pixels")
+    def _open(self, upload: Upload | None) -> None:
+        """Forget what suited the last files."""
+        if upload:
+            upload.check_images()
+        self._accept()
+        self._frames.cache_clear()
+        self.options.clear()
+        self.position.forget()
 
 
 def slice_of(frame: Any, z: int) -> np.ndarray:

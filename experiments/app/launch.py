@@ -1,9 +1,7 @@
 """What the command line gave, and every session starts from."""
 
 import secrets
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
 
 from embryosim.agents.nucleus import Nucleus
 from embryosim.agents.support.images.opening import container_of
@@ -12,42 +10,37 @@ from embryosim.experiments.config.files import anchored
 from embryosim.experiments.config.settings import Config
 from embryosim.experiments.generation.simulation import tracks_of
 from embryosim.experiments.sweeps.methods import load
-from embryosim.models import Tracks
 from embryosim.renderers.renderer import Renderer
 
 
-@dataclass(frozen=True)
 class Launch:
-    config: Config
-    tracks: Tracks
-    folder: Path
-    agent_class: type[Nucleus] = Nucleus
-    video: Path | None = None
-    truth: Path | None = None
-    result: Path | None = None
-    reports: dict[str, Path] = field(default_factory=dict)
-    """The only files that the server hands out, by their addresses."""
+    """Reads the tracks, and refuses a config that makes no embryo or cannot render it.
 
-    @classmethod
-    def of(
-        cls, config: Config, folder: Path, agent_class: str | None = None, **paths: Path | None
-    ) -> Self:
-        """Read the tracks, and refuse a config that makes no embryo or cannot render it."""
+    The `paths` are a `video`, a `truth` and a `result` to open.
+    """
+
+    def __init__(
+        self, config: Config, folder: Path, agent_class: str | None = None, **paths: Path | None
+    ) -> None:
         if folder.exists() and not folder.is_dir():
             raise ValueError(f"{folder} is a file, not a folder")
-        given = {name: path.resolve() for name, path in paths.items() if path}
-        for path in given.values():
+        self.folder, self.uploads = folder.resolve(), folder.resolve() / "uploads"
+        self.paths = {name: path.resolve() for name, path in paths.items() if path}
+        for path in self.paths.values():
             if not container_of(path).exists():
                 raise FileNotFoundError(f"{path}: no such file or folder")
-        config = anchored(config, Path.cwd())
-        tracks, own_class = tracks_of(config), _load_class(agent_class) if agent_class else Nucleus
-        Renderer(EmbryoRun(config, tracks, own_class).moment.table(), config)
-        video, truth, result = map(given.get, ("video", "truth", "result"))
-        return cls(config, tracks, folder.resolve(), own_class, video, truth, result)
+        self.config = anchored(config, Path.cwd())
+        self.agent_class = _load_class(agent_class) if agent_class else Nucleus
+        self.tracks = tracks_of(self.config)
+        self._unused = [EmbryoRun(self.config, self.tracks, self.agent_class)]
+        Renderer(self._unused[0].moment.table(), self.config)
+        self.reports: dict[str, Path] = {}
+        """The only files that the server hands out, by their addresses."""
 
-    @property
-    def uploads(self) -> Path:
-        return self.folder / "uploads"
+    def new_run(self) -> EmbryoRun:
+        if self._unused:
+            return self._unused.pop()
+        return EmbryoRun(self.config, self.tracks, self.agent_class)
 
     def link(self, report: Path) -> str:
         """Return an address at which the server shows a report."""

@@ -1,9 +1,8 @@
 """The page that Solara serves."""
 
-from collections.abc import Callable
-
 import solara
 
+from embryosim.experiments.app.parts.part import Box
 from embryosim.experiments.app.player import Controls
 from embryosim.experiments.app.session import Session, Sessions
 from embryosim.experiments.app.widgets import BROWSER, Area, Identity
@@ -26,17 +25,14 @@ def Page() -> None:
 @solara.component
 def SessionPage(session_key: str) -> None:
     session: Session = solara.use_memo(lambda: Sessions.current.open(session_key), [])
-    sidebar, main = solara.use_memo(lambda: (Area(session.sidebar), Area(session.main)), [])
-
-    def until_closed() -> Callable[[], None]:
-        def leave() -> None:
-            sidebar.leave()
-            main.leave()
-
-        return leave
-
-    solara.use_effect(until_closed, [])
     with solara.Sidebar(), solara.Div(classes=["es-sidebar"]):
         Controls(session)
-        solara.Div(children=[sidebar])
-    solara.Div(children=[main], classes=["es-main"])
+        Shown(session, session.sidebar, [])
+    Shown(session, session.main, ["es-main"])
+
+
+@solara.component
+def Shown(session: Session, box: Box, classes: list[str]) -> None:
+    area = solara.use_memo(lambda: Area(session, box), [])
+    solara.use_effect(lambda: area.leave, [])
+    solara.Div(children=[area], classes=classes)

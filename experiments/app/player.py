@@ -1,7 +1,6 @@
 """Mesa's `SolaraViz`, playing the model of the open tab."""
 
 import threading
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import solara
@@ -50,13 +49,8 @@ class Player(Model):
 def Controls(session: Session) -> None:
     """Mesa's buttons and sliders, which start afresh whenever the session's player changes."""
     player, set_player = solara.use_state(session.state["player"])
-
-    def watch() -> Callable[[], None]:
-        watcher = in_this_page(lambda state: set_player(state["player"]))
-        session.watch(watcher)
-        return lambda: session.watchers.remove(watcher)
-
-    solara.use_effect(watch, [])
+    watcher = in_this_page(lambda state: set_player(state["player"]))
+    solara.use_effect(lambda: session.watch(watcher), [])
     solara.use_effect(lambda: update_counter.subscribe(lambda _: session.tab.refresh()), [])
     sidebar = _Sidebar(session, player).key(str(player))
     solara.Div(children=[sidebar], style="" if player["pause"] else "display: none")

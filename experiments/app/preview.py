@@ -1,16 +1,21 @@
 """The run ahead of the present frame, and slices of it as the microscope sees them."""
 
+import math
+from pathlib import Path
 from threading import RLock
 
 import numpy as np
-import pandas as pd
 
 from embryosim.agents.support.progress import Progress
 from embryosim.agents.support.region import Region
+from embryosim.experiments.app.background import remembering
 from embryosim.experiments.app.displays import Plane, middle
-from embryosim.experiments.app.embryo_run import Ablations, EmbryoRun
+from embryosim.experiments.app.embryo_run import Ablations, EmbryoRun, Moment
+from embryosim.experiments.app.parts.files import new_folder
 from embryosim.experiments.config.settings import Config
+from embryosim.experiments.generation.benchmark import Benchmark
 from embryosim.experiments.generation.sizes import voxel_budget
+from embryosim.models import EmbryoModel, write_tracks
 from embryosim.models.settings import EmbryoSettings
 from embryosim.models.tracks.reading.settings import ReadingSettings
 from embryosim.renderers.renderer import Renderer
@@ -25,65 +30,82 @@ class Preview:
     def __init__(self, run: EmbryoRun) -> None:
         self._run, self._lock = run, RLock()
         self._rows = int(run.model.learned.fraction * run.model.real_counts.sum())
-        self._table: tuple[Ablations, pd.DataFrame] | None = None
-        self._last: tuple[object, Renderer] | None = None
+        self._ahead: dict[Ablations, EmbryoModel] = {}
+        self._stored: dict[Ablations, Path] = {}
+        self._benchmark = remembering(self._new_benchmark)
+        self._of_one_frame = remembering(self._new_renderer)
 
     @property
     def is_short(self) -> bool:
         """Whether the run is simulated ahead, so that slices are those of the dataset."""
-        return self._rows <= MOST_ROWS
-
-    def table(self, ablations: Ablations, progress: Progress | None = None) -> pd.DataFrame:
-        """Return the nuclei table of the whole run with `ablations`."""
-        known = self._table
-        if known is None or known[0] != ablations:
-            for model in self._run.rerun(ablations):
-                if progress:
-                    progress(model.t - model.frames.start + 1, model.frame_count)
-            known = self._table = ablations, model.nuclei
-        return known[1]
-
-    def renderer(self, config: Config, *, whole: bool = False) -> Renderer:
-        """Return a renderer of the `whole` run, or one that at least holds the present frame."""
         with self._lock:
-            run, moment = self._run, self._run.moment
-            table = self.table(run.ablations) if whole else self._short_table()
-            key = config, run.ablations, table is not None or moment.t
-            if self._last is None or self._last[0] != key:
-                config = for_finished_table(config) if run.perturbed else config
-                built_in = config.tracks in (None, "zebrafish") and not run.perturbed
-                rows = self._rows if table is None else len(table)
-                voxels = voxel_budget(config, rows, built_in=built_in)
-                if table is None:
-                    table, voxels = moment.table(), voxels / run.model.frame_count
-                if table.empty:
-                    raise ValueError("No nucleus is left to render")
-                rate = config.embryo.frame_rate
-                made = Renderer(
-                    table, config, seed=config.seed, most_voxels=voxels, frame_rate=rate
-                )
-                self._last = key, made
-            return self._last[1]
+            if self._rows <= MOST_ROWS:  # but free divisions can outgrow this estimate
+                self._finished(self._run.ablations, most_rows=MOST_ROWS)
+            return self._rows <= MOST_ROWS
 
-    def _short_table(self) -> pd.DataFrame | None:
-        """Simulate ahead, unless free divisions make the run outgrow the estimate."""
-        ablations = self._run.ablations
-        if self.is_short and (self._table is None or self._table[0] != ablations):
-            rows = 0
-            for model in self._run.rerun(ablations):
-                if (rows := rows + model.nucleus_count) > MOST_ROWS:
-                    self._rows = rows
-                    return None
-            self._table = ablations, model.nuclei
-        return self.table(ablations) if self.is_short else None
+    def benchmark(self, config: Config) -> Benchmark:
+        """Return the whole run, however long, as `generate` would render it."""
+        with self._lock:
+            return self._benchmark(config, self._run.ablations)
+
+    def renderer(self, config: Config) -> Renderer:
+        """Return a renderer of the whole run if that is short, or else of the present frame."""
+        with self._lock:
+            if self.is_short:
+                return self.benchmark(config).renderer
+            return self._of_one_frame(config, self._run.moment)
+
+    def stored(
+        self, ablations: Ablations, parent: Path, name: str, progress: Progress | None
+    ) -> Path:
+        """Return a file with the table of the whole run, in a new folder of `parent`."""
+        if not (ablations in self._stored and self._stored[ablations].exists()):
+            table = self._finished(ablations, progress).nuclei
+            folder = new_folder(parent, name)
+            write_tracks(table, path := folder / f"{folder.name}.parquet")
+            self._stored[ablations] = path
+        return self._stored[ablations]
+
+    def _finished(
+        self, ablations: Ablations, progress: Progress | None = None, most_rows: float = math.inf
+    ) -> EmbryoModel:
+        """Return the model at the end of its run, or where that passes `most_rows`."""
+        if (model := self._ahead.get(ablations)) is not None:
+            return model
+        rows = 0
+        for done, model in enumerate(self._run.rerun(ablations), 1):
+            if progress:
+                progress(done, model.frame_count)
+            if (rows := rows + model.nucleus_count) > most_rows:
+                self._rows = rows
+                return model
+        self._ahead = {ablations: model}
+        return model
+
+    def _new_benchmark(self, config: Config, ablations: Ablations) -> Benchmark:
+        return Benchmark(self._as_generated(config), model=self._finished(ablations))
+
+    def _new_renderer(self, config: Config, moment: Moment) -> Renderer:
+        config, frames = self._as_generated(config), self._run.model.frame_count
+        return Renderer(
+            moment.table(),
+            config,
+            seed=config.seed,
+            most_voxels=voxel_budget(config, self._rows) / frames,
+            frame_rate=config.embryo.frame_rate,
+        )
+
+    def _as_generated(self, config: Config) -> Config:
+        return for_finished_table(config) if self._run.perturbed else config
 
 
 def for_finished_table(config: Config) -> Config:
-    """Return the config that renders the finished table of a run of `config` as it is."""
+    """Return the config that renders a run of `config` from its table, which it must then name."""
     rate, specimen = config.embryo.frame_rate, config.specimen
     if rate != 1 and specimen.appearance:
         raise ValueError("A twin with ablations or your own class needs a `frame_rate` of 1")
     return config.updated(
+        tracks="perturbed",
         embryo=EmbryoSettings(mode="replay"),
         reading=ReadingSettings(),
         mitosis_frames=[rate * frames for frames in specimen.mitosis_frames],

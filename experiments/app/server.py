@@ -6,13 +6,16 @@ import warnings
 import webbrowser
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from threading import Thread
 from urllib.parse import urlsplit
 
 import uvicorn
 from starlette.datastructures import Headers
-from starlette.responses import FileResponse, PlainTextResponse
+from starlette.requests import Request
+from starlette.responses import FileResponse, PlainTextResponse, Response
+from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from embryosim.experiments.commands.terminal import console
@@ -49,18 +52,19 @@ def serve(
         with console.status("Reading the tracks"):
             from embryosim.experiments.app.launch import Launch
 
-            launch = Launch.of(config, folder, agent_class, **paths)
+            launch = Launch(config, folder, agent_class, **paths)
         from solara.server.starlette import app
 
         from embryosim.experiments.app.session import Sessions
 
         Sessions.current = Sessions(launch)
+        app.routes.insert(0, Route("/reports/{name:path}", partial(_report, launch.reports)))
         url = f"http://{HOST}:{listener.getsockname()[1]}"
         console.print(f"The app is at {url} (Ctrl+C stops it)")
         if open_browser:
             Thread(target=webbrowser.open, args=[url], daemon=True).start()
         settings = uvicorn.Config(
-            own_pages_only(with_reports(app, launch.reports)),
+            own_pages_only(app),
             log_level="warning",
             workers=1,
             ws_per_message_deflate=False,
@@ -71,18 +75,11 @@ def serve(
         Sessions.current.end()
 
 
-def with_reports(app: ASGIApp, reports: Mapping[str, Path]) -> ASGIApp:
-    """Serve the files in `reports` at their addresses, as pages that can run no script."""
-
-    async def routed(scope: Scope, receive: Receive, send: Send) -> None:
-        answer = app
-        if scope["type"] == "http" and scope["path"].startswith("/reports/"):
-            answer = PlainTextResponse("This report is no longer there", 404)
-            if (report := reports.get(scope["path"])) and report.is_file():
-                answer = FileResponse(report, headers={"Content-Security-Policy": "sandbox"})
-        await answer(scope, receive, send)
-
-    return routed
+def _report(reports: Mapping[str, Path], request: Request) -> Response:
+    """Answer with the file at this address, as a page that can run no script."""
+    if (report := reports.get(request.scope["path"])) and report.is_file():
+        return FileResponse(report, headers={"Content-Security-Policy": "sandbox"})
+    return PlainTextResponse("This report is no longer there", 404)
 
 
 def own_pages_only(app: ASGIApp) -> ASGIApp:

@@ -3,13 +3,13 @@
 from threading import RLock
 from typing import ClassVar
 
+from embryosim.experiments.app.config_forms import ConfigForms
 from embryosim.experiments.app.cover_run import CoverRun
 from embryosim.experiments.app.embryo_run import EmbryoRun
 from embryosim.experiments.app.experiment import Experiment
 from embryosim.experiments.app.launch import Launch
 from embryosim.experiments.app.parts.notice import Notice
-from embryosim.experiments.app.parts.part import Box, Part, State
-from embryosim.experiments.app.parts.wording import in_page_words
+from embryosim.experiments.app.parts.part import Box, Part, State, parts_in
 from embryosim.experiments.app.tabs.dataset import DatasetTab
 from embryosim.experiments.app.tabs.embryo import EmbryoTab
 from embryosim.experiments.app.tabs.evaluation import EvaluationTab
@@ -29,53 +29,47 @@ class Session(Part):
 
     def __init__(self, launch: Launch) -> None:
         super().__init__("tabs")
-        self._revivals = 0
-        self._phrases: dict[str, str] = {}
-        self.notice = Notice(lambda text: in_page_words(text, self._phrases, launch.uploads))
-        self.experiment = experiment = Experiment(launch, self.notice, self.changed)
-        microscope = MicroscopeTab(experiment)
-        tabs = [
-            EmbryoTab(experiment),
-            microscope,
-            TwinTab(experiment, lambda: self.open_tab(DatasetTab.name)),
-            DatasetTab(experiment),
-            SegmentationTab(experiment, microscope),
-            EvaluationTab(experiment),
-        ]
+        self.notice, self.experiment = Notice(launch.uploads), Experiment(launch)
+        self.forms = forms = ConfigForms(self.experiment, self.notice)
+        shared = self.experiment, forms, self.notice
+        microscope, twin = MicroscopeTab(*shared), TwinTab(*shared)
+        segmentation = SegmentationTab(*shared)
+        segmentation.microscope = microscope
+        twin.open_dataset = lambda: self._open(DatasetTab.name)
+        tabs = [EmbryoTab(*shared), microscope, twin, DatasetTab(*shared), segmentation]
+        tabs += [EvaluationTab(*shared)]
         self.tabs: dict[str, Tab] = {tab.name: tab for tab in tabs}
-        is_scoring = launch.truth or launch.result
-        first = TwinTab if launch.video else EvaluationTab if is_scoring else EmbryoTab
+        first = TwinTab if "video" in launch.paths else EvaluationTab if launch.paths else EmbryoTab
         self.tab = self.tabs[first.name]
-        self._played = self.tab.run
+        self.jobs = [tab.job for tab in tabs if tab.job]
+        for job in self.jobs:
+            job.ended = self.changed
+        self._played, self._revivals = self.run, 0
 
-        configuring = [tab for tab in tabs if tab.uses_config]
-        sidebars = [Box(shown_on(tab), tab.sidebar) for tab in tabs]
-        self.sidebar = Box(
-            "", [*sidebars, Box(shown_on(*configuring), [experiment.differences_box])]
-        )
-        mains = [Box(f"es-tab es-{tab.name.lower()} {shown_on(tab)}", tab.main) for tab in tabs]
-        header = Box("es-header", [self, Box(shown_on(*configuring), [experiment.download])])
-        self.main = Box("es-page", [header, self.notice, *mains])
+        configuring = _shown_on(*(tab for tab in tabs if tab.uses_config))
+        sidebars = [Box(_shown_on(tab), *tab.sidebar) for tab in tabs]
+        self.sidebar = Box("", *sidebars, Box(configuring, forms.differences))
+        mains = [Box(f"es-tab es-{tab.name.lower()} {_shown_on(tab)}", *tab.main) for tab in tabs]
+        header = Box("es-header", self, Box(configuring, forms.download))
+        self.main = Box("es-page", header, self.notice, *mains)
         self.changed()
 
     @property
     def run(self) -> EmbryoRun | CoverRun | None:
         return self.tab.run
 
-    @property
-    def is_working(self) -> bool:
-        return any(tab.job and tab.job.running for tab in self.tabs.values())
-
-    def answer(self, message: State, pieces: list[bytes]) -> State:
-        self.open_tab(message["open"])
+    def receive(self, part: Part, message: State, pieces: list[bytes]) -> State:
+        """Hand a part its message, and bring the page up to date unless more of a file follows."""
+        with self.notice.guard(part.doing):
+            try:
+                return part.answer(message, pieces) or {}
+            finally:
+                if not pieces:
+                    self.changed()
         return {}
 
-    def open_tab(self, name: str) -> None:
-        self.tab = self.tabs[name]
-        self._learn_phrases()
-        with self.notice.guard("Opening the tab"):
-            self.tab.opened()
-        self.changed()
+    def answer(self, message: State, pieces: list[bytes]) -> None:
+        self._open(message["open"])
 
     def step(self) -> None:
         with self.notice.guard():
@@ -90,10 +84,14 @@ class Session(Part):
 
     def changed(self) -> None:
         """Bring the controls up to date, and have the open tab drawn."""
-        self._learn_phrases()
-        for part in (*self.sidebar.parts(), *self.main.parts()):
+        tab = self.tab
+        tab.update()
+        # Messages name the controls of the open tab, or else those of the config.
+        shown = parts_in(*self.forms.all * tab.uses_config, *tab.sidebar, *tab.main)
+        self.notice.controls = {name: text for p in shown for name, text in p.phrases().items()}
+        for part in parts_in(self.sidebar, self.main):
             part.update()
-        self.tab.refresh()
+        tab.refresh()
 
     def update(self) -> None:
         with self.lock:
@@ -105,21 +103,18 @@ class Session(Part):
             if isinstance(run, EmbryoRun):  # in milliseconds; Mesa's slider counts in tens from 1
                 pause = 11 if run.model.real_counts.max() >= _CROWD else 61
             player = {"pause": pause, "revivals": self._revivals}
-            self.show({"names": list(self.tabs), "open": self.tab.name, "player": player})
+            self.show(names=list(self.tabs), open=self.tab.name, player=player)
 
     def end(self) -> None:
         """Stop all work, and remove the uploads that no config names."""
-        for tab in self.tabs.values():
-            if tab.job:
-                tab.job.wait(stop=True)
-        for part in self.sidebar.parts():
+        for job in self.jobs:
+            job.wait(stop=True)
+        for part in parts_in(self.sidebar):
             part.close()
 
-    def _learn_phrases(self) -> None:
-        """Let messages name the controls of the open tab, or else those of the config."""
-        parts = [*self.experiment.forms] if self.tab.uses_config else list[Part]()
-        parts += Box("", [*self.tab.sidebar, *self.tab.main]).parts()
-        self._phrases = {name: text for part in parts for name, text in part.phrases().items()}
+    def _open(self, name: str) -> None:
+        self.tab = self.tabs[name]
+        self.tab.opened()
 
 
 class Sessions:
@@ -136,7 +131,7 @@ class Sessions:
         """Return a key's session. A new key takes over work whose page has been closed."""
         with self._lock:
             closed = {k: each for k, each in self._sessions.items() if not each.watchers}
-            working = [k for k, each in closed.items() if each.is_working]
+            working = [k for k, each in closed.items() if any(job.running for job in each.jobs)]
             known = key if key in self._sessions else next(iter(working), None)
             session = Session(self.launch) if known is None else self._sessions.pop(known)
             for old in [k for k in closed if k not in (known, *working)][:-_MOST_CLOSED]:
@@ -149,6 +144,6 @@ class Sessions:
             session.end()
 
 
-def shown_on(*tabs: Tab) -> str:
+def _shown_on(*tabs: Tab) -> str:
     """Return the CSS classes of a box that only these tabs show."""
     return " ".join(["es-switched", *(f"es-on-{tab.name}" for tab in tabs)])

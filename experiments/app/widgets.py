@@ -12,7 +12,8 @@ from typing import Any
 from anywidget import AnyWidget
 from traitlets import Dict
 
-from embryosim.experiments.app.parts.part import Box, Part, State
+from embryosim.experiments.app.parts.part import Box, Part, State, parts_in
+from embryosim.experiments.app.session import Session
 
 BROWSER = Path(__file__).with_name("browser")
 
@@ -34,8 +35,9 @@ class Identity(AnyWidget):
 class Area(AnyWidget):
     """Shows the parts in a box, each from a trait of its own, until `leave` is called."""
 
-    def __init__(self, box: Box) -> None:
-        self._parts = {f"part{number}": part for number, part in enumerate(box.parts())}
+    def __init__(self, session: Session, box: Box) -> None:
+        self._session = session
+        self._parts = {f"part{number}": part for number, part in enumerate(parts_in(box))}
         scripts = [
             f"SCRIPTS.{name} = (() => {{\n{_script(name)}\nreturn render;\n}})();\n"
             for name in {part.script for part in self._parts.values()}
@@ -43,14 +45,12 @@ class Area(AnyWidget):
         self._esm = "".join([_script("common"), *scripts, _script("area")])
         self.add_traits(**{key: Dict().tag(sync=True) for key in ("boxes", *self._parts)})
         super().__init__(boxes=self._described(box))
-        self._watchers = {key: partial(self.set_trait, key) for key in self._parts}
-        for key, part in self._parts.items():
-            part.watch(self._watchers[key])
+        self._ends = [part.watch(partial(self.set_trait, key)) for key, part in self._parts.items()]
         self.on_msg(self._receive)
 
     def leave(self) -> None:
-        for key, part in self._parts.items():
-            part.watchers.remove(self._watchers[key])
+        for end in self._ends:
+            end()
 
     def _described(self, item: Part | Box) -> State:
         if isinstance(item, Box):
@@ -59,9 +59,6 @@ class Area(AnyWidget):
         return {"key": key, "script": item.script}
 
     def _receive(self, _: Any, request: State, pieces: list[bytes]) -> None:
-        answer: State = {}
-        try:
-            answer = self._parts[request["key"]].answer(request["message"], pieces)
-        finally:
-            content = [answer.pop("content")] if "content" in answer else []
-            self.send({"serial": request["serial"], "answer": answer}, content)
+        answer = self._session.receive(self._parts[request["key"]], request["message"], pieces)
+        content = [answer.pop("content")] if "content" in answer else []
+        self.send({"serial": request["serial"], "answer": answer}, content)

@@ -12,7 +12,7 @@ from embryosim.experiments.calibration.estimation import Estimate
 from embryosim.experiments.calibration.recording import Recording
 from embryosim.experiments.calibration.trust import Comparison, Trust
 from embryosim.experiments.config.files import toml_value
-from embryosim.experiments.config.settings import Config, full_key, setting_fields
+from embryosim.experiments.config.settings import FIELDS, Config, full_key
 from embryosim.experiments.reports.page import Picture, Section, write_page
 from embryosim.renderers.videos.library import NucleusLibrary
 
@@ -92,9 +92,8 @@ def write_report(
     sections += [Section("Fits", text, pictures=[Picture(_plots(found, comparisons))])]
     text = "Real nuclei without blur and noise, each stretched to a ball, in their middle slice."
     sections += [Section("Library", text, pictures=[Picture(_gallery(found.library))])]
-    fields = dict(setting_fields())
     rows = [
-        (key, toml_value(list(at) if isinstance(at, tuple) else at), fields[key].description)
+        (key, toml_value(list(at) if isinstance(at, tuple) else at), FIELDS[key].description)
         for key, at in zip(map(full_key, settings), settings.values(), strict=True)
         if at is not None
     ]

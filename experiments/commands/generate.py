@@ -1,6 +1,5 @@
 """`embryosim generate`: simulate and render."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -16,7 +15,7 @@ _PLAUSIBLE_RADII = (0.2, 200)
 
 
 def generate(
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Where to write.")],
+    output: options.FolderOption,
     tracks: options.TracksArgument = None,
     config_file: options.ConfigOption = None,
     assignments: options.SetOption = None,
@@ -66,14 +65,14 @@ def generate(
         formats=formats,
     )
     from embryosim.experiments.commands.terminal import console, progress_bar
-    from embryosim.experiments.generation import generating
     from embryosim.experiments.generation.benchmark import Benchmark
     from embryosim.experiments.generation.dataset import REPORT
+    from embryosim.experiments.generation.generating import DatasetFolder
     from embryosim.experiments.generation.workers import Workers
     from embryosim.renderers.compiling import compiling_ahead
 
     where = Workers(threads=threads, processes=workers, scheduler=scheduler)
-    generating.dataset_folder(output)
+    folder = DatasetFolder(output, overwrite=overwrite)
     with compiling_ahead():
         with progress_bar("Simulating") as progress:
             benchmark, shortened = Benchmark(config, progress=progress).within_size()
@@ -85,27 +84,21 @@ def generate(
         if shortened:
             console.print(f"Note: {shortened} For all of them, add `--frames :`.")
         with progress_bar("Rendering") as progress:
-            generating.generate(
-                benchmark, output, overwrite=overwrite, workers=where, progress=progress
-            )
+            folder.write(benchmark, where, progress)
     console.print(f"Done. See {output / REPORT}")
 
 
 def _summary(benchmark: "Benchmark") -> list[str]:
     from embryosim.experiments.reports.dataset import facts
 
-    renderer, model = benchmark.renderer, benchmark.model
-    lines = [f"{name:<11}{value}" for name, value in facts(benchmark).items()]
-    notes = list(model.tracks.notes if model else ())
-    if renderer.specimen.small_radius < _FEWEST_PIXELS_IN_A_RADIUS * min(renderer.voxel_size):
-        notes.append("Small nuclei are under 4 pixels across; see --voxel-size and --shape.")
+    config, renderer, model = benchmark.config, benchmark.renderer, benchmark.model
+    small, radius = renderer.specimen.small_radius, config.embryo.radius
     is_twin = bool(renderer.imitation and renderer.imitation.twin)
-    if (
-        not is_twin
-        and not _PLAUSIBLE_RADII[0] < renderer.specimen.small_radius < _PLAUSIBLE_RADII[1]
-    ):
+    notes = list(model.tracks.notes if model else ())
+    if small < _FEWEST_PIXELS_IN_A_RADIUS * min(renderer.voxel_size):
+        notes.append("Small nuclei are under 4 pixels across; see --voxel-size and --shape.")
+    if not (is_twin or _PLAUSIBLE_RADII[0] < small < _PLAUSIBLE_RADII[1]):
         notes.append("No nucleus has such a radius. If the tracks are not in µm, set `scale`.")
-    radius = benchmark.config.embryo.radius
     if radius and model and model.mode == "simulate" and radius > model.learned.spacing.min():
         notes.append(
             f"Nuclei of radius {radius:g} µm do not fit among the real ones, so the embryo swells; "
@@ -113,10 +106,11 @@ def _summary(benchmark: "Benchmark") -> list[str]:
         )
     if not all(len(benchmark.lineage(view)) for view in range(len(renderer.views))):
         notes.append("No nucleus reaches into the field of view; see --shape and --voxel-size.")
-    if benchmark.config.field.crop and not is_twin and not renderer.row_labels[0].all():
+    if config.field.crop and not is_twin and not renderer.row_labels[0].all():
         notes.append("The field holds only a part of the embryo; see `crop` and --shape.")
-    if "ctc" in benchmark.config.formats and max(map(len, renderer.lineages)) >= _MISSCORED_LABELS:
+    if "ctc" in config.formats and max(map(len, renderer.lineages)) >= _MISSCORED_LABELS:
         notes.append(
             "py-ctcmetrics misscores labels from 32,768 up; `embryosim evaluate` does not."
         )
+    lines = [f"{name:<11}{value}" for name, value in facts(benchmark).items()]
     return lines + [f"Note: {note}" for note in notes]

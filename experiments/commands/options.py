@@ -27,6 +27,9 @@ TracksArgument = Annotated[
         help="A file or folder of real tracks, in any format. Without it, a synthetic zebrafish.",
     ),
 ]
+FolderOption = Annotated[
+    Path, typer.Option("--output", "-o", metavar="DIR", help="Where to write.")
+]
 ConfigOption = Annotated[
     Path | None, typer.Option("--config", metavar="FILE.toml", help="Start from these settings.")
 ]
@@ -39,7 +42,7 @@ PresetOption = Annotated[
     typer.Option(
         "--preset",
         metavar="NAME",
-        help="paper, easy, medium, hard, very-hard, confocal, widefield.",
+        help="paper, easy, medium, hard, very-hard, dense, fast, confocal, widefield.",
     ),
 ]
 FractionOption = Annotated[

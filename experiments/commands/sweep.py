@@ -10,7 +10,7 @@ from embryosim.experiments.commands import options
 
 def sweep(
     file: Annotated[Path, typer.Argument(metavar="FILE.toml", help="The grid and the method.")],
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Where to write.")],
+    output: options.FolderOption,
     workers: Annotated[
         int | None,
         typer.Option(

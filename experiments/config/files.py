@@ -12,7 +12,7 @@ import tomli_w
 from pydantic import BaseModel
 
 from embryosim.experiments.config.migration import from_format_1
-from embryosim.experiments.config.settings import SECTIONS, Config, setting_fields
+from embryosim.experiments.config.settings import FIELDS, SECTIONS, Config
 
 CONFIG_VERSION = 2
 
@@ -79,7 +79,7 @@ def anchored(config: Config, folder: Path) -> Config:
 
 def input_files(config: Config) -> dict[str, Path]:
     """Return the files that the images depend on, by the keys of their settings."""
-    values = {key: config.value(key) for key, _ in setting_fields()}
+    values = {key: config.value(key) for key in FIELDS}
     return {key: value for key, value in values.items() if isinstance(value, Path)}
 
 

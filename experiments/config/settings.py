@@ -3,7 +3,7 @@
 import difflib
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, Unpack
 
 from pydantic import BaseModel, Field, ValidationError, field_validator, model_validator
@@ -138,27 +138,25 @@ def sections() -> dict[str, type[BaseModel]]:
     return {name: type(Config.model_fields[name].default) for name in SECTIONS}
 
 
-def setting_fields() -> Iterator[tuple[str, Any]]:
-    """Yield each setting's full key and its pydantic field."""
-    yield from ((name, f) for name, f in Config.model_fields.items() if name not in SECTIONS)
-    for section, model in sections().items():
-        yield from ((f"{section}.{name}", field) for name, field in model.model_fields.items())
-
-
-_FIELDS = dict(setting_fields())
+FIELDS = {name: field for name, field in Config.model_fields.items() if name not in SECTIONS} | {
+    f"{section}.{name}": field
+    for section, model in sections().items()
+    for name, field in model.model_fields.items()
+}
+"""Each setting's pydantic field, by its full key."""
 
 
 def full_key(name: str) -> str:
     """Return the key with its section that `name` stands for."""
     wanted = name.replace("-", "_").lower()
-    matches = (
-        [wanted] if wanted in _FIELDS else [key for key in _FIELDS if key.endswith(f".{wanted}")]
-    )
+    if wanted in FIELDS:
+        return wanted
+    matches = [key for key in FIELDS if key.endswith(f".{wanted}")]
     if len(matches) == 1:
         return matches[0]
     if matches:
         raise ValueError(f"The setting {name!r} could be {' or '.join(matches)}")
-    by_last = {key.rpartition(".")[2]: key for key in _FIELDS}
+    by_last = {key.rpartition(".")[2]: key for key in FIELDS}
     close = difflib.get_close_matches(wanted.rpartition(".")[2], by_last, n=1)
     hint = f"did you mean {by_last[close[0]]}?" if close else "`embryosim config` lists them all"
     raise ValueError(f"There is no setting {name!r}; {hint}")
@@ -195,7 +193,7 @@ def _laid_over(values: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any
 def _nested(values: Mapping[str, Any]) -> dict[str, Any]:
     nested: dict[str, Any] = {}
     for key, value in values.items():
-        default = _FIELDS[key].default
+        default = FIELDS[key].default
         if default is None and isinstance(value, str) and value == "auto":
             value = None
         if isinstance(value, bool) and not isinstance(default, bool):

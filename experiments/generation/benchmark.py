@@ -37,6 +37,8 @@ class Benchmark:
     nuclei : DataFrame, optional
         Any table of tracks, to be rendered as it is in place of the config's embryo. It needs `t`,
         `y`, `x` and ids, with lengths in µm. What else the renderer needs is filled in.
+    model : EmbryoModel, optional
+        The finished run of the config's embryo, if you have it. It is then not simulated again.
     progress : callable, optional
         Is called with the number of frames that are simulated, and their total.
 
@@ -66,30 +68,32 @@ class Benchmark:
         config: Config | None = None,
         *,
         nuclei: pd.DataFrame | None = None,
+        model: "EmbryoModel | None" = None,
         progress: Progress | None = None,
     ) -> None:
-        config = config or Config()
-        if nuclei is None:
-            table = stored_table(config)
-        else:
+        if nuclei is not None and model is not None:
+            raise ValueError("Give either `nuclei` or a `model`")
+        self.config = config = config or Config()
+        if nuclei is not None:
             config = config.updated(tracks=None, mode="replay", fraction=1, initial_count=None)
-            config = config.updated(flatten=False, neighbour_distance=None)
-            nuclei = as_our_own(nuclei)
+            self.config = config.updated(flatten=False, neighbour_distance=None)
+            config, nuclei = self.config.updated(tracks="table"), as_our_own(nuclei)
             table = finished(nuclei)
-        self.config = config
-        self.model: EmbryoModel | None = None
-        self.name, embryo = Path(config.tracks or "table").name, {"mode": "replay"}
+        else:
+            table = stored_table(config) if model is None else model.nuclei
         if table is None:
             from embryosim.experiments.generation.simulation import simulate
 
-            self.model = simulate(config, tracks=nuclei, progress=progress)
-            table, self.name, embryo = self.model.nuclei, self.model.tracks.name, self.model.derived
-        built_in = nuclei is None and config.tracks in (None, "zebrafish")
-        budget = sizes.voxel_budget(config, len(table), built_in=built_in)
+            model = simulate(config, tracks=nuclei, progress=progress)
+            table = model.nuclei
+        self.model = model
+        self.name = model.tracks.name if model else Path(config.tracks or "").name
+        budget = sizes.voxel_budget(config, len(table))
         self.renderer = Renderer(
             table, config, seed=config.seed, most_voxels=budget, frame_rate=config.embryo.frame_rate
         )
         self.frames = config.kept_frames(self.renderer.frames)
+        embryo = model.derived if model else {"mode": "replay"}
         self.derived: dict[str, Any] = {"embryo": embryo, **self.renderer.derived}
 
     def __repr__(self) -> str:
@@ -107,9 +111,7 @@ class Benchmark:
         if frames == self.frames:
             return self, ""
         part = object.__new__(Benchmark)
-        uncached = {
-            name: value for name, value in vars(self).items() if name not in vars(Benchmark)
-        }
+        uncached = {key: value for key, value in vars(self).items() if key not in vars(Benchmark)}
         vars(part).update(uncached, frames=frames)
         part.config = self.config.updated(frames=f"{frames.start}:{frames.stop}")
         size = sizes.readable(sizes.dataset_bytes(self.config, self.renderer, self.frames))
@@ -209,9 +211,7 @@ class Benchmark:
         0, and positions are µm from the first voxel's centre."""
         from embryosim.experiments.generation.exports import aligned_table
 
-        return aligned_table(
-            self.nuclei, self.lineage(view), self.renderer, view, self.frames.start
-        )
+        return aligned_table(self, view)
 
     def patches(
         self, shape: tuple[int, ...], *, rng: int | np.random.Generator | None = None

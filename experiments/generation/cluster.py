@@ -9,7 +9,7 @@ from concurrent.futures import CancelledError, Future
 from contextlib import ExitStack, contextmanager, suppress
 from importlib.machinery import ModuleSpec
 from queue import Empty, SimpleQueue
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from unittest import mock
 from uuid import uuid4
 
@@ -18,6 +18,9 @@ import numba
 from distributed import Client, KilledWorker, LocalCluster
 
 from embryosim.experiments.generation.worker_plugin import JobPlugin, call
+
+if TYPE_CHECKING:
+    from embryosim.experiments.generation.workers import Workers
 
 _CONNECT_SECONDS, _POLL_SECONDS, _RESTART_SECONDS = 10.0, 0.5, 300
 _THREAD_SETTINGS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
@@ -89,22 +92,16 @@ def connected(address: Any) -> Client:
 
 
 @contextmanager
-def cluster_pool(
-    job: object,
-    *,
-    scheduler: str | None,
-    processes: int | None,
-    threads: int | None,
-    patience: float,
-) -> Iterator[ClusterPool]:
-    """Join `scheduler` or start `processes` workers, and hand `job` to each worker."""
+def cluster_pool(job: object, workers: "Workers") -> Iterator[ClusterPool]:
+    """Join the scheduler of `workers` or start their processes, and hand `job` to each worker."""
+    scheduler = workers.scheduler
     with ExitStack() as stack:
-        address = scheduler or stack.enter_context(_local_cluster(processes or 1, threads))
-        client = stack.enter_context(connected(address))
+        local = _local_cluster(workers.processes or 1, workers.threads)
+        client = stack.enter_context(connected(scheduler or stack.enter_context(local)))
         name = f"embryosim-{uuid4().hex}"
         try:
             client.register_plugin(JobPlugin(job, own_workers=not scheduler), name=name)
-            yield ClusterPool(client, name, patience if scheduler else _RESTART_SECONDS)
+            yield ClusterPool(client, name, workers.patience if scheduler else _RESTART_SECONDS)
         except CancelledError as error:
             raise OSError(f"The scheduler at {scheduler} is gone. {_CARRY_ON}") from error
         except ImportError as error:

@@ -14,8 +14,7 @@ from embryosim.agents.support.images.reading import read_image
 from embryosim.agents.support.output.folder import UNFINISHED
 from embryosim.experiments.config.files import read_config, read_toml
 from embryosim.experiments.config.settings import Config
-from embryosim.renderers.formats.ctc import frame_paths, series_paths
-from embryosim.renderers.formats.ome_zarr import store_names
+from embryosim.renderers.formats.names import frame_paths, series_paths, store_names
 from embryosim.renderers.scene.views import FUSED
 
 CONFIG, TABLE, REPORT, BIGSTITCHER = "config.toml", "nuclei.parquet", "report.html", "dataset.xml"

@@ -1,6 +1,7 @@
 """The ground-truth tracks in the formats of other tools, lying on one view's images."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -8,26 +9,26 @@ from scipy.spatial.transform import Rotation
 
 from embryosim.agents.support.atomic import atomic
 from embryosim.agents.table import POSITION, ROTATION
-from embryosim.experiments.config.settings import TrackFormat
 from embryosim.experiments.generation.dataset import stored_frames, track_files
 from embryosim.models import ImageInfo, write_napari, write_tracks
-from embryosim.renderers.formats.hyperstack import write_hyperstack
-from embryosim.renderers.renderer import VIEW_COLUMNS, Renderer, view_suffix
+from embryosim.renderers.formats.imagej import write_imagej
+from embryosim.renderers.renderer import VIEW_COLUMNS, view_suffix
 from embryosim.renderers.scene.specimen import DRIFT
 
+if TYPE_CHECKING:
+    from embryosim.experiments.generation.benchmark import Benchmark
 
-def aligned_table(
-    nuclei: pd.DataFrame, lineage: pd.DataFrame, renderer: Renderer, view: int, first_frame: int
-) -> pd.DataFrame:
+
+def aligned_table(benchmark: "Benchmark", view: int) -> pd.DataFrame:
     """Return the rows that `view` sees, with its labels as ids and in its own µm and frames."""
-    suffix = view_suffix(view)
+    nuclei, renderer, suffix = benchmark.nuclei, benchmark.renderer, view_suffix(view)
     seen = nuclei[nuclei[f"label{suffix}"] > 0].reset_index(drop=True)
     labels = seen[f"label{suffix}"].to_numpy()
     of_the_views = [*seen.filter(regex=VIEW_COLUMNS), *seen.filter(DRIFT)]
     table = seen.drop(columns=of_the_views).assign(
         track_id=labels,
-        parent_track_id=lineage["parent"].reindex(labels).to_numpy(),
-        t=seen["t"] - first_frame,
+        parent_track_id=benchmark.lineage(view)["parent"].reindex(labels).to_numpy(),
+        t=seen["t"] - benchmark.frames.start,
     )
     voxels = seen[[f"voxel_{axis}{suffix}" for axis in POSITION]].to_numpy()
     table[POSITION] = voxels * renderer.voxel_size
@@ -38,25 +39,19 @@ def aligned_table(
     return table
 
 
-def export_tracks(
-    table: pd.DataFrame,
-    formats: tuple[TrackFormat, ...],
-    folder: Path,
-    renderer: Renderer,
-    view: int,
-    frame_count: int,
-) -> None:
+def export_tracks(benchmark: "Benchmark", view: int, folder: Path) -> None:
     """Write `01_tracks.csv` with its graph, `01_tracks.geff` or `01_tracks.xml`."""
-    for kind in dict.fromkeys(formats):
+    table = aligned_table(benchmark, view)
+    for kind in dict.fromkeys(benchmark.config.track_formats):
         path, *beside = (folder / name for name in track_files(view, kind))
         with atomic(path) as staged:
             if kind == "napari":
                 with atomic(beside[0]) as graph:
                     write_napari(table, staged, graph)
             elif kind == "trackmate":  # it opens one file, not a folder of frames
-                images = stored_frames(folder, view, "image", frame_count)
-                write_hyperstack(beside[0], images, renderer.views[view])
-                (z, y, x), (dz, dy, dx) = renderer.shape, renderer.voxel_size
+                images = stored_frames(folder, view, "image", len(benchmark.frames))
+                write_imagej(beside[0], images, benchmark.voxel_size)
+                (z, y, x), (dz, dy, dx) = benchmark.shape, benchmark.voxel_size
                 image = ImageInfo(file=beside[0].name, shape=(z, y, x), voxel_size=(dz, dy, dx))
                 write_tracks(table, staged, image=image)
             else:

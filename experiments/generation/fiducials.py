@@ -1,12 +1,8 @@
 """What a fusion needs beside the images: the beads' positions, and each view's PSF."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
-import tifffile
 
-from embryosim.agents.support.atomic import atomic
 from embryosim.agents.table import POSITION
 from embryosim.renderers.optics.microscope import Microscope
 from embryosim.renderers.optics.psf_models import gaussian_psf, with_halo
@@ -43,16 +39,3 @@ def _within(psf: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """Cut off what lies further from the middle than any two voxels of the field lie apart."""
     cuts = np.maximum(np.array(psf.shape) // 2 + 1 - shape, 0)
     return psf[tuple(slice(cut, -cut or None) for cut in cuts)]
-
-
-def write_psf(path: Path, psf: np.ndarray, voxel_size: tuple[float, ...]) -> None:
-    """Write an ImageJ TIFF that states its voxel size."""
-    with atomic(path) as staged:
-        tifffile.imwrite(
-            staged,
-            psf,
-            imagej=True,
-            resolution=(1 / voxel_size[2], 1 / voxel_size[1]),
-            metadata={"axes": "ZYX", "spacing": voxel_size[0], "unit": "um"},
-            software="embryosim",
-        )

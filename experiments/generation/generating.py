@@ -2,7 +2,6 @@
 
 import shutil
 import warnings
-from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -29,7 +28,6 @@ from embryosim.experiments.generation.dataset import (
     sequence_name,
 )
 from embryosim.experiments.generation.exports import export_tracks
-from embryosim.experiments.generation.fiducials import write_psf
 from embryosim.experiments.generation.rendering import RenderJob
 from embryosim.experiments.generation.sizes import dataset_bytes, readable
 from embryosim.experiments.generation.unrecorded import recognise
@@ -38,7 +36,9 @@ from embryosim.experiments.reports.dataset import write_report
 from embryosim.models import write_tracks
 from embryosim.models.tracks.formats.table import write_csv
 from embryosim.renderers.formats.bigstitcher import write_bigstitcher
-from embryosim.renderers.formats.ctc import MAX_LABEL, lineage_path, write_lineage
+from embryosim.renderers.formats.ctc import MAX_LABEL, write_lineage
+from embryosim.renderers.formats.imagej import write_imagej
+from embryosim.renderers.formats.names import lineage_path
 from embryosim.renderers.formats.ome_zarr import foreign_groups
 from embryosim.renderers.scene.views import FUSED
 
@@ -84,45 +84,76 @@ def generate(
     >>> len(dataset.labels())
     2
     """
-    dataset_folder(folder)
+    output = DatasetFolder(folder, overwrite=overwrite)
     whole = source if isinstance(source, Benchmark) else Benchmark(source)
     benchmark, shortened = whole.within_size()
     if shortened:
         warnings.warn(f'{shortened} Set frames=":" to get all.', stacklevel=2)
-    config, inputs = _self_contained(benchmark.config)
-    output = dataset_folder(folder, overwrite=overwrite, inputs=list(inputs))
-    path, mark, workers = output.path, _fingerprint(benchmark), workers or Workers()
-    if not overwrite and output.is_done(_NAME, mark):
-        return Dataset(path)
-    first = {Path(CONFIG): config_text(config, _derived(benchmark)).encode()} | {
-        name: content for name, content in inputs.items() if not _is_users(output, name, content)
-    }
-    paths = [*first, *generated_paths(config, len(benchmark.frames))]
-    _check_labels(benchmark)
-    with output.claimed():
-        _check_replaceable(output, mark, paths, config)
-        _check_room(benchmark, output)
-        workers.check()
-        with output.in_place(_NAME, mark, paths, needed=first) as staging:
-            for name, content in first.items():
-                with atomic(path / name) as staged:
-                    staged.write_bytes(content)
-            (path / REPORT).unlink(missing_ok=True)
-            job = RenderJob(benchmark.renderer, benchmark.frames, config, path, staging)
-            job.run(workers, progress or (lambda done, total: None))
-            _write_ground_truth(benchmark, job, path)
-            write_report(path / REPORT, benchmark, job.previews)
-    return Dataset(path)
+    output.write(benchmark, workers or Workers(), progress or (lambda done, total: None))
+    return Dataset(output.path)
 
 
-def dataset_folder(
-    folder: str | PathLike[str], *, overwrite: bool = False, inputs: list[Path] | None = None
-) -> OutputFolder:
-    """Return the folder for a dataset with copies of `inputs`, unless it holds other data."""
-    unrecorded = partial(recognise, inputs=inputs or ())
-    return OutputFolder(
-        folder, "dataset", overwrite=overwrite, recognise=unrecorded, editable=[CONFIG]
-    )
+class DatasetFolder(OutputFolder):
+    """Refuses a folder with other data at once, and so before the embryo is simulated."""
+
+    def __init__(self, path: str | PathLike[str], *, overwrite: bool) -> None:
+        self._inputs: dict[Path, bytes] = {}
+        super().__init__(
+            path,
+            "dataset",
+            overwrite=overwrite,
+            recognise=lambda folder: recognise(folder, self._inputs),
+            editable=[CONFIG],
+        )
+
+    def write(self, benchmark: Benchmark, workers: Workers, progress: Progress) -> None:
+        """Write what is missing of all the frames of `benchmark`."""
+        (config, self._inputs), mark = _self_contained(benchmark.config), _fingerprint(benchmark)
+        if not self.overwrite and self.is_done(_NAME, mark):
+            return
+        _check_labels(benchmark)
+        with self.claimed():
+            first = {Path(CONFIG): config_text(config, _derived(benchmark)).encode()}
+            first |= {name: data for name, data in self._inputs.items() if not self._is_users(name)}
+            paths = [*first, *generated_paths(config, len(benchmark.frames))]
+            self._check_replaceable(mark, paths, config)
+            self._check_room(dataset_bytes(config, benchmark.renderer, benchmark.frames))
+            workers.check()
+            with self.in_place(_NAME, mark, paths, needed=first) as staging:
+                for name, content in first.items():
+                    with atomic(self.path / name) as staged:
+                        staged.write_bytes(content)
+                (self.path / REPORT).unlink(missing_ok=True)
+                job = RenderJob(benchmark.renderer, benchmark.frames, config, self.path, staging)
+                job.run(workers, progress)
+                _write_ground_truth(benchmark, job, self.path)
+                write_report(self.path / REPORT, benchmark, job.previews)
+
+    def _is_users(self, name: Path) -> bool:
+        """Tell whether the user has put this very input in its place already."""
+        path = self.path / name
+        is_foreign = path.is_file() and path not in self.files(_NAME)
+        return is_foreign and path.read_bytes() == self._inputs[name]
+
+    def _check_replaceable(self, mark: str, paths: list[Path], config: Config) -> None:
+        if self.continues(_NAME, mark):
+            return self.check(_NAME, mark, paths)
+        named = filter(
+            None, [config.tracks, config.reading.links_file, *input_files(config).values()]
+        )
+        self.check(_NAME, mark, paths, inputs=filter(Path.is_absolute, map(Path, named)))
+        for store in self.files(_NAME):
+            if store.suffix == ".zarr" and (groups := foreign_groups(store)):
+                raise ValueError(in_the_way(groups[0]))
+
+    def _check_room(self, size: int) -> None:
+        held = [*self.files(_NAME), *(self.path / UNFINISHED).glob("*.zarr")]
+        room = shutil.disk_usage(self.path).free + sum(map(size_of, held))
+        if size > room:
+            raise ValueError(
+                f"The dataset needs about {readable(size)}, and the disk has {readable(room)} "
+                "free: choose fewer frames, a smaller shape or a larger voxel size"
+            )
 
 
 def _write_ground_truth(benchmark: Benchmark, job: RenderJob, folder: Path) -> None:
@@ -134,13 +165,12 @@ def _write_ground_truth(benchmark: Benchmark, job: RenderJob, folder: Path) -> N
         write_lineage(folder / lineage_path(writer.series.name), lineage)
     views = range(len(renderer.views))
     for view in views:
-        write_psf(folder / psf_path(view), benchmark.psf(view), renderer.voxel_size)
+        write_imagej(folder / psf_path(view), [benchmark.psf(view)], renderer.voxel_size)
+        if config.track_formats:
+            export_tracks(benchmark, view, folder)
     if config.specimen.beads:
         with atomic(folder / BEADS) as staged:
             write_csv(benchmark.beads, staged)
-    for view in views if config.track_formats else ():
-        table, count = benchmark.tracks(view), len(benchmark.frames)
-        export_tracks(table, config.track_formats, folder, renderer, view, count)
     if "bigstitcher" in config.formats:
         writers = [[job.tiffs[view, channel] for channel in renderer.channels] for view in views]
         psfs = [psf_path(view).name for view in views]
@@ -157,12 +187,6 @@ def _self_contained(config: Config) -> tuple[Config, dict[Path, bytes]]:
             inputs[name] = path.read_bytes()
             config = config.updated({key: name.as_posix()})
     return config, inputs
-
-
-def _is_users(output: OutputFolder, name: Path, content: bytes) -> bool:
-    """Tell whether the user has put this very input in its place already."""
-    path = output.path / name
-    return path.is_file() and path not in output.files(_NAME) and path.read_bytes() == content
 
 
 def _fingerprint(benchmark: Benchmark) -> str:
@@ -193,28 +217,4 @@ def _check_labels(benchmark: Benchmark) -> None:
         raise ValueError(
             f"The run has {labels:,} tracks, and the Cell Tracking Challenge's masks hold "
             f"{MAX_LABEL:,}: use --format ome-zarr, or a smaller fraction"
-        )
-
-
-def _check_replaceable(output: OutputFolder, mark: str, paths: list[Path], config: Config) -> None:
-    if output.continues(_NAME, mark):
-        output.check(_NAME, mark, paths)
-        return
-    sources = [config.tracks, config.reading.links_file, *input_files(config).values()]
-    output.check(
-        _NAME, mark, paths, inputs=[Path(s) for s in sources if s and Path(s).is_absolute()]
-    )
-    for store in output.files(_NAME):
-        for group in foreign_groups(store) if store.suffix == ".zarr" else ():
-            raise ValueError(in_the_way(group))
-
-
-def _check_room(benchmark: Benchmark, output: OutputFolder) -> None:
-    size = dataset_bytes(benchmark.config, benchmark.renderer, benchmark.frames)
-    held = [*output.files(_NAME), *(output.path / UNFINISHED).glob("*.zarr")]
-    room = shutil.disk_usage(output.path).free + sum(map(size_of, held))
-    if size > room:
-        raise ValueError(
-            f"The dataset needs about {readable(size)}, and the disk has {readable(room)} free: "
-            "choose fewer frames, a smaller shape or a larger voxel size"
         )

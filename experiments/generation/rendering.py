@@ -1,6 +1,7 @@
 """Render every unfinished frame, block by block, into the writers of a dataset."""
 
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -29,56 +30,45 @@ class RenderJob:
     """The job that each worker holds. Its methods may run twice, as when a worker dies."""
 
     def __init__(
-        self,
-        renderer: Renderer,
-        frames: range,
-        config: Config,
-        folder: Path,
-        staging: Path,
+        self, renderer: Renderer, frames: range, config: Config, folder: Path, staging: Path
     ) -> None:
-        self.renderer, self.frames = renderer, frames
-        self.block = block_shape(renderer)
+        self.renderer, self.frames, self.block = renderer, frames, block_shape(renderer)
         self.writers: dict[tuple[int, Channel], list[SeriesWriter]] = {}
         self.tiffs: dict[tuple[int, Channel], TiffWriter] = {}
         self.previews: dict[tuple[int, Channel], PreviewWriter] = {}
-        for number in [*range(len(renderer.views)), *[FUSED] * config.field.fused_truth]:
-            for channel in renderer.channels:
-                series = Series(
-                    folder,
-                    sequence_name(number, channel),
-                    staging,
-                    renderer.grid(number),
-                    len(frames),
-                    (*self.block, renderer.grid(number).shape[2]),
-                    renderer.label_type,
-                    len(renderer.lineages[0 if number == FUSED else number]),
-                )
-                writers = self.writers[number, channel] = []
-                if number != FUSED:
-                    self.previews[number, channel] = PreviewWriter(series)
-                    writers.append(self.previews[number, channel])
-                if config.has_tiffs or number == FUSED:
-                    self.tiffs[number, channel] = TiffWriter(series, images=number != FUSED)
-                    writers.append(self.tiffs[number, channel])
-                if "ome-zarr" in config.formats and number != FUSED:
-                    writers.append(ZarrWriter(series, LABEL_NAMES[channel]))
+        views = [*range(len(renderer.views)), *[FUSED] * config.field.fused_truth]
+        for key in product(views, renderer.channels):
+            (view, channel), grid = key, renderer.grid(key[0])
+            series = Series(
+                folder,
+                sequence_name(view, channel),
+                staging,
+                grid,
+                len(frames),
+                (*self.block, grid.shape[2]),
+                renderer.label_type,
+                len(renderer.lineages[0 if view == FUSED else view]),
+            )
+            if config.has_tiffs or view == FUSED:
+                self.tiffs[key] = TiffWriter(series, images=view != FUSED)
+            if view != FUSED:
+                self.previews[key] = PreviewWriter(series)
+            self.writers[key] = [kind[key] for kind in (self.previews, self.tiffs) if key in kind]
+            if "ome-zarr" in config.formats and view != FUSED:
+                self.writers[key].append(ZarrWriter(series, LABEL_NAMES[channel]))
 
-    def write_block(self, shot: Shot, writers: list[int], region: Region) -> None:
+    def write(self, shot: Shot, writers: list[int], regions: list[Region]) -> np.ndarray | None:
+        """Return the frame's columns of light, so that the table need not light it again."""
         index, view, channel = shot
         frame = self.renderer.frame(self.frames[index], view)
-        rendering = frame.render(
-            region, channel=channel, image=view != FUSED, raw=True, labels=True
-        )
-        for number in writers:
-            self.writers[view, channel][number].write(index, region, rendering)
-
-    def write_blocks(
-        self, shot: Shot, writers: list[int], regions: list[Region]
-    ) -> np.ndarray | None:
-        """Return the frame's columns of light, so that the table need not light it again."""
         for region in regions:
-            self.write_block(shot, writers, region)
-        return self.renderer.light_columns.get((self.frames[shot[0]], shot[1]))
+            block = frame.render(
+                region, channel=channel, image=view != FUSED, raw=True, labels=True
+            )
+            for number in writers:
+                self.writers[view, channel][number].write(index, region, block)
+            del block  # so that its memory serves the next
+        return self.renderer.light_columns.get((self.frames[index], view))
 
     def finish(self, shot: Shot, writers: list[int]) -> None:
         for number in writers:
@@ -96,12 +86,12 @@ class RenderJob:
             if (numbers := [n for n, writer in enumerate(writers) if not writer.has(index)])
         }
         if missing:
-            self._write(missing, workers, progress)
+            self._spread(missing, workers, progress)
         for writer in every_writer:
             writer.close()
 
-    def _write(self, missing: dict[Shot, list[int]], workers: Workers, progress: Progress) -> None:
-        per_shot = {view: len(list(self._regions(view))) for view, _ in self.writers}
+    def _spread(self, missing: dict[Shot, list[int]], workers: Workers, progress: Progress) -> None:
+        per_shot = {view: len(self._regions(view)) for view, _ in self.writers}
         total = len(self.frames) * sum(per_shot[view] for view, _ in self.writers)
         left = {shot: per_shot[shot[1]] for shot in missing}
         done = total - sum(left.values())
@@ -112,7 +102,7 @@ class RenderJob:
                 room = 2 * pool.threads() + 2
                 while len(running) < room and (task := next(tasks, None)):
                     shot, regions = task
-                    future = pool.submit("write_blocks", shot, missing[shot], regions)
+                    future = pool.submit("write", shot, missing[shot], regions)
                     running[future] = shot, len(regions)
                 if not running:
                     return
@@ -132,17 +122,17 @@ class RenderJob:
         for shot, numbers in missing.items():
             for number in numbers:
                 self.writers[shot[1:]][number].begin(shot[0])
-            regions = list(self._regions(shot[1]))
+            regions = self._regions(shot[1])
             while regions:
                 count = min(max(blocks // (2 * pool.threads() + 1), 1), _MOST_BLOCKS_IN_A_TASK)
                 task, regions = regions[:count], regions[count:]
                 blocks -= len(task)
                 yield shot, task
 
-    def _regions(self, view: int) -> Iterator[Region]:
+    def _regions(self, view: int) -> list[Region]:
         field = Region.of(self.renderer.grid(view).shape)
         whole_rows = (*self.block, field.shape[2])
-        return (tile.overlap(field) for tile in field.tiles(whole_rows))
+        return [tile.overlap(field) for tile in field.tiles(whole_rows)]
 
 
 def block_shape(renderer: Renderer) -> tuple[int, ...]:

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from embryosim.agents.nucleus import Nucleus
 from embryosim.agents.support.progress import Progress
 from embryosim.experiments.config.settings import Config
 from embryosim.models import EmbryoModel, Tracks, read_tracks
@@ -11,9 +12,11 @@ def tracks_of(config: Config) -> Tracks:
     return read_tracks(config.tracks or "zebrafish", **dict(config.reading))
 
 
-def new_model(config: Config, tracks: Tracks) -> EmbryoModel:
+def new_model(config: Config, tracks: Tracks, agent_class: type[Nucleus] = Nucleus) -> EmbryoModel:
     """Return the model of `config` at its first frame, unless it has none of the wanted frames."""
-    model = EmbryoModel(tracks, random_seed=config.seed, **dict(config.embryo))
+    model = EmbryoModel(
+        tracks, random_seed=config.seed, agent_class=agent_class, **dict(config.embryo)
+    )
     config.kept_frames(model.frames)
     return model
 

@@ -25,9 +25,9 @@ _TABLE_BYTES = {"napari": 70, "geff": 120, "trackmate": 900}
 _BEAD_BYTES, _GLOW_BYTES = 60, 0.5
 
 
-def voxel_budget(config: Config, rows: int, *, built_in: bool) -> float:
+def voxel_budget(config: Config, rows: int) -> float:
     """Return how many voxels all frames and views may have with `crop` or `coarsen`."""
-    budget = _BUILT_IN_BUDGET if built_in else _BUDGET
+    budget = _BUILT_IN_BUDGET if config.tracks in (None, "zebrafish") else _BUDGET
     return max(budget - _table_bytes(config, rows), budget / 4) / _voxel_bytes(config, _USUAL_FILL)
 
 
@@ -40,8 +40,7 @@ def estimated_field(config: Config, tracks: "Tracks", radii: Sequence[float]) ->
         positions,
         np.full(len(positions), np.mean(radii)),
         small_radius=min(radii),
-        most_voxels=voxel_budget(config, len(tracks), built_in=config.tracks == "zebrafish")
-        / frames,
+        most_voxels=voxel_budget(config, len(tracks)) / frames,
     )
     return {"voxel_size": list(view.voxel_size), "shape": list(view.shape)}
 
@@ -50,14 +49,9 @@ def dataset_bytes(config: Config, renderer: "Renderer", frames: range) -> int:
     """Return a slight overestimate of what `generate` writes."""
     span = renderer.specimen.rows_in(frames.start, frames.stop)
     radii = renderer.specimen.nuclei["radius"][span][renderer.row_labels[0][span] > 0, None]
-    nuclei = (
-        4.2
-        * np.minimum(radii / renderer.voxel_size + 0.5, np.divide(renderer.shape, 1.6))
-        .prod(axis=1)
-        .sum()
-    )
+    half_axes = np.minimum(radii / renderer.voxel_size + 0.5, np.divide(renderer.shape, 1.6))
     voxels = len(frames) * math.prod(renderer.shape)
-    fill = min(nuclei / voxels, 1)
+    fill = min(4.2 * half_axes.prod(axis=1).sum() / voxels, 1)
     images = voxels * len(renderer.views) * _voxel_bytes(config, fill)
     if config.field.fused_truth:
         each = _truth_bytes(config, fill) + _GLOW_BYTES * config.specimen.tissue_glows
@@ -66,12 +60,17 @@ def dataset_bytes(config: Config, renderer: "Renderer", frames: range) -> int:
     return int(images + beads + _table_bytes(config, span.stop - span.start) + 2e6)
 
 
+def may_be_cut(config: Config) -> bool:
+    """Tell whether the user has left it to `generate` how large the dataset gets."""
+    return not (config.frames or config.field.voxel_size or config.field.coarsen)
+
+
 def affordable_frames(config: Config, renderer: "Renderer", frames: range) -> range:
     """Return the consecutive `frames` with most nuclei that fit into `USUAL_BYTES`.
 
     Two frames are kept in any case, so that there is something to track.
     """
-    if config.frames or config.field.voxel_size or config.field.coarsen:
+    if not may_be_cut(config):
         return frames
     rows_before = renderer.specimen.t.searchsorted(np.arange(frames.start, frames.stop + 1))
     kept = frames

@@ -16,13 +16,12 @@ from embryosim.experiments.generation.dataset import (
     sequence_name,
     track_files,
 )
-from embryosim.renderers.formats.ctc import frame_paths, lineage_path
-from embryosim.renderers.formats.ome_zarr import store_names
+from embryosim.renderers.formats.names import frame_paths, lineage_path, store_names
 
 _HEAD_BYTES = 2**16
 
 
-def recognise(folder: Path, *, inputs: Collection[Path] = ()) -> dict[str, list[Path]]:
+def recognise(folder: Path, inputs: Collection[Path]) -> dict[str, list[Path]]:
     """Return the files of the dataset in `folder`, and those of `inputs` that its config names."""
     try:
         derived = read_toml(folder / CONFIG)["derived"]

@@ -76,7 +76,7 @@ class Workers:
         if self.processes or self.scheduler:
             from embryosim.experiments.generation.cluster import cluster_pool
 
-            with cluster_pool(job, **vars(self)) as cluster:
+            with cluster_pool(job, self) as cluster:
                 yield cluster
             return
         pool = _Threads(job, self.threads or numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]

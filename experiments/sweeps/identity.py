@@ -10,6 +10,7 @@ from embryosim.agents.support.images.listing import find_images, find_labels
 from embryosim.agents.support.output.fingerprints import fingerprint
 from embryosim.experiments.config.files import input_files
 from embryosim.experiments.config.settings import Config
+from embryosim.experiments.sweeps.methods import own_file
 from embryosim.experiments.sweeps.settings import SweepSettings
 from embryosim.models import read_tracks
 
@@ -39,9 +40,8 @@ class Describer:
         if config.tracks and Path(config.tracks).exists():
             files |= {"tracks": self._read(config.tracks, config), "reading.links_file": ""}
         others = config.updated(dict.fromkeys(files))
-        return (
-            others.model_dump(mode="json", exclude_defaults=True, exclude={"from_presets"}) | files
-        )
+        dumped = others.model_dump(mode="json", exclude_defaults=True, exclude={"from_presets"})
+        return dumped | files
 
     def _read(self, name: str, config: Config) -> str:
         """Read the tracks, as a reader may also find links or a scale in the files beside them."""
@@ -75,10 +75,8 @@ class Describer:
                 raise ValueError(
                     f'a function is named as "FILE.py:NAME" or "MODULE:NAME", not {function!r}'
                 )
-            if module.endswith(".py"):
-                return [name, self.content(self.folder / module)]
-            beside = self.folder / f"{module.replace('.', '/')}.py"
-            return [name, self.content(beside) if beside.is_file() else module]
+            file = own_file(module, self.folder)
+            return [name, self.content(file) if file else module]
         if isinstance(function, partial):
             return [self._code(function.func), function.args, function.keywords]
         if not inspect.isfunction(function):

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,11 +22,13 @@ from embryosim.experiments.evaluation.masks import measure_masks
 from embryosim.experiments.evaluation.opening import open_side
 from embryosim.experiments.evaluation.pairing import with_images
 from embryosim.experiments.evaluation.sides import Side
+from embryosim.experiments.generation.benchmark import Benchmark
+from embryosim.experiments.generation.generating import generate
+from embryosim.experiments.generation.simulation import simulate
 from embryosim.experiments.sweeps.methods import call, load, run_command
 from embryosim.experiments.sweeps.plan import Run
-
-if TYPE_CHECKING:
-    from embryosim.experiments.generation.benchmark import Benchmark
+from embryosim.models import fidelity
+from embryosim.segmentation import segment
 
 _TABLES = (".csv", ".tsv", ".gz", ".parquet", ".xml", ".geff", ".mastodon")
 
@@ -55,9 +57,6 @@ class Measurement:
         self.seconds += time.perf_counter() - start
 
     def _fidelity(self) -> dict[str, float]:
-        from embryosim.experiments.generation.simulation import simulate
-        from embryosim.models import fidelity
-
         with self._timed():
             model = simulate(self.config)
         nuclei = model.nuclei[model.nuclei["t"].isin(self.config.kept_frames(model.frames))]
@@ -76,16 +75,14 @@ class Measurement:
         return truth
 
     @property
-    def _benchmark(self) -> "Benchmark":
+    def _benchmark(self) -> Benchmark:
         """With its frames stated, so that `generate` leaves none out for a command."""
         return _benchmark(self.config.updated(frames=self.config.frames or ":").model_dump_json())
 
     def _functions(self, truth: Side) -> Evaluation:
         if self.sweep.segmenter == "truth" and truth.table is not None:  # nothing is rendered
-            centres = truth.table[[f"voxel_{axis}" for axis in POSITION]] * np.array(
-                truth.voxel_size
-            )
-            detections = truth.table[["t", "radius"]].join(centres.set_axis(POSITION, axis=1))
+            voxels = truth.table[[f"voxel_{axis}" for axis in POSITION]].set_axis(POSITION, axis=1)
+            detections = truth.table[["t", "radius"]].join(voxels * np.array(truth.voxel_size))
             tracks = self._track(detections, planar=self._benchmark.renderer.shape[0] == 1)
             return evaluate(replace(truth, labels=()), tracks, coordinates="image")
         labels = truth.labels
@@ -111,8 +108,6 @@ class Measurement:
             with self._timed():
                 labels = call(self.sweep.segmenter, image, offered, self.run.options["segmenter"])
         else:
-            from embryosim.segmentation import segment
-
             options = self.run.options["segmentation"]
             with self._timed():
                 labels = segment(image, spacing=spacing, random_seed=seed, **options)
@@ -137,8 +132,6 @@ class Measurement:
     def _command(self, truth: Side) -> Evaluation:
         images, folder = self.sweep.images, self.scratch / "result"
         if images is None:
-            from embryosim.experiments.generation.generating import generate
-
             truth = open_side(generate(self._benchmark, self.scratch / "data"), "data", view=0)
             zarr = "ctc" not in self.config.formats and "ome-zarr" in self.config.formats
             images = self.scratch / "data" / ("01.ome.zarr" if zarr else "01")
@@ -156,10 +149,8 @@ class Measurement:
 
 
 @lru_cache(maxsize=1)
-def _benchmark(config: str) -> "Benchmark":
+def _benchmark(config: str) -> Benchmark:
     """Runs that differ only in their method's options share one simulation."""
-    from embryosim.experiments.generation.benchmark import Benchmark
-
     return Benchmark(Config.model_validate_json(config))
 
 

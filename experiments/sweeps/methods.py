@@ -8,6 +8,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
+from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from typing import Any
 
@@ -21,15 +22,30 @@ def call(function: Any, data: Any, offered: Mapping[str, Any], options: Mapping[
 
 @cache
 def load(reference: str) -> Callable[..., Any]:
-    file, _, name = reference.rpartition(":")
-    if not file.endswith(".py"):
-        sys.path.append(str(Path.cwd()))
+    """Return what "FILE.py:NAME" or "MODULE:NAME" names, as a file of the user's has it now."""
+    module, _, name = reference.rpartition(":")
+    file = own_file(module, Path.cwd())
+    sys.path.append(str(file.resolve().parent if file and module.endswith(".py") else Path.cwd()))
+    if not file:
         return pkgutil.resolve_name(reference)
-    sys.path.append(str(Path(file).resolve().parent))
-    names = runpy.run_path(file)
+    if module.endswith(".py"):
+        names = runpy.run_path(module)
+    else:  # an import would return what an earlier sweep left in this worker
+        spec: Any = spec_from_file_location(module, file)
+        sys.modules[module] = module_from_spec(spec)
+        spec.loader.exec_module(sys.modules[module])
+        names = vars(sys.modules[module])
     if not callable(names.get(name)):
-        raise ValueError(f"{file} has no function {name}")
+        raise ValueError(f"{module} has no function {name}")
     return names[name]
+
+
+def own_file(module: str, folder: Path) -> Path | None:
+    """Return the file of "FILE.py" or "MODULE", unless that is an installed module."""
+    if module.endswith(".py"):
+        return folder / module
+    beside = folder / f"{module.replace('.', '/')}.py"
+    return beside if beside.is_file() else None
 
 
 def run_command(command: Sequence[str], values: Mapping[str, Any]) -> None:

@@ -11,7 +11,7 @@ import traceback
 from collections import deque
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, chdir, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -123,13 +123,9 @@ def outcomes(
     # On a shared cluster a worker also ends through no fault of its run, as when its time is up.
     job = SweepJob(pickled, folder, scratch, log, attempts=2 if workers.scheduler else 1)
     waiting, running = deque(range(len(runs))), dict[Any, int]()
-    with cluster_pool(
-        job,
-        scheduler=workers.scheduler,
-        processes=min(workers.processes or 1, len(runs)),
-        threads=workers.threads,
-        patience=workers.patience,
-    ) as pool:
+    if not workers.scheduler:
+        workers = replace(workers, processes=min(workers.processes or 1, len(runs)))
+    with cluster_pool(job, workers) as pool:
         while waiting or running:
             while waiting and len(running) < len(pool.workers):
                 number = waiting.popleft()

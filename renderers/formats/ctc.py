@@ -23,7 +23,8 @@ from isal import isal_zlib
 from embryosim.agents.support.atomic import atomic
 from embryosim.agents.support.region import Region
 from embryosim.renderers.exposure import Rendering
-from embryosim.renderers.formats.series import Series
+from embryosim.renderers.formats.names import frame_paths
+from embryosim.renderers.formats.series import Series, SeriesWriter
 
 MAX_LABEL = 65_535
 _CLASSIC_TIFF_BYTES = 2**32 - 2**25
@@ -31,28 +32,7 @@ _LARGE_FRAME = 2**28
 """Voxels. Such an image is sent on to the disk as it is written, and leaves the page cache."""
 
 
-def frame_paths(name: str, index: int, frame_count: int, *, images: bool = True) -> dict[str, Path]:
-    """Return where each part of a frame goes. All numbers of a series are equally wide."""
-    number = f"{index:0{max(3, len(str(frame_count - 1)))}d}.tif"
-    paths = {
-        "raw": Path(f"{name}_RAW", f"t{number}"),
-        "segmentation": Path(f"{name}_GT", "SEG", f"man_seg{number}"),
-        "labels": Path(f"{name}_GT", "TRA", f"man_track{number}"),
-    }
-    return paths | {"image": Path(name, f"t{number}")} if images else paths
-
-
-def series_paths(name: str, frame_count: int, *, images: bool = True) -> list[Path]:
-    """Return the files of all frames, and the lineage."""
-    frames = (frame_paths(name, index, frame_count, images=images) for index in range(frame_count))
-    return [lineage_path(name), *(path for frame in frames for path in frame.values())]
-
-
-def lineage_path(name: str) -> Path:
-    return Path(f"{name}_GT", "TRA", "man_track.txt")
-
-
-class TiffWriter:
+class TiffWriter(SeriesWriter):
     """Writes the `frame_paths` of one series, or without `images` only its truth."""
 
     def __init__(self, series: Series, *, images: bool = True) -> None:
@@ -121,9 +101,6 @@ class TiffWriter:
         for part, path in self.paths(index).items():  # the image goes last, and so marks the end
             (parts / part).replace(path)
         shutil.rmtree(parts)
-
-    def close(self) -> None:
-        pass
 
     def _parts(self, index: int) -> Path:
         return self.series.staging / f"{self.series.name}-{index}"

@@ -15,8 +15,9 @@ from zarr.codecs import BloscCodec
 from embryosim.agents.support.output.litter import is_litter
 from embryosim.agents.support.region import Region
 from embryosim.renderers.exposure import Rendering
+from embryosim.renderers.formats.names import store_names
 from embryosim.renderers.formats.pyramid import mean_levels, nearest_levels, pyramid_factors
-from embryosim.renderers.formats.series import Series
+from embryosim.renderers.formats.series import Series, SeriesWriter
 from embryosim.renderers.plots.overlays import hues
 
 _CHUNK_DEPTH, _CHUNK_WIDTH = 32, 256
@@ -27,10 +28,6 @@ _MOST_COLOURS = 200_000
 LABEL_NAMES = {"nuclei": "nuclei", "membranes": "cells"}
 
 
-def store_names(name: str) -> list[str]:
-    return [f"{name}_RAW.ome.zarr", f"{name}.ome.zarr"]
-
-
 def foreign_groups(store: Path) -> list[Path]:
     """Return what others have added to one of our stores, such as their own labels."""
     ours = {"zarr.json", "labels", *LABEL_NAMES.values()}
@@ -38,7 +35,7 @@ def foreign_groups(store: Path) -> list[Path]:
     return [p for p in entries if not (p.name in ours or p.name.isdigit() or is_litter(p))]
 
 
-class ZarrWriter:
+class ZarrWriter(SeriesWriter):
     """Writes `NAME.ome.zarr`, with `labels/LABEL_NAME` in it, and `NAME_RAW.ome.zarr`."""
 
     def __init__(self, series: Series, label_name: str) -> None:
@@ -47,11 +44,8 @@ class ZarrWriter:
         self._stores = store_names(series.name)
         self._marks = series.staging / f"{series.name}-zarr"
         self._dropped = 3 - len(series.axes)
-
-    @property
-    def _groups(self) -> dict[str, Path]:
-        raw, image = (self.series.staging / store for store in self._stores)
-        return {"image": image, "raw": raw, "labels": image / "labels" / self.label_name}
+        raw, image = (series.staging / store for store in self._stores)
+        self._groups = {"image": image, "raw": raw, "labels": image / "labels" / label_name}
 
     @property
     def _closed(self) -> bool:
@@ -74,9 +68,6 @@ class ZarrWriter:
 
     def has(self, index: int) -> bool:
         return self._closed or (self._marks / str(index)).exists()
-
-    def begin(self, index: int) -> None:
-        pass
 
     def write(self, index: int, region: Region, rendering: Rendering) -> None:
         """Store the chunks as files: Zarr's own arrays take twice as long as compressing does."""

@@ -6,12 +6,12 @@ import numpy as np
 
 from embryosim.agents.support.region import Region
 from embryosim.renderers.exposure import Rendering
-from embryosim.renderers.formats.series import Series
+from embryosim.renderers.formats.series import Series, SeriesWriter
 
 _WIDEST = 1024
 
 
-class PreviewWriter:
+class PreviewWriter(SeriesWriter):
     """Keeps projections of the first, middle and last frame in staging, for the report."""
 
     def __init__(self, series: Series) -> None:
@@ -19,9 +19,6 @@ class PreviewWriter:
         last = series.frame_count - 1
         self.indices = sorted({0, last // 2, last})
         self._step = next(2**n for n in range(6) if max(series.view.shape[1:]) <= _WIDEST * 2**n)
-
-    def open(self) -> None:
-        pass
 
     def has(self, index: int) -> bool:
         return index not in self.indices or (self._folder(index) / "done").exists()
@@ -36,9 +33,6 @@ class PreviewWriter:
 
     def finish(self, index: int) -> None:
         (self._folder(index) / "done").touch()
-
-    def close(self) -> None:
-        pass
 
     def projections(self, index: int) -> tuple[np.ndarray, np.ndarray]:
         """Return the frame's maxima along z and along y."""

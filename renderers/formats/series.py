@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
 
 from embryosim.agents.support.region import Region
 from embryosim.renderers.exposure import Rendering
@@ -31,14 +30,18 @@ class Series:
         return "zyx" if self.view.shape[0] > 1 else "yx"
 
 
-class SeriesWriter(Protocol):
+class SeriesWriter:
     """Blocks may be written from any thread or process, in any order, and more than once."""
+
+    def __init__(self, series: Series) -> None:
+        self.series = series
 
     def open(self) -> None:
         """Get ready, keeping the frames that an earlier run finished."""
 
     def has(self, index: int) -> bool:
         """Tell whether a frame is finished."""
+        raise NotImplementedError
 
     def begin(self, index: int) -> None:
         """Make room for a frame's blocks."""

@@ -7,7 +7,7 @@ import pytest
 from embryosim.experiments import Benchmark, Config, read_config
 from embryosim.experiments.config.files import config_text
 from embryosim.experiments.config.presets import PRESETS
-from embryosim.experiments.config.settings import setting_fields
+from embryosim.experiments.config.settings import FIELDS
 from embryosim.models import read_tracks
 
 
@@ -21,9 +21,8 @@ def test_short_names_sections_and_full_keys_mean_the_same():
 
 
 def test_every_setting_has_a_short_name_of_its_own_and_a_meaning():
-    fields = dict(setting_fields())
-    assert len({key.rpartition(".")[2] for key in fields}) == len(fields)
-    assert all(field.description for field in fields.values())
+    assert len({key.rpartition(".")[2] for key in FIELDS}) == len(FIELDS)
+    assert all(field.description for field in FIELDS.values())
 
 
 @pytest.mark.parametrize("preset", [*PRESETS, "default"])

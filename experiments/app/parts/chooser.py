@@ -4,41 +4,32 @@ from collections.abc import Callable
 from pathlib import Path
 
 from embryosim.experiments.app.parts.files import Upload
-from embryosim.experiments.app.parts.notice import Notice
 from embryosim.experiments.app.parts.part import Part, State
 
 
 class Chooser(Part):
     """Copies the chosen files into a new folder of `parent`, in place of the last ones.
 
-    `check` may refuse an upload, or with None, that the present one is put away. `changed` is
-    called after either has been accepted. `given` is a path from the command line.
+    `accept` is told of each upload, or with None that the files are put away, and may refuse.
+    `path` is one from the command line. Unless `named`, the page does not show what is chosen.
     """
+
+    doing = "Reading the file"
 
     def __init__(
         self,
         label: str,
         parent: Path,
-        notice: Notice,
-        changed: Callable[[], None],
+        accept: Callable[[Upload | None], None],
+        path: Path | None = None,
         *,
-        check: Callable[[Upload | None], None] = lambda upload: None,
-        given: Path | None = None,
         named: bool = True,
     ) -> None:
         super().__init__("chooser")
+        self.path, self.name = path, path.name if path else ""
         self.upload: Upload | None = None
-        self._label, self._parent, self._notice = label, parent, notice
-        self._changed, self._check, self._given, self._named = changed, check, given, named
+        self._label, self._parent, self._accept, self._named = label, parent, accept, named
         self._arriving: Upload | None = None
-
-    @property
-    def path(self) -> Path | None:
-        return self.upload.path if self.upload else self._given
-
-    @property
-    def name(self) -> str:
-        return self.upload.name if self.upload else self._given.name if self._given else ""
 
     @property
     def stem(self) -> str:
@@ -46,39 +37,36 @@ class Chooser(Part):
         return self.name.partition(".")[0]
 
     def update(self) -> None:
-        self.show({"label": self._label, "chosen": self.name * self._named})
+        self.show(label=self._label, chosen=self.name * self._named)
 
     def answer(self, message: State, pieces: list[bytes]) -> State:
-        accepted = False
-        with self._notice.guard("Reading the file" if "done" in message else None):
+        arriving, self._arriving = self._arriving, None
+        try:
             if "failure" in message:
                 raise OSError(message["failure"])
             if "names" in message:
-                self._abandon()
                 self._arriving = Upload(self._parent, message["names"], message["size"])
-            elif self._arriving and pieces:
-                self._arriving.append(message["file"], pieces[0])
+            elif not message:
+                self.choose(None)
+            elif not arriving:
+                raise OSError("The upload was interrupted: open the files again")
+            elif pieces:
+                arriving.append(message["file"], pieces[0])
+                self._arriving = arriving
             else:
-                self.choose(self._arriving if "done" in message else None)
-            accepted = True
-        if not accepted:
-            self._abandon()
-        return {"accepted": accepted}
+                self.choose(arriving)
+        finally:
+            if arriving and arriving not in (self._arriving, self.upload):
+                arriving.discard()
+        return {"accepted": True}
 
     def choose(self, upload: Upload | None) -> None:
-        self._check(upload)
-        old, self.upload, self._given, self._arriving = self.upload, upload, None, None
-        if old:
-            old.discard()
-        self.update()
-        self._changed()
-
-    def close(self) -> None:
-        self._abandon()
+        self._accept(upload)
         if self.upload:
             self.upload.discard()
+        self.upload = upload
+        self.path, self.name = (upload.path, upload.name) if upload else (None, "")
 
-    def _abandon(self) -> None:
-        if self._arriving:
-            self._arriving.discard()
-        self._arriving = None
+    def close(self) -> None:
+        for upload in filter(None, (self._arriving, self.upload)):
+            upload.discard()

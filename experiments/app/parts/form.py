@@ -1,8 +1,8 @@
 """Labelled controls. The browser sends what was typed, and only this file turns it into values."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, Self, get_args, get_origin
 
@@ -33,6 +33,8 @@ class Control:
     placeholder: str = "auto"
     takes: Sequence[str] = ()
     """The settings that can be typed into this box as name=value."""
+    check: Callable[[Any], Any] = lambda value: value
+    """Returns what to keep of a value that was entered, or refuses it."""
 
     @classmethod
     def of(cls, name: str, label: str, setting: FieldInfo, **more: Any) -> Self:
@@ -53,8 +55,11 @@ class Control:
         if not (text := text.strip()) or text == self.placeholder == "auto":
             return None
         if self.kind == "numbers":
-            return tuple(_number(part.strip()) for part in text.split(","))
-        return _number(text) if self.kind == "number" else text
+            return self.check(tuple(map(_number, text.split(","))))
+        return self.check(_number(text) if self.kind == "number" else text)
+
+
+Controls = Callable[[], Sequence[Control]]
 
 
 class Form(Part):
@@ -63,38 +68,31 @@ class Form(Part):
     An entry that is refused stays in its box with the cause, until it is corrected or dismissed.
     """
 
+    doing = "Applying the change"
+
     def __init__(
-        self,
-        notice: Notice,
-        controls: Callable[[], Sequence[Control]],
-        apply: Callable[[str, Any], None],
+        self, notice: Notice, controls: Controls, apply: Callable[[str, Any], None]
     ) -> None:
         super().__init__("form")
         self.refused: dict[str, State] = {}
-        self.on_entry: Callable[[], None] = self.update
         self._notice, self._controls, self._apply = notice, controls, apply
 
     def update(self) -> None:
         with self.lock:
-            self.show({"controls": [self._described(control) for control in self._controls()]})
+            self.show(controls=[self._described(control) for control in self._controls()])
 
-    def answer(self, message: State, pieces: list[bytes]) -> State:
-        """Take in the `text` of a control, or without any, dismiss what it holds."""
-        name = message["name"]
-        self.refused.pop(name, None)
-        if "text" in message:
-            self.enter(name, message["text"])
-        self.on_entry()
-        return {}
+    def answer(self, message: State, pieces: list[bytes]) -> None:
+        self.enter(message["name"], message.get("text"))
 
-    def enter(self, name: str, text: str) -> None:
+    def enter(self, name: str, text: str | None) -> None:
+        """Take in the `text` of a control, or with None, dismiss what it holds."""
         self.refused.pop(name, None)
-        with self._notice.guard("Applying the change"):
-            try:
-                for control in (each for each in self._controls() if each.name == name):
+        try:
+            for control in self._controls():
+                if control.name == name and text is not None:
                     self._apply(name, control.parsed(text))
-            except Exception as error:
-                self.refused[name] = {"text": text, "refusal": self._notice.explain(error)}
+        except Exception as error:
+            self.refused[name] = {"text": text, "refusal": self._notice.explain(error)}
 
     def check(self) -> None:
         """Keep an action from running on other values than those that the page shows."""
@@ -111,6 +109,7 @@ class Form(Part):
     def _described(self, control: Control) -> State:
         state = vars(control) | {
             "value": None,
+            "check": None,
             "text": as_text(control.value),
             "help": self._notice.words(control.help),
             "choices": list(control.choices.items()),
@@ -119,7 +118,50 @@ class Form(Part):
         return state | self.refused.get(control.name, {})
 
 
-def listed(values: Sequence[str]) -> dict[str, str]:
+class Options(Form):
+    """A form that keeps its own values. A control's `value` is its default.
+
+    `accept` is told of each change, with all that is then entered, and may refuse.
+    """
+
+    def __init__(
+        self, notice: Notice, controls: Controls, accept: Callable[[State], None] = lambda _: None
+    ) -> None:
+        super().__init__(notice, self._filled, self._keep)
+        self.entered: State = {}
+        self._offered, self._accept = controls, accept
+
+    def __getitem__(self, name: str) -> Any:
+        return next(control.value for control in self._filled() if control.name == name)
+
+    def clear(self, *names: str) -> None:
+        """Take back these entries, or without any `names`, all."""
+        for name in names or [*self.entered, *self.refused]:
+            self.entered.pop(name, None)
+            self.refused.pop(name, None)
+
+    def _filled(self) -> list[Control]:
+        return [replace(c, value=self.entered.get(c.name, c.value)) for c in self._offered()]
+
+    def _keep(self, name: str, value: Any) -> None:
+        entered = {k: v for k, v in (self.entered | {name: value}).items() if v is not None}
+        if entered != self.entered:
+            self._accept(entered)
+            self.entered = entered
+
+
+def must(test: Callable[[Any], bool], refusal: str) -> Callable[[Any], Any]:
+    """Return a control's `check` that refuses the values which fail `test`."""
+
+    def check(value: Any) -> Any:
+        if not test(value):
+            raise ValueError(refusal.format(value))
+        return value
+
+    return check
+
+
+def listed(values: Iterable[str]) -> dict[str, str]:
     """Return choices that are shown as they are."""
     return {value: value for value in values}
 
@@ -142,7 +184,7 @@ def as_text(value: Any) -> str:
 
 
 def _number(text: str) -> float:
-    text = text.replace("−", "-")
+    text = text.strip().replace("−", "-")
     if not re.fullmatch(_NUMBER, text):
         advice = "; write decimals with a point, as in 0.3" * ("," in text)
         raise ValueError(f"“{text}” is not a number{advice}")

@@ -17,18 +17,15 @@ class Stopped(Exception):
     """Is raised in a job's thread after Stop."""
 
 
-class Job:
+class Job(Box):
     """A button calls `prepare`, which refuses or returns the work. Another stops it."""
 
-    def __init__(
-        self, label: str, notice: Notice, prepare: Callable[[], Work], ended: Callable[[], None]
-    ) -> None:
-        self.running = False
-        self.report = Part("report")
-        self._label, self._notice, self._prepare, self._ended = label, notice, prepare, ended
-        self._buttons, self._stop = Buttons(notice, self._actions), Event()
+    def __init__(self, label: str, notice: Notice, prepare: Callable[[], Work]) -> None:
+        self.running, self.report, self._stop = False, Part("report"), Event()
+        self.ended: Callable[[], None] = lambda: None
+        self._label, self._notice, self._prepare = label, notice, prepare
         self._thread: Thread | None = None
-        self.box = Box("es-job", [self._buttons, self.report])
+        super().__init__("es-job", Buttons(self._actions), self.report)
 
     def stage(self, text: str, **shown: object) -> Progress:
         """Begin a stage of the work, and return the function that reports on it."""
@@ -37,17 +34,15 @@ class Job:
             if self._stop.is_set():
                 raise Stopped
             percent = 100 * done // max(total, 1)
-            self.report.show({"text": f"{text}: {percent}%", "percent": percent, **shown})
+            self.report.show(text=f"{text}: {percent}%", percent=percent, **shown)
 
         progress(0, 1)
         return progress
 
-    def start(self) -> None:
-        work = self._prepare()
-        self._stop.clear()
-        self.running = True
-        self.report.show({})
-        self._thread = start_thread(lambda: self._run(work))
+    def check_idle(self) -> None:
+        """Refuse to replace what the job is reading."""
+        if self.running:
+            raise ValueError("Wait for the work in this tab to end, or stop it")
 
     def wait(self, *, stop: bool = False) -> None:
         if stop:
@@ -57,17 +52,24 @@ class Job:
 
     def _actions(self) -> list[Action]:
         return [
-            Action(self._label, self.start, enabled=not self.running),
+            Action(self._label, self._start, enabled=not self.running),
             Action("Stop", self._stop.set, enabled=self.running and not self._stop.is_set()),
         ]
 
+    def _start(self) -> None:
+        work = self._prepare()
+        self._stop.clear()
+        self.running = True
+        self.report.show()
+        self._thread = start_thread(lambda: self._run(work))
+
     def _run(self, work: Work) -> None:
         try:
-            outcome = work()
+            outcome = {"text": "Done.", **work()}
         except Stopped as stopped:
             outcome = {"text": f"Stopped. {stopped}"}
         except Exception as error:
             outcome = {"error": self._notice.explain(error)}
         self.running = False
-        self._ended()
-        self.report.show(outcome)
+        self.ended()
+        self.report.show(**outcome)

@@ -5,13 +5,16 @@ from functools import partial
 
 import pandas as pd
 
-from embryosim.experiments.app.experiment import Experiment, Reproducible, Scene, setting
+from embryosim.experiments.app.background import remembering
+from embryosim.experiments.app.config_forms import setting
+from embryosim.experiments.app.embryo_run import Ablations, EmbryoRun
+from embryosim.experiments.app.experiment import Reproducible, Scene
 from embryosim.experiments.app.parts.files import plain_name, result_folder
-from embryosim.experiments.app.parts.form import Control
+from embryosim.experiments.app.parts.form import Control, Options
 from embryosim.experiments.app.parts.job import Job, Stopped, Work
 from embryosim.experiments.app.parts.part import Box, Part, State
-from embryosim.experiments.app.preview import for_finished_table
 from embryosim.experiments.app.tabs.tab import Tab
+from embryosim.experiments.config.settings import Config
 from embryosim.experiments.generation import sizes
 from embryosim.experiments.generation.benchmark import Benchmark
 from embryosim.experiments.generation.dataset import CONFIG, REPORT
@@ -19,62 +22,48 @@ from embryosim.experiments.generation.generating import generate
 from embryosim.experiments.reports.dataset import facts
 from embryosim.renderers.renderer import Renderer
 
-_ALL_FRAMES = "For all of them, enter : in “Frames”."
+_NAME = Control("name", "Folder name", "text", "dataset", check=plain_name)
+_FRAMES = setting("frames", "Frames, as A:B", kind="text", placeholder="all")
 
 
 class DatasetTab(Tab):
     name = "Dataset"
     job: Job
 
-    def __init__(self, experiment: Experiment) -> None:
-        super().__init__(experiment, Part("report"))
-        self._planned: object = None
-        self.job = Job("Generate", self.notice, self._prepare, experiment.changed)
-        name = Control("name", "Folder name", "text", "dataset")
-        self._name = self.form(lambda: [name], lambda _, text: plain_name(text))
-        frames = setting("frames", "Frames, as A:B", kind="text", placeholder="all")
-        intro = Part("report")
-        intro.show(
-            {
-                "text": "Render this embryo through this microscope, with its ground truth, into "
-                f"a new folder of {self.launch.folder / 'datasets'}."
-            }
-        )
-        forms = Box("es-narrow", [self._name, experiment.form([frames])])
-        plan = Box("es-plan", [self.view])
-        self.main = [Box("es-sheet", [intro, forms, self.job.box, plan])]
+    def build(self) -> None:
+        self.view, self.job = Part("report"), Job("Generate", self.notice, self._prepare)
+        self._name = Options(self.notice, lambda: [_NAME])
+        self._folder = self.launch.folder / "datasets"
+        self._plan = remembering(self._work_out)
+        text = "Render this embryo through this microscope, with its ground truth, into a new "
+        intro = Part("report", text=f"{text}folder of {self._folder}.")
+        forms = Box("es-narrow", self._name, self.forms.form(_FRAMES))
+        self.main = [Box("es-sheet", intro, forms, self.job, Box("es-plan", self.view))]
 
     def draw(self) -> None:
-        """Say what Generate would write."""
         scene = self.experiment.scene
-        if (plan := (scene.config, scene.run, scene.run.ablations)) != self._planned:
-            self.view.show({"text": "Working out the size…"})
-            self._planned = None
-            self.view.show(self._exact(scene) if scene.preview.is_short else _estimate(scene))
-            self._planned = plan
+        self.view.show(**self._plan(scene, scene.run.ablations))
 
-    def _exact(self, scene: Scene) -> State:
-        config, _, run, _, preview = scene
-        if run.perturbed:
-            whole = Benchmark(for_finished_table(config), nuclei=preview.table(run.ablations))
-        else:
-            whole = Benchmark(config)
-        benchmark, shortened = whole.within_size()
+    def _work_out(self, scene: Scene, ablations: Ablations) -> State:
+        """Say what Generate would write."""
+        config, run, _, preview = scene
+        self.view.show(text="Working out the size…")
+        if not preview.is_short:
+            return _report(*_estimate(config, run))
+        benchmark, shortened = preview.benchmark(config).within_size()
         how = f"{run.model.mode}, seed {config.seed}" + ", as perturbed" * run.perturbed
-        known = facts(benchmark) | {"Tracks": f"{self.experiment.tracks_name} ({how})"}
-        return {"facts": known, "items": [f"{shortened} {_ALL_FRAMES}"] * bool(shortened)}
+        tracks = {"Tracks": f"{self.experiment.tracks_name} ({how})"}
+        return _report(facts(benchmark) | tracks, shortened)
 
     def _prepare(self) -> Work:
-        self.experiment.check()
-        config = self.experiment.reproducible()
-        return partial(self._generate, config, self.values["name"])
+        self.forms.check()
+        return partial(self._generate, self.experiment.reproducible(), self._name["name"])
 
     def _generate(self, config: Reproducible, name: str) -> State:
         simulating = self.job.stage("Simulating")
         benchmark, shortened = Benchmark(config(simulating), progress=simulating).within_size()
-        with result_folder(self.launch.folder / "datasets", name) as folder:
-            written = {"Folder": str(folder), "Size": facts(benchmark)["Size"]}
-            shown = {"facts": written, "items": [f"{shortened} {_ALL_FRAMES}"] * bool(shortened)}
+        with result_folder(self._folder, name) as folder:
+            shown = _report({"Folder": str(folder), "Size": facts(benchmark)["Size"]}, shortened)
             try:
                 generate(benchmark, folder, progress=self.job.stage("Rendering", **shown))
             except Stopped:
@@ -82,17 +71,20 @@ class DatasetTab(Tab):
                     raise
                 command = ["embryosim", "generate", "--config", folder / CONFIG, "-o", folder]
                 raise Stopped(f"To carry on: {shlex.join(map(str, command))}") from None
-        return {"text": "Done.", "link": self.launch.link(folder / REPORT), **shown}
+        return {"link": self.launch.link(folder / REPORT), **shown}
 
 
-def _estimate(scene: Scene) -> State:
+def _report(known: dict[str, str], shortened: str) -> State:
+    advice = f"{shortened} For all of them, enter : in “Frames”."
+    return {"facts": known, "items": [advice] if shortened else []}
+
+
+def _estimate(config: Config, run: EmbryoRun) -> tuple[dict[str, str], str]:
     """Judge a run that is too long to simulate ahead by its tracks and its present frame."""
-    config, _, run, _, _ = scene
-    model, table = run.model, run.moment.table()
+    model, table, may_be_cut = run.model, run.moment.table(), sizes.may_be_cut(config)
     if not config.specimen.appearance:  # a twin has the video's field
-        config = config.updated(
-            sizes.estimated_field(config, model.tracks, model.learned.radius.tolist())
-        )
+        radii = model.learned.radius.tolist()
+        config = config.updated(sizes.estimated_field(config, model.tracks, radii))
     renderer = Renderer(pd.concat([table, table.assign(t=table["t"] + 1)]), config)
     one, two = (sizes.dataset_bytes(config, renderer, renderer.frames[:n]) for n in (1, 2))
     frames = config.kept_frames(model.frames)
@@ -102,7 +94,5 @@ def _estimate(scene: Scene) -> State:
         "Shape": f"roughly {' × '.join(map(str, renderer.shape))} voxels, z × y × x",
         "Size": f"roughly {sizes.readable(size)}",
     }
-    field = scene.config.field
-    is_cut = size > sizes.USUAL_BYTES and not (config.frames or field.voxel_size or field.coarsen)
     note = f"Only the frames that fit into {sizes.readable(sizes.USUAL_BYTES)} will be rendered."
-    return {"facts": known, "items": [f"{note} {_ALL_FRAMES}"] * is_cut}
+    return known, note * (may_be_cut and size > sizes.USUAL_BYTES)

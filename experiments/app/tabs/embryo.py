@@ -1,18 +1,16 @@
 """The simulated embryo beside the real one."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 
-from embryosim.experiments.app.colours import COLOURINGS, Palette
+from embryosim.experiments.app.colours import COLOURINGS
+from embryosim.experiments.app.config_forms import presets, setting
 from embryosim.experiments.app.displays import line, plots
-from embryosim.experiments.app.embryo_run import EmbryoRun
-from embryosim.experiments.app.experiment import Experiment, presets, setting
+from embryosim.experiments.app.embryo_run import EVENTS, EmbryoRun
 from embryosim.experiments.app.parts.buttons import Action, Buttons
-from embryosim.experiments.app.parts.form import Control, listed, stops
+from embryosim.experiments.app.parts.form import Control, Options, listed, must, stops
 from embryosim.experiments.app.parts.part import Box, Part, State
 from embryosim.experiments.app.tabs.tab import Tab
 from embryosim.models.rules.neighbours import lengths
@@ -28,141 +26,115 @@ SETTINGS = [
     setting("embryo.radius", "Radius, µm"),
     setting("seed", "Seed"),
 ]
+_REACH = Control(
+    "reach",
+    "Within, µm",
+    value=0,
+    help="A click also takes the nuclei whose centres lie within this distance.",
+    check=must(lambda distance: distance >= 0, "A distance cannot be negative"),
+)
 _UNFOLLOWED_SIZE, _UNFOLLOWED_LIGHT = 0.45, 0.4
 
 
 class Clouds(Part):
-    """The two embryos. `clicked` gets a cloud's number, a nucleus's id and its centred position."""
+    """The two embryos. `clicked` gets a `cloud`, a nucleus's `id` and its centred `position`."""
 
-    def __init__(self, clicked: Callable[[int, int, list[float]], None]) -> None:
+    def __init__(self, clicked: Callable[..., None]) -> None:
         super().__init__("embryos")
         self._clicked = clicked
 
-    def answer(self, message: State, pieces: list[bytes]) -> State:
+    def answer(self, message: State, pieces: list[bytes]) -> None:
         self._clicked(message["cloud"], message["id"], message["position"])
-        return {}
 
 
 class EmbryoTab(Tab):
     name = "Embryo"
 
-    def __init__(self, experiment: Experiment) -> None:
-        super().__init__(experiment, Clouds(self.click))
-        self._notes, self._plots = Part("report"), Part("plots")
-        self._real_followed: tuple[Palette, np.ndarray] | None = None
-        tools = [self.form(self._tools, _checked), Buttons(self.notice, self._actions)]
-        settings = Box("es-card", [experiment.form(SETTINGS)])
-        self.sidebar = [experiment.tracks_box, Box("es-notes", [self._notes]), settings]
-        self.main = [Box("es-toolbar", tools), self.view, self._plots]
-        self._buttons = tools[1]
+    def build(self) -> None:
+        self.view, self._notes, self._plots = Clouds(self._click), Part("report"), Part("plots")
+        self._tools = Options(self.notice, self._controls)
+        settings = Box("es-card", self.forms.form(*SETTINGS))
+        self.sidebar = [self.forms.tracks, Box("es-notes", self._notes), settings]
+        self.main = [Box("es-toolbar", self._tools, Buttons(self._actions)), self.view, self._plots]
 
     @property
     def run(self) -> EmbryoRun:
         return self.experiment.scene.run
 
-    def click(self, cloud: int, number: int, position: list[float]) -> None:
-        """Ablate or follow the nucleus with this id, or in the real cloud, with this row."""
-        *_, run, palette, _ = self.experiment.scene
-        moment, centre, reach = run.moment, palette.centre + position, self.values["reach"]
-        near = moment.nuclei["track_id"][lengths(moment.nuclei["position"] - centre) < reach + 1e-3]
-        with self.notice.guard("Working"):
-            if self._is_ablating and cloud:
-                raise ValueError("The real embryo cannot be changed; click the simulated one")
-            if self._is_ablating:
-                run.ablate([number, *near.tolist()])
-            elif not cloud or run.model.mode == "replay":
-                run.follow([number] * (not cloud) + near.tolist())
-            else:
-                rows = moment.real_rows[lengths(moment.real.positions - centre) < reach]
-                marked = palette.real_descendants(np.append(rows, number))
-                self._real_followed = palette, marked | self._marked(palette)
-        self.experiment.changed()
-
     def draw(self) -> None:
-        _, tracks, run, palette, _ = self.experiment.scene
-        moment, model = run.moment, run.model
-        colours = palette.colours(moment, self.values["colouring"])
-        real_followed = np.take(self._marked(palette), moment.real_rows, mode="clip")
-        real_followed = palette.as_replayed(moment, moment.followed, real_followed)
-        own = "Replayed" if model.mode == "replay" else "Simulated"
-        own += f": {model.agent_class.__name__}" * (model.agent_class.__name__ != "Nucleus")
-        nuclei = moment.nuclei
-        simulated = _cloud(
-            own,
-            nuclei["track_id"],
-            _balls(nuclei["position"] - palette.centre, nuclei["radius"]),
-            colours.simulated,
-            moment.followed,
-        )
+        _, run, palette, _ = self.experiment.scene
+        moment, model, name = run.moment, run.model, self.experiment.tracks_name
+        nuclei, real = moment.nuclei, moment.real
+        colours = palette.colours(moment, self._tools["colouring"])
+        title = "Replayed" if self._is_replay else "Simulated"
+        title += f": {model.agent_class.__name__}" * (model.agent_class.__name__ != "Nucleus")
+        balls = _balls(nuclei["position"] - palette.centre, nuclei["radius"])
+        own = _cloud(title, nuclei["track_id"], balls, colours.simulated, moment.followed)
         if ablated := sum(len(ids) for _, ids in run.ablations):
-            simulated["title"] += f" · {ablated:,} ablated"
-        balls = _balls(moment.real.positions - palette.centre, moment.real_radius)
-        name = f"Real: {self.experiment.tracks_name}"
-        reach = palette.reach + float(model.learned.radius.max())
+            own["title"] += f" · {ablated:,} ablated"
+        balls = _balls(real.positions - palette.centre, moment.real_radius)
+        marked = palette.as_replayed(moment, moment.followed, run.real_lineages.followed[real.rows])
         self.view.show(
-            {
-                "clouds": [
-                    simulated,
-                    _cloud(name, moment.real_rows, balls, colours.real, real_followed),
-                ],
-                "reach": reach,
-                "unit": "µm" if tracks.calibrated else "µm (assumed)",
-                "subject": f"{self.experiment.tracks_name} {palette.reach}",
-                "caption": f"Frame {moment.t} of {model.frames[-1]}",
-                "legend": colours.legend,
-            }
+            clouds=[own, _cloud(f"Real: {name}", real.rows, balls, colours.real, marked)],
+            reach=palette.reach + float(model.learned.radius.max()),
+            unit="µm" if run.tracks.calibrated else "µm (assumed)",
+            subject=f"{name} {palette.reach}",
+            caption=f"Frame {moment.t} of {model.frames[-1]}",
+            legend=colours.legend,
         )
-        self._plots.show(history_plots(run))
-        self._notes.show({"items": [self.notice.words(note) for note in model.tracks.notes]})
-        self._buttons.update()
+        self._plots.show(**history_plots(run))
+        self._notes.show(items=[self.notice.words(note) for note in model.tracks.notes])
 
     @property
-    def _is_ablating(self) -> bool:
-        return self.values["click"] == "ablate" and self.run.model.mode != "replay"
+    def _is_replay(self) -> bool:
+        return self.run.model.mode == "replay"
 
-    def _marked(self, palette: Palette) -> np.ndarray:
-        """Tell which real points are followed. One value stands for all."""
-        known = self._real_followed
-        return known[1] if known and known[0] is palette else np.zeros(1, bool)
+    def _click(self, is_real: int, number: int, position: list[float]) -> None:
+        """Ablate or follow the nucleus with this id, or in the real cloud, with this row."""
+        _, run, palette, _ = self.experiment.scene
+        nuclei, real = run.moment.nuclei, run.moment.real
+        centre, reach = palette.centre + position, self._tools["reach"] + 1e-3
+        near = nuclei["track_id"][lengths(nuclei["position"] - centre) < reach].tolist()
+        near += [] if is_real else [number]
+        if self._tools["click"] == "ablate" and not self._is_replay:
+            if is_real:
+                raise ValueError("The real embryo cannot be changed; click the simulated one")
+            run.ablate(near)
+        elif is_real and not self._is_replay:
+            rows = real.rows[lengths(real.positions - centre) < reach]
+            run.real_lineages.follow(np.append(rows, number))
+        else:
+            run.follow(near)
 
-    def _tools(self) -> list[Control]:
-        model = self.run.model
-        colourings = listed([*COLOURINGS, *model.columns.own])
-        inert = "follow (a replay cannot be changed)" * (model.mode == "replay")
-        clicks = listed(["follow", "ablate"])
-        reach = "A click also takes the nuclei whose centres lie within this distance."
+    def _controls(self) -> list[Control]:
+        colourings = listed([*COLOURINGS, *self.run.model.columns.own])
+        clicks, inert = (
+            ["follow", "ablate"],
+            "follow (a replay cannot be changed)" * self._is_replay,
+        )
         return [
             Control("colouring", "Colour by", "choice", COLOURINGS[0], choices=colourings),
-            Control("click", "Click to", "choice", "follow", choices=clicks, inert=inert),
-            Control("reach", "Within, µm", value=0, help=reach),
+            Control("click", "Click to", "choice", clicks[0], choices=listed(clicks), inert=inert),
+            _REACH,
         ]
 
     def _actions(self) -> list[Action]:
-        *_, run, palette, _ = self.experiment.scene
-        following = bool(run.moment.followed.any())
+        run, moment = self.run, self.run.moment
+        followed = moment.nuclei["track_id"][moment.followed].tolist()
+        is_following = bool(followed or run.real_lineages.followed.any())
+        can_ablate = bool(followed) and not self._is_replay
         return [
-            Action("Follow none", self._unfollow, following or bool(self._marked(palette).any())),
-            Action("Ablate the followed", self._ablate, following and run.model.mode != "replay"),
+            Action("Follow none", run.follow_none, is_following),
+            Action("Ablate the followed", lambda: run.ablate(followed), can_ablate),
             Action("Undo ablation", self._undo, bool(run.ablations)),
         ]
 
-    def _unfollow(self) -> None:
-        self.run.follow(None)
-        self._real_followed = None
-        self.experiment.changed()
-
-    def _ablate(self) -> None:
-        moment = self.run.moment
-        self.run.ablate(moment.nuclei["track_id"][moment.followed].tolist())
-        self.experiment.changed()
-
     def _undo(self) -> None:
         self.experiment.replace_run(self.run.without_last_ablation())
-        self.experiment.changed()
 
 
 def history_plots(run: EmbryoRun) -> State:
-    model, past = run.model, pd.DataFrame(run.history[:])
+    model, past = run.model, run.history
     reference, fraction, t = model.learned.reference, model.learned.fraction, past["t"]
     # Between two source frames, the nuclei of the earlier one are drawn.
     real_counts = reference.counts[reference.times.searchsorted(model.source_times, "right") - 1]
@@ -172,7 +144,7 @@ def history_plots(run: EmbryoRun) -> State:
             line("simulated", t, past["nuclei"]),
             line(real, model.frames, fraction * real_counts, wide=True),
         ],
-        "Events so far": [line(name, t, past[name]) for name in ("divisions", "exits", "entries")],
+        "Events so far": [line(name, t, past[name]) for name in EVENTS],
         "Speed, µm a frame": [
             line("simulated", t, past["speed"]),
             line("real", t, past["real_speed"], wide=True),
@@ -198,9 +170,3 @@ def _cloud(
         rgb = np.where(followed[:, None], rgb / rgb.max(axis=1)[:, None], _UNFOLLOWED_LIGHT * rgb)
     arrays = {"ids": ids.astype("<f8"), "balls": balls, "colours": np.rint(255 * rgb).astype("u1")}
     return {"title": title} | {name: array.tobytes() for name, array in arrays.items()}
-
-
-def _checked(name: str, value: Any) -> Any:
-    if name == "reach" and value < 0:
-        raise ValueError("A distance cannot be negative")
-    return value

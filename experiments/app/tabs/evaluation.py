@@ -1,5 +1,6 @@
 """A result against the truth."""
 
+import os
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -7,13 +8,16 @@ from typing import Any
 from embryosim.agents.support.guards import natural_order
 from embryosim.agents.support.images.opening import is_image_file
 from embryosim.agents.support.validation import validated
-from embryosim.experiments.app import images
-from embryosim.experiments.app.experiment import Experiment
-from embryosim.experiments.app.images import IMAGE_OPTIONS, TRACK_OPTIONS, Position
+from embryosim.experiments.app.images import (
+    IMAGE_OPTIONS,
+    TRACK_OPTIONS,
+    Position,
+    reading_settings,
+)
 from embryosim.experiments.app.outcomes import outcome_pictures
 from embryosim.experiments.app.parts.chooser import Chooser
 from embryosim.experiments.app.parts.files import Upload, result_folder
-from embryosim.experiments.app.parts.form import Control, Form, listed
+from embryosim.experiments.app.parts.form import Control, Options, listed, must
 from embryosim.experiments.app.parts.job import Job, Work
 from embryosim.experiments.app.parts.part import Box, Part, State
 from embryosim.experiments.app.tabs.tab import Tab
@@ -31,11 +35,17 @@ _COORDINATES = {"": "auto", "voxels": "voxels", "image": "µm in the image", "ta
 
 
 def _setting(name: str, label: str, **more: Any) -> Control:
-    return Control.of(name, label, EvaluationSettings.model_fields[name], **more)
+    def check(value: Any) -> Any:
+        return getattr(validated(EvaluationSettings, {name: value}), name)
+
+    return Control.of(name, label, EvaluationSettings.model_fields[name], check=check, **more)
 
 
+_VIEW = must(
+    lambda view: isinstance(view, int) and view > 0, "Views are counted in whole numbers from 1"
+)
 _OPTIONS = [
-    Control("view", "View", help="The dataset's view, counted from 1."),
+    Control("view", "View", help="The dataset's view, counted from 1.", check=_VIEW),
     _setting("margin", "Margin, µm", placeholder="0"),
     *IMAGE_OPTIONS,
     _setting("linked", "Labels are tracks"),
@@ -51,116 +61,86 @@ class EvaluationTab(Tab):
     uses_config = False
     job: Job
 
-    def __init__(self, experiment: Experiment) -> None:
-        super().__init__(experiment, Part("pictures"))
+    def build(self) -> None:
         self._evaluation: Evaluation | None = None
-        self._figures, self._position = Part("figures"), Position(self.notice, self.refresh)
-        chooser = partial(
-            Chooser,
-            parent=self.launch.uploads,
-            notice=self.notice,
-            changed=self._forget,
-            check=self._check,
-        )
-        self.truth = chooser("Open a truth", given=self.launch.truth)
-        self.result = chooser("Open a result", given=self.launch.result)
-        self.tracks = chooser("Open a tracker's table")
-        self._options = self.form(lambda: _OPTIONS, self._change)
-        self.job = Job("Score", self.notice, self._prepare, experiment.changed)
-        datasets = Form(self.notice, self._dataset_controls, self._choose_dataset)
+        self._figures, self._position = Part("figures"), Position(self.notice)
+        uploads, given = self.launch.uploads, self.launch.paths
+        self._truth = Chooser("Open a truth", uploads, self._open, given.get("truth"))
+        self._result = Chooser("Open a result", uploads, self._open, given.get("result"))
+        self._tracks = Chooser("Open a tracker's table", uploads, self._open)
+        self._dataset = Options(self.notice, self._datasets, self._forget)
+        self._options = Options(self.notice, lambda: _OPTIONS, self._forget)
+        self.job = Job("Score", self.notice, self._prepare)
         self.sidebar = [
-            Box("es-card", [datasets, self.truth, self.result, self.tracks]),
-            Box("es-card", [self.job.box]),
-            Box("es-card", [self._options]),
+            Box("es-card", self._dataset, self._truth, self._result, self._tracks),
+            Box("es-card", self.job),
+            Box("es-card", self._options),
         ]
-        self.main = [Box("es-toolbar", [self._position.form]), self.view, self._figures]
+        self.main = [Box("es-toolbar", self._position), self.view, self._figures]
 
     def draw(self) -> None:
         if not (evaluation := self._evaluation):
-            return self.view.show({"text": _START})
-        t = self._position.frame_among(evaluation.matching.frames.tolist())
-        fields = evaluation.matching.fields
-        z = self._position.slice_among(int(fields[t].shape[0]) if fields else 1)
-        self.view.show(outcome_pictures(evaluation, t, z) | {"subject": str(id(evaluation))})
+            return self.view.show(text=_START)
+        matching = evaluation.matching
+        t = self._position.among("Frame", matching.frames.tolist())
+        z = self._position.among(
+            "Slice", range(matching.fields[t].shape[0] if matching.fields else 1)
+        )
+        self.view.show(**outcome_pictures(evaluation, t, z), subject=str(id(evaluation)))
 
-    def _datasets(self) -> list[Path]:
-        """Return the finished datasets of the output folder, with the newest last."""
-        reports = natural_order((self.launch.folder / "datasets").glob(f"*/{REPORT}"))
-        return [report.parent for report in sorted(reports, key=lambda path: path.stat().st_mtime)]
-
-    def _chosen_dataset(self) -> Path | None:
-        datasets = self._datasets()
-        named = [path for path in datasets if path.name == self.values.get("dataset")]
-        return (named or datasets)[-1] if datasets else None
-
-    def _dataset_controls(self) -> list[Control]:
-        if self.truth.path or not (chosen := self._chosen_dataset()):
+    def _datasets(self) -> list[Control]:
+        """Offer the finished datasets of the output folder. The default is the newest."""
+        reports = natural_order(self.launch.folder.glob(f"datasets/*/{REPORT}"))
+        names = [path.parent.name for path in sorted(reports, key=os.path.getmtime)]
+        if self._truth.path or not names:
             return []
-        choices = listed([path.name for path in self._datasets()])
-        return [Control("dataset", "Truth", "choice", chosen.name, choices=choices)]
+        return [Control("name", "Truth", "choice", names[-1], choices=listed(names))]
 
-    def _choose_dataset(self, name: str, value: str) -> None:
-        self.values[name] = self._change(name, value)
-
-    def _change(self, name: str, value: Any) -> Any:
-        self.check_idle()
-        value = _checked(name, value)
-        self._forget()
-        return value
-
-    def _forget(self) -> None:
+    def _forget(self, _: object = None) -> None:
         """Never show scores beside other inputs than those that gave them."""
+        self.job.check_idle()
         self._evaluation = None
         self._position.forget()
-        for part in (self._figures, self.job.report):
-            part.show({})
-        self.experiment.changed()
+        self._figures.show()
+        self.job.report.show()
 
-    def _check(self, upload: Upload | None) -> None:
-        self.check_idle()
+    def _open(self, upload: Upload | None) -> None:
         if upload and any(map(is_image_file, upload.files)):
             upload.check_images(*LIST_NAMES)
+        self._forget()
 
     def _prepare(self) -> Work:
-        truth, result = self.truth.path or self._chosen_dataset(), self.result.path
-        if not truth:
+        if not (self._truth.path or self._datasets()):
             raise ValueError("Open a truth first, or generate a dataset")
-        if not result:
+        if not self._result.path:
             raise ValueError("Open a result first")
+        if not (truth := self._truth.path):  # a newer dataset must not take its place unseen
+            name = self._dataset.entered["name"] = self._dataset["name"]
+            truth = self.launch.folder / "datasets" / name
         self._options.check()
-        given = {c.name: self.values[c.name] for c in _OPTIONS if self.values[c.name] is not None}
-        if "view" in given:
-            given["view"] -= 1
-        if reading := images.reading_settings(given.pop("set", None)):
-            given["reading"] = reading
-        return partial(self._score, truth, result, given)
+        self._forget()
+        settings = dict(self._options.entered)
+        if "view" in settings:
+            settings["view"] -= 1
+        if "set" in settings:
+            settings["reading"] = reading_settings(settings.pop("set"))
+        return partial(self._score, truth, self._result.path, settings)
 
     def _score(self, truth: Path, result: Path, settings: dict[str, Any]) -> State:
-        self._forget()
         progress = self.job.stage("Scoring")
-        for upload in (self.truth.upload, self.result.upload, self.tracks.upload):
+        for upload in (self._truth.upload, self._result.upload, self._tracks.upload):
             if upload and len(upload.files) > 1 and not any(map(is_image_file, upload.files)):
-                upload.read_tracks(lambda path: read_tracks(path, **settings.get("reading", {})))
-        found = evaluate(truth, result, tracks=self.tracks.path, progress=progress, **settings)
-        self.values["dataset"] = truth.name  # which a newer dataset must not replace unseen
-        found.truth.name, found.result.name = self.truth.name or truth.name, self.result.name
+                upload.read_tracks(partial(read_tracks, **settings.get("reading", {})))
+        found = evaluate(truth, result, tracks=self._tracks.path, progress=progress, **settings)
+        found.truth.name, found.result.name = self._truth.name or truth.name, self._result.name
         self.job.stage("Drawing the report")
-        with result_folder(self.launch.folder / "evaluations", self.result.stem) as folder:
+        with result_folder(self.launch.folder / "evaluations", self._result.stem) as folder:
             link = self.launch.link(found.save(folder))
         rows = {row[0]: row for group in score_groups(found.scores).values() for row in group}
         figures = [
             {"name": name.replace("f1", "F1"), "value": value, "text": text.partition(":")[0]}
             for name, value, text in (rows[name] for name in _HEADLINES if name in rows)
         ]
-        self._figures.show({"text": size_line(found.scores), "figures": figures[:_MOST_HEADLINES]})
+        self._figures.show(text=size_line(found.scores), figures=figures[:_MOST_HEADLINES])
         self._evaluation = found
-        items = [self.notice.words(text) for text in (*found.findings, *found.notes)]
-        return {"text": "Done.", "link": link, "items": items}
-
-
-def _checked(name: str, value: Any) -> Any:
-    if name == "view" and value is not None and not (isinstance(value, int) and value > 0):
-        raise ValueError("Views are counted in whole numbers from 1")
-    if name in ("margin", "max_distance") and value is not None:
-        validated(EvaluationSettings, {name: value})
-    return images.checked_option(name, value)
+        return {"link": link, "items": [*map(self.notice.words, (*found.findings, *found.notes))]}

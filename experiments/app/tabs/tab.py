@@ -1,20 +1,23 @@
 """What all tabs have in common."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from typing import Any, ClassVar
+from collections.abc import Sequence
+from typing import ClassVar
 
 from embryosim.experiments.app.background import Refresher
+from embryosim.experiments.app.config_forms import ConfigForms
 from embryosim.experiments.app.cover_run import CoverRun
 from embryosim.experiments.app.embryo_run import EmbryoRun
 from embryosim.experiments.app.experiment import Experiment
-from embryosim.experiments.app.parts.form import Control, Form
 from embryosim.experiments.app.parts.job import Job
-from embryosim.experiments.app.parts.part import Box, Part
+from embryosim.experiments.app.parts.notice import Notice
+from embryosim.experiments.app.parts.part import Box, Part, parts_in
 
 
 class Tab:
-    """A subclass sets `sidebar` and `main`, and fills `view` and its other displays in `draw`."""
+    """A subclass sets `sidebar` and `main` in `build`, and fills its displays in `draw`.
+
+    The session has the open tab drawn after everything that the user does.
+    """
 
     name: ClassVar[str]
     uses_config: ClassVar[bool] = True
@@ -22,12 +25,11 @@ class Tab:
     main: Sequence[Part | Box]
     job: Job | None = None
 
-    def __init__(self, experiment: Experiment, view: Part) -> None:
-        self.experiment, self.view = experiment, view
-        self.launch, self.notice = experiment.launch, experiment.notice
-        self.values: dict[str, Any] = {}
-        """Those of the controls that change no setting of the config."""
-        self.refresh = Refresher(self.redraw)
+    def __init__(self, experiment: Experiment, forms: ConfigForms, notice: Notice) -> None:
+        self.experiment, self.launch = experiment, experiment.launch
+        self.forms, self.notice = forms, notice
+        self.view, self.refresh = Part("pictures"), Refresher(self._redraw)
+        self.build()
 
     @property
     def run(self) -> EmbryoRun | CoverRun | None:
@@ -35,44 +37,25 @@ class Tab:
         return None
 
     def reset(self) -> None:
-        self.experiment.replace_run()
+        self.experiment.replace_run(self.experiment.scene.run.anew())
+
+    def build(self) -> None:
+        raise NotImplementedError
 
     def opened(self) -> None:
         """Prepare for being shown."""
 
+    def update(self) -> None:
+        """Act on what has changed, before the controls are brought up to date."""
+
     def draw(self) -> None:
         raise NotImplementedError
 
-    def redraw(self) -> None:
+    def _redraw(self) -> None:
         """Draw, or say in the view's place why that cannot be done."""
         try:
             self.draw()
         except Exception as error:
-            self.view.show({"error": self.notice.explain(error)})
-
-    def form(
-        self,
-        controls: Callable[[], Sequence[Control]],
-        check: Callable[[str, Any], Any] = lambda name, value: value,
-    ) -> Form:
-        """Return a form for `values`. A control's own value is its default.
-
-        `check` returns the value to keep, or refuses it.
-        """
-        defaults = {control.name: control.value for control in controls()}
-        self.values |= defaults
-
-        def filled() -> list[Control]:
-            return [replace(control, value=self.values.get(control.name)) for control in controls()]
-
-        def apply(name: str, value: Any) -> None:
-            self.values[name] = check(name, defaults.get(name) if value is None else value)
-
-        form = Form(self.notice, filled, apply)
-        form.on_entry = self.experiment.changed
-        return form
-
-    def check_idle(self) -> None:
-        """Refuse to replace the files that a job is reading."""
-        if self.job and self.job.running:
-            raise ValueError("Wait for the work in this tab to end, or stop it")
+            self.view.show(error=self.notice.explain(error))
+        for part in parts_in(*self.main):
+            part.update()

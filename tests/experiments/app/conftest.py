@@ -9,6 +9,7 @@ import pytest
 import tifffile
 
 from embryosim.experiments import Benchmark, Config
+from embryosim.experiments.app.parts.part import parts_in
 from embryosim.models import track_table, zebrafish
 
 PATIENCE = 300  # seconds, enough to compile the kernels on a busy machine
@@ -80,13 +81,18 @@ class User:
         return self.session.tab.view.state
 
     def _find(self, kind, label):
-        tab, experiment = self.session.tab, self.session.experiment
-        boxes = [*tab.sidebar, *tab.main, experiment.differences_box, experiment.download]
-        for part in type(experiment.differences_box)("", boxes).parts():
+        tab, forms = self.session.tab, self.session.forms
+        for part in parts_in(*tab.sidebar, *tab.main, forms.differences, forms.download):
             for item in part.state.get(kind, [part.state] * (part.script == kind)):
                 if item["label"].partition(",")[0] == label:
                     return part, item
         raise LookupError(label)
+
+    def send(self, part, *pieces, **message):
+        return self.session.receive(part, message, list(pieces))
+
+    def open_tab(self, name):
+        self.send(self.session, open=name)
 
     def control(self, label):
         return self._find("controls", label)[1]
@@ -94,21 +100,21 @@ class User:
     def enter(self, label, text):
         """Return why the entry was refused, if it was."""
         form, control = self._find("controls", label)
-        form.answer({"name": control["name"], "text": text}, [])
+        self.send(form, name=control["name"], text=text)
         return self.control(label).get("refusal")
 
     def press(self, label):
-        answer = self._find("actions", label)[0].answer({"label": label}, [])
+        answer = self.send(self._find("actions", label)[0], label=label)
         if self.session.tab.job:
             self.session.tab.job.wait()
         return answer
 
     def upload(self, label, files):
         chooser = self._find("chooser", label)[0]
-        chooser.answer({"names": list(files), "size": 1}, [])
+        self.send(chooser, names=list(files), size=1)
         for number, content in enumerate(files.values()):
-            chooser.answer({"file": number}, [content])
-        chooser.answer({"done": True}, [])
+            self.send(chooser, content, file=number)
+        self.send(chooser, done=True)
 
     def step(self, count=1):
         for _ in range(count):
@@ -127,6 +133,6 @@ def user(tmp_path, tracks_file, monkeypatch):
 
     def start(config=None, **options):
         config = config or Config(tracks=tracks_file, voxel_size=(4, 2, 2), track_formats=[])
-        return User(Session(Launch.of(config, tmp_path / "out", **options)))
+        return User(Session(Launch(config, tmp_path / "out", **options)))
 
     return start

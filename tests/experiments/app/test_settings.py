@@ -8,7 +8,7 @@ pytest.importorskip("solara")
 
 from embryosim.experiments import Benchmark, Config
 from embryosim.experiments.app import changes
-from embryosim.experiments.app.parts.wording import in_page_words
+from embryosim.experiments.app.parts.notice import Notice
 from embryosim.experiments.app.tabs import embryo, microscope
 from embryosim.models import EmbryoModel
 
@@ -38,7 +38,7 @@ def test_entries_are_taken_as_they_are_typed(user):
     assert not any(map(page.enter, ("Fraction", "Seed"), (" .5 ", str(2**60 + 1))))
     assert (page.config.embryo.fraction, page.config.seed) == (0.5, 2**60 + 1)
     assert page.control("Seed")["text"] == str(2**60 + 1)
-    page.session.open_tab("Microscope")
+    page.open_tab("Microscope")
     assert "three sizes" in page.enter("Voxel size", "1,5")
     assert not page.enter("Voxel size", "2, 1,1")
     assert page.config.field.voxel_size == (2, 1, 1)
@@ -60,7 +60,7 @@ def test_controls_change_only_what_they_stand_for():
 
 def test_every_setting_that_differs_has_a_way_back(user):
     page = user(Config(preset="hard", fraction=0.1, voxel_size=(8, 4, 4), views=(0, 90)))
-    for key in changes.differences(page.config):
+    for key in changes.differences(page.config).keys() - {"imaging"}:
         page.press(f"Reset {key}")
     page.press("Reset imaging")
     assert page.config == Config()
@@ -92,7 +92,7 @@ def test_a_control_of_the_microscope_is_greyed_just_when_it_does_nothing(user, s
     page = user()
     config = page.config.updated(settings, fraction=0.3, voxel_size=(8, 4, 4))
     page.session.experiment.adopt(config)
-    *_, run, _, preview = page.session.experiment.scene
+    _, run, _, preview = page.session.experiment.scene
     inert = changes.without_effect(config, run.model)
 
     def image(config):
@@ -118,7 +118,8 @@ def test_the_rules_of_motion_are_greyed_in_a_replay(tracks_file):
 
 
 def test_messages_use_the_words_of_the_page(tmp_path):
-    phrases = {"frame_rate": "“Frame rate”", "axes": "“Axes”"}
+    notice = Notice(tmp_path)
+    notice.controls = {"frame_rate": "“Frame rate”", "axes": "“Axes”"}
     said = {
         "lower `frame_rate`, or see --axes.": "lower “Frame rate”, or see “Axes”.",
         "embryo.frame_rate cannot be 0": "“Frame rate” cannot be 0",
@@ -126,7 +127,7 @@ def test_messages_use_the_words_of_the_page(tmp_path):
         f"{tmp_path / 'a-2' / 'frame_rate.csv'}: empty": "frame_rate.csv: empty",
         f"{tmp_path / 'a-2'}: give --config": "The upload: give --config (on the command line)",
     }
-    assert {text: in_page_words(text, phrases, tmp_path) for text in said} == said
+    assert {text: notice.words(text) for text in said} == said
 
 
 def test_tracks_that_were_refused_are_read_once_the_page_is_told_how(user, tracks_file, tmp_path):
@@ -155,9 +156,9 @@ def test_files_that_belong_together_are_read_and_no_other_is_passed_over(user):
     assert "notes.txt is no part" in page.control("Tracks")["refusal"]
     for _ in range(2):
         page.upload("Open tracks", files)
-    assert len(page.session.experiment.scene.tracks.links) == 4
+    assert len(page.session.experiment.scene.run.tracks.links) == 4
     names = [name for _, name in page.control("Tracks")["choices"]]
     assert names[-2:] == ["edges.csv + spots.csv", "edges.csv + spots.csv (2)"]
-    page.session.open_tab("Twin")
+    page.open_tab("Twin")
     page.upload("Open a video", {"t0.tif": b"", "notes.txt": b"mine"})
     assert "notes.txt is no image" in page.error

@@ -37,15 +37,15 @@ def click(page, cloud, ball):
     drawn = page.view["clouds"][cloud]
     position = np.frombuffer(drawn["balls"], "<f4").reshape(-1, 4)[ball, :3].tolist()
     number = int(np.frombuffer(drawn["ids"], "<f8")[ball])
-    page.session.tab.view.answer({"cloud": cloud, "id": number, "position": position}, [])
+    page.send(page.session.tab.view, cloud=cloud, id=number, position=position)
     return number
 
 
 def assert_generates_what_is_on_screen(page):
     moment = page.session.run.moment
-    page.session.open_tab("Microscope")
+    page.open_tab("Microscope")
     renderer = page.session.experiment.scene.preview.renderer(page.config)
-    page.session.open_tab("Dataset")
+    page.open_tab("Dataset")
     page.enter("Frames", f"{moment.t}:{moment.t + 1}")
     page.press("Generate")
     dataset = Dataset(page.session.tab.job.report.state["facts"]["Folder"])
@@ -124,15 +124,25 @@ def test_the_plots_count_what_is_drawn(user, tmp_path, frame_rate):
     np.testing.assert_allclose(list(speeds.values()), 2 / frame_rate)
 
 
+@pytest.mark.parametrize("frame_rate", [0.25, 1])
+def test_the_real_speed_is_the_step_between_output_frames(user, tmp_path, frame_rate):
+    rows = [(n + 1, t, 20.0 * n + 3 * (t % 2), 1.0 * t) for n in range(12) for t in range(9)]
+    pd.DataFrame(rows, columns=["track_id", "t", "y", "x"]).to_csv(tmp_path / "a.csv", index=False)
+    page = user(Config(tracks=tmp_path / "a.csv", frame_rate=frame_rate, mode="replay"))
+    page.step(2)
+    speeds = page.session.run.history[["speed", "real_speed"]][1:3].tolist()
+    np.testing.assert_allclose(speeds, np.hypot(3, 1) if frame_rate == 1 else 4)
+
+
 def test_a_long_run_is_previewed_frame_by_frame_and_its_size_estimated(user, monkeypatch):
     monkeypatch.setattr(preview, "MOST_ROWS", 100)
     page = user()
-    page.session.open_tab("Microscope")
+    page.open_tab("Microscope")
     for t in (1, 2):
         page.step()
         assert page.session.experiment.scene.preview.renderer(page.config).frames == range(t, t + 1)
     assert "will differ" in page.view["legend"][0]["text"]
-    page.session.open_tab("Dataset")
+    page.open_tab("Dataset")
     benchmark = Benchmark(page.config)
     size = dataset_bytes(page.config, benchmark.renderer, benchmark.frames)
     assert float(page.view["facts"]["Size"].split()[1]) == pytest.approx(size / 1e6, rel=0.3)
@@ -142,14 +152,14 @@ def test_a_stopped_dataset_is_finished_by_the_command_that_is_shown(user, run, t
     page, datasets = user(), tmp_path / "out" / "datasets"
     (datasets / "dataset").mkdir(parents=True)
     (datasets / "dataset" / "mine.txt").write_text("kept")
-    page.session.open_tab("Dataset")
+    page.open_tab("Dataset")
     job, sessions = page.session.tab.job, Sessions(page.session.experiment.launch)
     sessions._sessions["closed"], taken_over = page.session, []
 
     def stop_midway(state):
         if state.get("text", "").startswith("Rendering") and state["percent"] and not taken_over:
             taken_over.append(sessions.open("new"))
-            job.box.parts()[0].answer({"label": "Stop"}, [])
+            job.children[0].answer({"label": "Stop"}, [])
 
     job.report.watch(stop_midway)
     page.press("Generate")
@@ -169,7 +179,7 @@ def test_the_chosen_channel_and_slice_are_segmented_and_saved(user, tmp_path):
     metadata = {"axes": "ZCYX", "unit": "um", "spacing": 2}
     tifffile.imwrite(file, stack, imagej=True, resolution=(2, 2), metadata=metadata)
     page = user()
-    page.session.open_tab("Segmentation")
+    page.open_tab("Segmentation")
     page.upload("Open an image", {"a.tif": file.getvalue()})
     assert page.view["error"].startswith("a.tif: it has 2 channels")
     page.enter("Channel", "1")
@@ -221,5 +231,5 @@ def test_a_video_from_the_command_line_gets_a_twin_that_a_later_run_shows(user, 
     assert [p["title"] for p in page.view["pictures"]] == ["Real: t004.tif", "Twin: frame 4"]
     later = user(read_config(tmp_path / "out/twins/images/config.toml"), video=video.folder)
     assert later.view["pictures"] == page.view["pictures"]
-    later.session.open_tab("Microscope")
+    later.open_tab("Microscope")
     assert later.control("Aperture")["inert"]

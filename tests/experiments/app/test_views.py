@@ -34,7 +34,7 @@ def test_founders_are_the_roots_of_the_lineage_tree(tracks_file, frame_rate):
 def test_a_replay_has_the_colours_of_its_tracks(tracks_file, tmp_path, colouring):
     write_tracks(run_of(Config(tracks=tracks_file)).model.nuclei, tmp_path / "own.parquet")
     run = run_of(Config(tracks=tmp_path / "own.parquet"), steps=8)
-    moment, palette = run.moment, Palette(run.model)
+    moment, palette = run.moment, Palette(run)
     same = KDTree(moment.real.positions).query(moment.nuclei["position"])[1]
     colours = palette.colours(moment, colouring)
     np.testing.assert_allclose(colours.simulated, colours.real[same])
@@ -46,7 +46,7 @@ def test_real_phase_is_known_only_beside_a_division():
     points += [(track, t, x, 1) for track, x in ((2, -9.0), (3, 9.0)) for t in range(3, 6)]
     table = pd.DataFrame(points, columns=["track_id", "t", "x", "parent_track_id"]).assign(y=0.0)
     run = EmbryoRun(Config(), read_tracks(table))
-    real = Palette(run.model).colours(run.moment, "cycle phase").real
+    real = Palette(run).colours(run.moment, "cycle phase").real
     np.testing.assert_array_equal(
         np.isclose(real, UNKNOWN).all(axis=1), run.moment.real.positions[:, 2] == 90
     )
@@ -57,7 +57,7 @@ def test_flat_tracks_with_a_gap_are_drawn(colouring):
     table = pd.DataFrame({"track_id": [1, 1, 2, 2, 2], "t": [0, 2, 0, 1, 2], "x": [0, 2, 9, 9, 8]})
     run = EmbryoRun(Config(), read_tracks(table.assign(y=[0, 1, 5, 6, 7])))
     run.step()
-    for colours in Palette(run.model).colours(run.moment, colouring)[:2]:
+    for colours in Palette(run).colours(run.moment, colouring)[:2]:
         assert colours.shape == (2, 3)
         assert np.isfinite(colours).all()
 

@@ -2,19 +2,23 @@
 
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import chdir, suppress
 
 import numba
+import numpy as np
 import pandas as pd
 import psutil
 import pytest
+import tomli_w
 from distributed import LocalCluster
 
 from embryosim.experiments import Workers, sweep
 from embryosim.experiments.generation.cluster import cores_of_each
+from embryosim.experiments.sweeps.measuring import Measurement
+from embryosim.experiments.sweeps.plan import read_plan
 
 FILE = """
-segmenter = "mine.py:threshold"
+segmenter = "{module}:threshold"
 images = "images"
 labels = "labels"
 {top}
@@ -23,8 +27,8 @@ labels = "labels"
 """
 
 
-def sweep_file(project, grid, top=""):
-    (project / "sweep.toml").write_text(FILE.format(top=top, grid=grid))
+def sweep_file(project, grid, top="", module="mine.py"):
+    (project / "sweep.toml").write_text(FILE.format(top=top, grid=grid, module=module))
     return project / "sweep.toml"
 
 
@@ -53,6 +57,23 @@ def test_processes_and_interruptions_change_nothing(project):
     assert len(sweep(file, project / "one", overwrite=True)) == 1
     with pytest.raises(ValueError, match="holds other data"):
         sweep(file, project / "images", overwrite=True)
+
+
+def test_a_cluster_that_is_joined_gives_the_scores_of_one_process(run, project, renderer):
+    """The images are simulated, and the segmenter draws from NumPy's global generator."""
+    content = {"segmenter": "mine.py:threshold", "replicates": 2, "grid": {"photons": [20, 200]}}
+    (file := project / "sweep.toml").write_text(tomli_w.dumps(content | {"settings": renderer}))
+    options = {"threads_per_worker": 2, "dashboard_address": None, "protocol": "tcp"}
+    with LocalCluster(n_workers=2, processes=False, host="127.0.0.1", **options) as cluster:
+        address = cluster.scheduler_address
+        assert run("sweep", file, "-o", project / "joined", "--scheduler", address)[0] == 0
+    with chdir(project):
+        wanted = []
+        for each in read_plan(file).runs:
+            np.random.seed(each.config.seed)  # noqa: NPY002
+            wanted.append(Measurement(each, project).scores()["SEG"])
+    assert len(set(wanted)) == 4
+    assert pd.read_csv(project / "joined/results.csv")["SEG"].tolist() == pytest.approx(wanted)
 
 
 def test_runs_that_fail_take_no_others_with_them(run, project):
@@ -87,8 +108,9 @@ def test_a_script_stops_a_run_and_its_program_at_the_timeout(project):
         assert psutil.Process(int((project / "pid").read_text())).status() == psutil.STATUS_ZOMBIE
 
 
-def test_a_cluster_that_outlives_a_sweep_runs_the_edited_code(project):
-    file = sweep_file(project, "segmenter.level = [0.5]")
+@pytest.mark.parametrize("module", ["mine.py", "mine"])
+def test_a_cluster_that_outlives_a_sweep_runs_the_edited_code(project, module):
+    file = sweep_file(project, "segmenter.level = [0.5]", module=module)
     options = {"processes": False, "dashboard_address": None, "protocol": "tcp"}
     with LocalCluster(n_workers=1, host="127.0.0.1", **options) as cluster:
         workers = Workers(scheduler=cluster.scheduler_address)
