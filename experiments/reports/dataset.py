@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image
 
 from embryosim.agents.support.region import Region
+from embryosim.agents.support.sampling import evenly
 from embryosim.experiments.generation.benchmark import Benchmark
 from embryosim.experiments.generation.sizes import dataset_bytes, readable
 from embryosim.experiments.reports.page import Picture, Section, write_page
@@ -47,6 +48,30 @@ _LINKING = {
 def facts(benchmark: Benchmark) -> dict[str, str]:
     """Return what will be written, and what was chosen for the user, in a few lines."""
     config, renderer, frames = benchmark.config, benchmark.renderer, benchmark.frames
+
+    def sides(name: str, unit: str) -> str:
+        text = " × ".join(f"{side:g}" for side in getattr(renderer, name))
+        return f"{text} {unit}" + (" (derived)" if name in renderer.derived["field"] else "")
+
+    of_all = "" if frames == renderer.frames else f" of {len(renderer.frames)}"
+    angles = ", ".join(f"{view.angle:g}°" for view in renderer.views)
+    optics = f"{config.optics.microscope}, {Path(renderer.microscope.psf).name} PSF"
+    size = readable(dataset_bytes(config, renderer, frames))
+    return {
+        "Tracks": f"{benchmark.name} ({benchmark.derived['embryo']['mode']}, seed {config.seed})",
+        "Preset": " and ".join(config.from_presets) or "none",
+        "Frames": f"{len(frames)}{of_all} (t = {frames[0]} to {frames[-1]}), seen from {angles}",
+        "Nuclei": _nuclei_line(benchmark),
+        "Voxel size": sides("voxel_size", "µm"),
+        "Shape": sides("shape", "voxels, z × y × x"),
+        "Microscope": f"{optics}, {config.camera.detector} detector",
+        "Size": f"about {size} as {' and '.join(config.formats)}",
+    }
+
+
+def _nuclei_line(benchmark: Benchmark) -> str:
+    """Count the nuclei of the first and the last frame, without building the whole table."""
+    renderer, frames = benchmark.renderer, benchmark.frames
     span = renderer.specimen.rows_in(frames.start, frames.stop)
     seen, t = renderer.row_labels[0][span] > 0, renderer.specimen.t[span]
     radii = renderer.specimen.nuclei["radius"][span][seen]
@@ -55,28 +80,10 @@ def facts(benchmark: Benchmark) -> dict[str, str]:
         counts = (np.count_nonzero(t == frame) for frame in (frames[0], frames[-1]))
         return " to ".join(f"{count:,}" for count in dict.fromkeys(counts))
 
-    nuclei = f"{count(t[seen])} in the field" + " of view 01" * (len(renderer.views) > 1)
-    nuclei += f" ({count(t)} in the embryo)" * (count(t) != count(t[seen]))
-    nuclei += f", radius {radii.min():.2g} to {radii.max():.2g} µm" if len(radii) else ""
-    of_all = f" of {len(renderer.frames)}" * (frames != renderer.frames)
-    chosen = {
-        name: " (derived)" * (name in renderer.derived["field"]) for name in ("voxel_size", "shape")
-    }
-    angles = ", ".join(f"{view.angle:g}°" for view in renderer.views)
-    optics = f"{config.optics.microscope}, {Path(renderer.microscope.psf).name} PSF"
-    size = readable(dataset_bytes(config, renderer, frames))
-    return {
-        "Tracks": f"{benchmark.name} ({benchmark.derived['embryo']['mode']}, seed {config.seed})",
-        "Preset": " and ".join(config.from_presets) or "none",
-        "Frames": f"{len(frames)}{of_all} (t = {frames[0]} to {frames[-1]}), seen from {angles}",
-        "Nuclei": nuclei,
-        "Voxel size": " × ".join(f"{size:g}" for size in renderer.voxel_size)
-        + " µm"
-        + chosen["voxel_size"],
-        "Shape": " × ".join(map(str, renderer.shape)) + " voxels, z × y × x" + chosen["shape"],
-        "Microscope": f"{optics}, {config.camera.detector} detector",
-        "Size": f"about {size} as {' and '.join(config.formats)}",
-    }
+    line = f"{count(t[seen])} in the field" + (" of view 01" if len(renderer.views) > 1 else "")
+    if count(t) != count(t[seen]):
+        line += f" ({count(t)} in the embryo)"
+    return line + (f", radius {radii.min():.2g} to {radii.max():.2g} µm" if len(radii) else "")
 
 
 def write_report(
@@ -138,7 +145,7 @@ def _slice(benchmark: Benchmark, view: int, channel: Channel) -> Section:
 def _embryo(benchmark: Benchmark) -> list[Section]:
     """Compare the rendered frames with the real tracks, if there are any."""
     model, frames, table = benchmark.model, benchmark.frames, benchmark.nuclei
-    shown = sorted({frames[round(index)] for index in np.linspace(0, len(frames) - 1, 4)})
+    shown = [frames[index] for index in evenly(len(frames), 4)]
     meaning = "Each nucleus, coloured by its number of neighbours"
     if table.empty:
         return []
@@ -177,14 +184,12 @@ def _fidelity(model: "EmbryoModel") -> list[Section]:
         if name in figures or f"real_{name}" in figures
     ]
     units = "Lengths are in spacings, the median distance to the nearest neighbour."
-    units += " The two are comparable only at a fraction of 1." * (fraction != 1)
+    if fraction != 1:
+        units += " The two are comparable only at a fraction of 1."
+    header = ("Figure", "This run")
     return [
-        Section(
-            "Fidelity to the real embryo", whole, ("Figure", "This run", "Ideal", "Meaning"), motion
-        ),
-        Section(
-            "How hard it is to track", units, ("Figure", "This run", "Real", "Meaning"), linking
-        ),
+        Section("Fidelity to the real embryo", whole, (*header, "Ideal", "Meaning"), motion),
+        Section("How hard it is to track", units, (*header, "Real", "Meaning"), linking),
     ]
 
 

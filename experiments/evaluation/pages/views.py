@@ -1,7 +1,8 @@
 """Small views of one place, from above and from the side, with both sides' outlines and points."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -9,6 +10,7 @@ from skimage.segmentation import find_boundaries
 
 from embryosim.agents.table import POSITION
 from embryosim.experiments.evaluation.assessment import Assessment
+from embryosim.experiments.evaluation.masks import Field, Frames
 from embryosim.renderers.plots.overlays import grey
 
 TRUE, FOUND, BOTH, MARK = (40, 220, 120), (255, 70, 220), (90, 150, 255), (255, 210, 40)
@@ -17,7 +19,8 @@ _AXES = {"xy": (0, 1, 2), "xz": (1, 0, 2), "yz": (2, 0, 1)}
 """The axes that run into, down and across each view."""
 
 
-class View(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class View:
     """A square around `centre`, which reaches `half` µm to each side."""
 
     t: int
@@ -26,9 +29,9 @@ class View(NamedTuple):
     half: float
     depth: float = 0
     """The µm in front of and behind the centre that are projected."""
-    true: np.ndarray = np.empty((0, 3))
+    true: Iterable[np.ndarray] = ()
     """Positions to mark."""
-    found: np.ndarray = np.empty((0, 3))
+    found: Iterable[np.ndarray] = ()
     title: str = ""
 
 
@@ -37,27 +40,33 @@ Grid = Sequence[Sequence[View]]
 
 def draw(assessment: Assessment, grids: Sequence[Grid]) -> list[np.ndarray]:
     """Return a picture of each grid of views. Each frame is read once."""
-    views = [view for grid in grids for row in grid for view in row]
-    fields, crops = assessment.matching.fields, {}
-    layers = assessment.truth.images, assessment.truth.labels, assessment.result.labels
-    for t in sorted({view.t for view in views}) if fields else ():
-        for layer, frames in enumerate(layers):
-            array = frames[t].read().frames[0] if frames else None
-            for view in (view for view in views if view.t == t and array is not None):
-                crops[id(view), layer] = _crop(array, view, fields[t].spacing)
+    truth, fields = assessment.truth, assessment.matching.fields
+    every = [view for grid in grids for row in grid for view in row]
+    images, *labels = (
+        _crops(frames, every, fields)
+        for frames in (truth.images, truth.labels, assessment.result.labels)
+    )
     pictures = []
     for grid in grids:
-        own = [view for row in grid for view in row]
-        shades = np.full((len(own), _PIXELS, _PIXELS), _DARK, np.uint8)
-        if (id(own[0]), 0) in crops:  # one contrast for all views, from what lies in the field
-            values = np.ma.stack([crops[id(view), 0] for view in own])
+        views = [view for row in grid for view in row]
+        shades = np.full((len(views), _PIXELS, _PIXELS), _DARK, np.uint8)
+        if images:  # one contrast for all views, from what lies in the field
+            values = np.ma.stack([images[view] for view in views])
             shades[~values.mask] = grey(values.compressed()) if values.count() else 0
-        drawn = iter(
-            _marked(assessment, view, _outlined(shade, [crops.get((id(view), i)) for i in (1, 2)]))
-            for view, shade in zip(own, shades, strict=True)
-        )
-        pictures.append(np.vstack([np.hstack([next(drawn) for _ in row]) for row in grid]))
+        drawn = {
+            view: _marked(assessment, view, _outlined(shade, [side.get(view) for side in labels]))
+            for view, shade in zip(views, shades, strict=True)
+        }
+        pictures.append(np.vstack([np.hstack([drawn[view] for view in row]) for row in grid]))
     return pictures
+
+
+def _crops(frames: Frames, views: list[View], fields: Sequence[Field]) -> dict[View, Any]:
+    crops = {}
+    for t in sorted({view.t for view in views}) if frames else ():
+        array = frames[t].read().frames[0]
+        crops |= {view: _crop(array, view, fields[t].spacing) for view in views if view.t == t}
+    return crops
 
 
 def _crop(array: Any, view: View, spacing: np.ndarray) -> np.ma.MaskedArray:
@@ -90,21 +99,23 @@ def _marked(assessment: Assessment, view: View, pixels: np.ndarray) -> np.ndarra
     picture, (into, *plane) = Image.fromarray(pixels), _AXES[view.plane]
     pen, matching = ImageDraw.Draw(picture), assessment.matching
 
-    def places(positions: np.ndarray) -> np.ndarray:
-        return ((positions - view.centre)[:, plane[::-1]] / view.half + 1) * _PIXELS / 2
+    def pixel(position: np.ndarray) -> np.ndarray:
+        return ((position - view.centre)[plane[::-1]] / view.half + 1) * _PIXELS / 2
 
     for side, objects, colour, radius in (
         (assessment.truth, matching.true, TRUE, 5),
         (assessment.result, matching.found, FOUND, 3),
     ):
         positions = objects.loc[objects["t"] == view.t, POSITION].to_numpy()
-        near = abs(positions - view.centre)[:, into] < max(view.depth, view.half / 3)
-        for x, y in () if side.labels else places(positions[near]):
+        offsets = abs(positions - view.centre)
+        near = offsets[:, into] < max(view.depth, view.half / 3)
+        near &= (offsets[:, plane] < 1.1 * view.half).all(axis=1)
+        for x, y in () if side.labels else map(pixel, positions[near]):
             _ring(pen, x, y, radius, colour, 2)
     for colour, rim in (((0, 0, 0), 2), (MARK, 0)):  # a dark rim shows them on bright nuclei
-        for x, y in places(view.true):
+        for x, y in map(pixel, view.true):
             _ring(pen, x, y, 10 + rim, colour, 2 + 2 * rim)
-        for x, y in places(view.found):
+        for x, y in map(pixel, view.found):
             for slope in (-1, 1):
                 pen.line((x - 5, y - 5 * slope, x + 5, y + 5 * slope), colour, 2 + 2 * rim)
     pen.text((4, 2), view.title, "white", font_size=13, stroke_width=2, stroke_fill="black")
