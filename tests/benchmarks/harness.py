@@ -17,9 +17,9 @@ def best_time(job, repeats=3):
 
 
 def print_table(title, rows):
-    """Print dictionaries with the same keys as a Markdown table."""
-    print(f"\n### {title}\n")
-    lines = [list(rows[0]), ["---"] * len(rows[0])] + [row.values() for row in rows]
-    for line in lines:
-        cells = (f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in line)
-        print("| " + " | ".join(cells) + " |", flush=True)
+    """Print dictionaries with the same keys as a Markdown table, each as it comes."""
+    print(f"\n### {title}\n", flush=True)
+    for number, row in enumerate(rows):
+        for line in ([row, ["---"] * len(row)] if number == 0 else []) + [row.values()]:
+            cells = (f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in line)
+            print("| " + " | ".join(cells) + " |", flush=True)

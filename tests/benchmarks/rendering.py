@@ -1,5 +1,10 @@
 """Whole frames, from painting to files on disk, beside microsim's convolution and camera alone.
 
+python rendering.py [PART ...]
+
+`headline` gives the tables of docs/performance.md, in about five minutes. The other parts are
+`options`, `patches` and `large_frames`.
+
 microsim needs an environment of its own: set MICROSIM_PYTHON to that environment's interpreter.
 """
 
@@ -11,6 +16,8 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import cache
 from itertools import islice
 from multiprocessing import get_context
 from pathlib import Path
@@ -18,6 +25,7 @@ from unittest import mock
 
 import numpy as np
 from harness import SHARED, best_time, print_table
+from interfaces import PESCOID, seconds
 from scipy import ndimage
 
 from embryosim.agents.support.region import Region
@@ -53,7 +61,6 @@ PSFS = {
     "diffraction": {"psf": "diffraction"},
     "Gaussian with a halo": {"halo": 0.2},
 }
-CASES = [("Sparse", "Gaussian"), ("Sparse", "measured"), *(("Full", psf) for psf in PSFS)]
 INSTRUCTIONS = {"own": {}}
 if platform.machine() in ("x86_64", "AMD64"):
     INSTRUCTIONS["AVX2"] = {
@@ -62,12 +69,22 @@ if platform.machine() in ("x86_64", "AMD64"):
     }
 
 
-def in_new_process(job, *arguments, environment=()):
-    with (
-        mock.patch.dict(os.environ, environment),
-        ProcessPoolExecutor(1, get_context("spawn")) as fresh,
-    ):
-        return fresh.submit(job, *arguments).result()
+@contextmanager
+def new_process(environment=()):
+    """Yield a function that runs jobs in one new process."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        with mock.patch.dict(os.environ, environment):
+            pool.submit(int).result()  # starts it
+        yield lambda job, *arguments: pool.submit(job, *arguments).result()
+
+
+@cache
+def nuclei_of(scene):
+    return Benchmark(SCENES[scene]).model.nuclei
+
+
+def benchmark_of(scene, settings):
+    return Benchmark(SCENES[scene].updated(settings), nuclei=nuclei_of(scene))
 
 
 def frame_seconds(benchmark, workers=None, repeats=3):
@@ -89,13 +106,14 @@ def frame_seconds(benchmark, workers=None, repeats=3):
     return min(times) / len(benchmark.frames)
 
 
-def microsim_seconds(benchmark):
+def microsim_seconds(scene, psf):
     """Return the peer's time for a frame, with the same scene and the PSF as small as we use it.
 
     Its time for a voxel comes from at most 512 × 512 pixels, on which it is faster than on more.
     """
     if "MICROSIM_PYTHON" not in os.environ:
         return np.nan
+    benchmark = benchmark_of(scene, PSFS[psf])
     microscope = benchmark.renderer.microscope
     if microscope.convolution:
         psf = microscope.convolution.psf
@@ -111,39 +129,71 @@ def microsim_seconds(benchmark):
         return float(subprocess.check_output([*peer, scene, kernel])) * np.prod(benchmark.shape)
 
 
-def our_frames(cases):
-    return [frame_seconds(Benchmark(SCENES[scene].updated(PSFS[psf]))) for scene, psf in cases]
+def our_seconds(scene, settings, workers=None):
+    return frame_seconds(benchmark_of(scene, settings), workers)
 
 
-def against_microsim(cases=CASES):
+def against_microsim(processes, defaults):
     """For the last two PSFs, the peer keeps its time with the Gaussian, which is the smallest."""
-    ours = {
-        name: in_new_process(our_frames, cases, environment=env)
-        for name, env in INSTRUCTIONS.items()
-    }
-    rows, theirs = [], {}
-    for number, (scene, psf) in enumerate(cases):
-        if psf in ("Gaussian", "measured"):
-            theirs[scene, psf] = microsim_seconds(Benchmark(SCENES[scene].updated(PSFS[psf])))
-        peer = theirs.get((scene, psf), theirs[scene, "Gaussian"])
-        row = {"Scene": scene, "PSF": psf, "microsim, s": peer}
-        row |= {f"{name}, s": seconds[number] for name, seconds in ours.items()}
-        row |= {f"{name}, times faster": peer / seconds[number] for name, seconds in ours.items()}
-        rows.append(row)
-    print_table("Whole frames beside microsim", rows)
+    for scene in SCENES:
+        theirs = {psf: processes["own"](microsim_seconds, scene, psf) for psf in list(PSFS)[:2]}
+        for psf, settings in PSFS.items():
+            peer = theirs.get(psf, theirs["Gaussian"])
+            ours = {name: run(our_seconds, scene, settings) for name, run in processes.items()}
+            if (scene, psf) == ("Full", "Gaussian"):
+                defaults.update(ours)
+            row = {"Scene": scene, "PSF": psf, "microsim, s": peer}
+            row |= {f"{name}, s": taken for name, taken in ours.items()}
+            yield row | {f"{name}, times faster": peer / taken for name, taken in ours.items()}
+
+
+def effects(processes, defaults):
+    for name, more in (("Every effect", {}), ("With membranes too", {"membrane_photons": 100})):
+        ours = {n: run(our_seconds, "Full", EVERY_EFFECT | more) for n, run in processes.items()}
+        row = {"Effects": name} | {f"{n}, s": taken for n, taken in ours.items()}
+        yield row | {f"{n}, times the default": taken / defaults[n] for n, taken in ours.items()}
+
+
+def commands(folder):
+    """The first `generate` also fills the cache of kernels that the other parts use."""
+    for name, environment in INSTRUCTIONS.items():
+        kernels, row = folder / name, {"Instructions": name}
+        with mock.patch.dict(os.environ, environment):
+            for run in ("first", "second"):
+                row[f"{run} generate"] = seconds(["generate", "-o", "out"], folder, kernels)
+            if not (folder / "small").exists():
+                seconds(["generate", "--frames", "28:30", "-o", "small"], folder, kernels)
+            for run in ("first", "second"):
+                job = ["segment", "small/01", "-o", "out"]
+                row[f"{run} segment"] = seconds(job, folder, folder / f"{name} segment")
+            for how, more in (("threads", []), ("2 workers", ["--workers", "2"])):
+                job = ["generate", PESCOID, *more, "-o", "out"]
+                row[f"pescoid, {how}"] = seconds(job, folder, kernels)
+        yield row
+
+
+def headline():
+    with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
+        print_table("Whole commands, in s", commands(Path(scratch)))
+        processes, defaults = {}, {}
+        for name, environment in INSTRUCTIONS.items():
+            kernels = {"NUMBA_CACHE_DIR": str(Path(scratch, name))}
+            processes[name] = stack.enter_context(new_process(environment | kernels))
+        print_table("Whole frames beside microsim", against_microsim(processes, defaults))
+        print_table("Effects, in the full scene", effects(processes, defaults))
+        times = {name: run(stage_times) for name, run in processes.items()}
+        rows = ({"Stage": s} | {name: times[name][s] for name in times} for s in times["own"])
+        print_table("Stages of a dense block on one core, in ns a voxel", rows)
 
 
 def options():
     variants = {
-        "every effect": (EVERY_EFFECT, None),
         "every effect, EMCCD": (EVERY_EFFECT | {"detector": "emccd"}, None),
-        "every effect, membranes": (EVERY_EFFECT | {"membrane_photons": 100}, None),
         "OME-Zarr": ({"formats": "ome-zarr"}, None),
         "one thread": ({}, Workers(threads=1)),
     }
-    default, row = frame_seconds(Benchmark(SCENES["Full"])), {}
-    for name, (settings, workers) in variants.items():
-        row[name] = frame_seconds(Benchmark(SCENES["Full"].updated(settings)), workers, 2) / default
+    default = our_seconds("Full", {})
+    row = {name: our_seconds("Full", *variant) / default for name, variant in variants.items()}
     print_table("Time over that of the default, in the full scene", [row])
 
 
@@ -153,20 +203,20 @@ def patches():
         benchmark = Benchmark(SCENES["Sparse"].updated(PSFS[psf], frames=None))
         stream = benchmark.patches((64, 64, 64), rng=0)
         list(islice(stream, 500))  # past its slow start
-        seconds = best_time(lambda stream=stream: list(islice(stream, count)))
-        rows.append({"PSF": psf, "Patches a second": round(count / seconds)})
+        taken = best_time(lambda stream=stream: list(islice(stream, count)))
+        rows.append({"PSF": psf, "Patches a second": round(count / taken)})
     print_table("64³ patches of the sparse scene with their labels, from random frames", rows)
 
 
 def one_large_frame(image_format, shape):
     config = SCENES["Sparse"].updated(frames="15:16", formats=image_format, shape=shape)
     benchmark = Benchmark(config.updated(voxel_size=np.divide((512, 666, 666), shape).tolist()))
-    seconds = frame_seconds(benchmark, repeats=1)
+    taken = frame_seconds(benchmark, repeats=1)
     return {
         "Voxels": " × ".join(map(str, shape)),
         "Format": image_format,
-        "s": seconds,
-        "ns a voxel": seconds / np.prod(shape) * 1e9,
+        "s": taken,
+        "ns a voxel": taken / np.prod(shape) * 1e9,
         "Peak memory, GB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6,
     }
 
@@ -177,11 +227,15 @@ def large_frames():
         ("ctc", (1000, 1800, 1000)),
         ("ome-zarr", (1000, 1800, 1000)),
     ]
-    print_table("The same field at two sizes", [in_new_process(one_large_frame, *c) for c in cases])
+    rows = []
+    for case in cases:
+        with new_process() as run:
+            rows.append(run(one_large_frame, *case))
+    print_table("The same field at two sizes", rows)
 
 
 def stage_times():
-    frame = Benchmark(SCENES["Sparse"]).renderer.frame(15, 0)
+    frame = benchmark_of("Sparse", {}).renderer.frame(15, 0)
     region = Region.of((64, 128, 1024), (64, 384, 0))
     light = frame.light(region)
     jobs = {
@@ -193,19 +247,8 @@ def stage_times():
     return {name: best_time(job, 9) / light.size * 1e9 for name, job in jobs.items()}
 
 
-def stages():
-    times = {name: in_new_process(stage_times, environment=e) for name, e in INSTRUCTIONS.items()}
-    rows = [
-        {"Stage": stage} | {name: times[name][stage] for name in times} for stage in times["own"]
-    ]
-    print_table("Stages of a dense block on one core, in ns a voxel", rows)
-
-
 def main():
-    """Run the parts that are named on the command line, or all. `quick` gives two rows."""
-    if "quick" in sys.argv[1:]:
-        against_microsim([("Full", "Gaussian"), ("Full", "measured")])
-    for part in (against_microsim, options, patches, large_frames, stages):
+    for part in (headline, options, patches, large_frames):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()
 
