@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from embryosim.agents.support.kernels import inlined
-from embryosim.renderers.arithmetic import f32, floor, fma, minimum, polynomial, sqrt
+from embryosim.renderers.arithmetic import f32, floor, fma, polynomial, sqrt
 from embryosim.renderers.lanes import (
     LANES,
     Lanes,
@@ -25,27 +25,34 @@ from embryosim.renderers.randomness import normal_quantile
 
 _SMALL = 7.0
 _TERMS = np.array([1 / math.factorial(k) for k in range(1, 19)], f32).reshape(3, 6)
-_EXPONENTIAL = tuple(1 / math.factorial(k) for k in range(10, -1, -1))
+_FIT = np.polynomial.Chebyshev.interpolate(lambda mean: np.exp(mean / 8), 7, (0, _SMALL))
+_EIGHTH_ROOT = tuple(_FIT.convert(kind=np.polynomial.Polynomial).coef[::-1].tolist())
+"""Of exp(mean), as a polynomial."""
 _ERROR_BOUND = (1 / 1000, 0.0, 1 / 80, 1 / 100)
 """Of the expansion, as a polynomial in w², over mean^1.5. It is fitted, with a sixth to spare."""
 _UNSETTLED = -1.0
 
 
 @inlined
-def _by_terms(mean: Lanes, u: Lanes) -> Lanes:
-    root = polynomial(mean * 0.125, _EXPONENTIAL)
+def _exponential(mean: Lanes) -> Lanes:
+    root = polynomial(mean, _EIGHTH_ROOT)
     root *= root
     root *= root
-    target = u * root * root  # u × exp(mean)
-    count, power, total = lanes(0, f32), lanes(1, f32), lanes(1, f32)
+    return root * root
+
+
+@inlined
+def _by_terms(mean: Lanes, target: Lanes) -> Lanes:
+    """`target` is the draw times exp(mean)."""
+    count, power, total = lanes(0, np.int32), lanes(1, f32), lanes(1, f32)
     for group in range(3):
         for k in range(6):
-            count += where(target > total, 1, 0)
+            count = where(target > total, count + 1, count)
             power *= mean
             total = fma(power, _TERMS[group, k], total)
         if not true_lanes(target > total):
-            return count
-    return where(target > total, _UNSETTLED, count)
+            return lanes(count, f32)
+    return where(target > total, _UNSETTLED, lanes(count, f32))
 
 
 @inlined
@@ -85,14 +92,18 @@ def poisson_quantiles(means: np.ndarray, u: np.ndarray, counts: np.ndarray, n: i
     All are float32, and as long as a multiple of `LANES`.
     """
     for i in range(0, n, LANES):
-        if true_lanes(load(means, i) > _SMALL):
-            store(counts, i, normal_quantile(load(u, i)))
-    for i in range(0, n, LANES):
-        mean, count = load(means, i), lanes(0, f32)
+        mean, draw = load(means, i), load(u, i)
         if true_lanes(mean <= _SMALL):
-            count = _by_terms(minimum(mean, _SMALL), where(mean <= _SMALL, load(u, i), 0))
+            draw *= where(mean <= _SMALL, _exponential(mean), 1)
         if true_lanes(mean > _SMALL):
-            count = where(mean > _SMALL, _by_expansion(mean, load(counts, i)), count)
+            draw = where(mean > _SMALL, normal_quantile(load(u, i)), draw)
+        store(counts, i, draw)
+    for i in range(0, n, LANES):
+        mean, draw, count = load(means, i), load(counts, i), lanes(0, f32)
+        if true_lanes(mean <= _SMALL):
+            count = _by_terms(mean, where(mean <= _SMALL, draw, 0))
+        if true_lanes(mean > _SMALL):
+            count = where(mean > _SMALL, _by_expansion(mean, draw), count)
         store(counts, i, count)
     for i in range(0, n, LANES):
         unsettled = true_lanes(load(counts, i) < 0)

@@ -50,13 +50,13 @@ class TiledConvolution:
 
 
 def _tile_side(side: int, margin: int, axis: int) -> int:
-    """Return the side near `_TILE` that covers the field's `side` with the least work.
+    """Return the largest side near `_TILE` that covers the field's `side` with the least work.
 
     Along z and y it is a multiple of 32, as writers need.
     """
     if side <= _TILE:
         return side
-    tiles = range(_TILE - 32, _TILE + 33, 32) if axis < 2 else range(_TILE - 32, _TILE + 65)
+    tiles = range(_TILE + 32, _TILE - 33, -32) if axis < 2 else range(2 * _TILE, _TILE - 33, -1)
     return min(tiles, key=lambda tile: -(-side // tile) * fast_side(tile + 2 * margin, axis))
 
 
