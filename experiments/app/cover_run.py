@@ -8,10 +8,10 @@ import numpy as np
 import tifffile
 from matplotlib import colormaps
 
+from embryosim import segmentation
 from embryosim.experiments.app.displays import Plane, line, picture, plots, rings
 from embryosim.experiments.app.parts.part import State
 from embryosim.renderers.plots.overlays import grey
-from embryosim.segmentation import SetCoverModel
 
 _CHOSEN, _REJECTED = "#3dff8b", "#ff9f4399"
 
@@ -19,7 +19,7 @@ _CHOSEN, _REJECTED = "#3dff8b", "#ff9f4399"
 class CoverRun:
     def __init__(self, plane: Plane, settings: dict[str, Any], seed: int) -> None:
         self.plane, self._lock = plane, Lock()
-        self.model = SetCoverModel(
+        self.model = segmentation.SetCoverModel(
             plane.pixels, spacing=plane.spacing, random_seed=seed, **settings
         )
         self._backdrop = picture(plane, grey(plane.pixels))

@@ -39,25 +39,77 @@ class Run:
     """Why these settings cannot be run."""
 
 
-@dataclass(frozen=True)
-class Plan:
-    folder: Path
-    """What relative paths count from, and where the user's code runs."""
-    runs: list[Run]
-
-
-def read_plan(source: str | PathLike[str] | Mapping[str, Any]) -> Plan:
+def read_plan(source: str | PathLike[str] | Mapping[str, Any]) -> "Plan":
     """Read a sweep's file or its content, and check all that can be checked before a run."""
     if isinstance(source, Mapping):
-        return _plan(dict(source), Path.cwd())
+        return Plan(dict(source), Path.cwd())
     content = read_toml(Path(source))
     try:
-        return _plan(content, Path(source).resolve().parent)
+        return Plan(content, Path(source).resolve().parent)
     except ValueError as error:
         raise ValueError(f"{source}: {error}") from error
 
 
-def _plan(content: dict[str, Any], folder: Path) -> Plan:
+class Plan:
+    """The `runs` of a sweep. Relative paths count from `folder`, where the user's code runs."""
+
+    def __init__(self, content: dict[str, Any], folder: Path) -> None:
+        self.folder, self._describer, grid = folder, Describer(folder), _grid(content)
+        self._variants = {kind: variants(kind, grid[kind]) for kind in METHODS if kind in grid}
+        grid |= {kind: list(named) for kind, named in self._variants.items()}
+        self._sweeps = {
+            names: _top(content | self._methods(names), folder)
+            for names in itertools.product(*self._variants.values())
+        }
+        """The top of the file, for each choice of methods."""
+        sweep, *_ = every = list(self._sweeps.values())
+        self._base = read_config(sweep.config) if sweep.config else Config()
+        self._fixed = {_key(name, every): value for name, value in _flat(sweep.settings)}
+        self._keys = keys = [name if name in METHODS else _key(name, every) for name in grid]
+        if len(set(keys)) < len(keys):
+            raise ValueError(f"the grid names {max(keys, key=keys.count)} twice")
+        if "seed" in keys and sweep.replicates > 1:
+            raise ValueError("give either `replicates` or a list of seeds")
+        check_limit(math.prod(map(len, grid.values())) * sweep.replicates, MAX_RUNS, "runs")
+        points = (dict(zip(grid, at, strict=True)) for at in itertools.product(*grid.values()))
+        self.runs = [run for point in points for run in self._runs_at(point)]
+        if all(run.error for run in self.runs):
+            raise ValueError(self.runs[0].error)
+
+    def _methods(self, names: tuple[str, ...]) -> dict[str, Any]:
+        chosen = zip(self._variants.items(), names, strict=True)
+        return {kind: named[name].method for (kind, named), name in chosen}
+
+    def _runs_at(self, point: dict[str, Any]) -> Iterator[Run]:
+        chosen = self._fixed | dict(zip(self._keys, point.values(), strict=True))
+        if "preset" in point and "preset" in self._fixed:
+            chosen["preset"] = [*_listed(self._fixed["preset"]), *_listed(point["preset"])]
+        names = {kind: chosen.pop(kind) for kind in self._variants}
+        sweep = self._sweeps[tuple(names.values())]
+        options, settings = _options(chosen, sweep)
+        for kind, name in names.items():
+            options[kind] |= self._variants[kind][name].options
+        try:
+            checked_settings(**options["segmentation"])
+            config, error = anchored(self._base.updated(settings), self.folder), ""
+            described = self._describer.config(config)
+        except ValueError as problem:
+            config, error, described = self._base, str(problem), settings
+        mark = fingerprint(self._describer.method(sweep, options), names, described)
+        for replicate in range(sweep.replicates):
+            yield Run(
+                id=fingerprint(mark, replicate)[:16],
+                point=point,
+                replicate=replicate,
+                sweep=sweep,
+                config=config.model_copy(update={"seed": config.seed + replicate}),
+                options=options,
+                error=error,
+            )
+
+
+def _grid(content: dict[str, Any]) -> dict[str, list[Any]]:
+    """Return the values of each axis, once the file's layout is seen to be right."""
     if strays := [name for name in content if name not in SweepSettings.model_fields]:
         raise ValueError(
             f"{strays[0]!r} is none of {', '.join(SweepSettings.model_fields)}; "
@@ -66,56 +118,9 @@ def _plan(content: dict[str, Any], folder: Path) -> Plan:
     if not isinstance(content.get("grid", {}), Mapping):
         raise ValueError("`grid` is a table, with a list of values for each setting")
     grid = {name: _values(name, values) for name, values in _flat(content.get("grid", {}))}
-    axes = {name: variants(name, grid[name]) for name in METHODS if name in grid}
-    if twice := axes.keys() & content.keys():
+    if twice := grid.keys() & content.keys() & set(METHODS):
         raise ValueError(f"`{twice.pop()}` is both at the top of the file and in the grid")
-    grid |= {name: list(labelled) for name, labelled in axes.items()}
-    sweeps = {}
-    for names in itertools.product(*axes.values()):
-        methods = {kind: axes[kind][name].method for kind, name in zip(axes, names, strict=True)}
-        sweeps[names] = _top(content | methods, folder)
-    every, (sweep, *_) = list(sweeps.values()), sweeps.values()
-    base = read_config(sweep.config) if sweep.config else Config()
-    fixed = {_key(name, every): value for name, value in _flat(sweep.settings)}
-    keys = [name if name in axes else _key(name, every) for name in grid]
-    if len(set(keys)) < len(keys):
-        raise ValueError(f"the grid names {max(keys, key=keys.count)} twice")
-    if "seed" in keys and sweep.replicates > 1:
-        raise ValueError("give either `replicates` or a list of seeds")
-    check_limit(math.prod(map(len, grid.values())) * sweep.replicates, MAX_RUNS, "runs")
-
-    describer, runs = Describer(folder), []
-    for values in itertools.product(*grid.values()):
-        chosen = fixed | dict(zip(keys, values, strict=True))
-        if "preset" in keys and "preset" in fixed:
-            chosen["preset"] = [*_listed(fixed["preset"]), *_listed(chosen["preset"])]
-        labels = {name: chosen.pop(name) for name in axes}
-        sweep = sweeps[tuple(labels.values())]
-        options, settings = _options(chosen, sweep)
-        for name, label in labels.items():
-            options[name] |= axes[name][label].options
-        try:
-            checked_settings(**options["segmentation"])
-            config, error = anchored(base.updated(settings), folder), ""
-            described = describer.config(config)
-        except ValueError as problem:
-            config, error, described = base, str(problem), settings
-        mark = fingerprint(describer.method(sweep, options), labels, described)
-        runs += [
-            Run(
-                id=fingerprint(mark, replicate)[:16],
-                point=dict(zip(grid, values, strict=True)),
-                replicate=replicate,
-                sweep=sweep,
-                config=config.model_copy(update={"seed": config.seed + replicate}),
-                options=options,
-                error=error,
-            )
-            for replicate in range(sweep.replicates)
-        ]
-    if all(run.error for run in runs):
-        raise ValueError(runs[0].error)
-    return Plan(folder, runs)
+    return grid
 
 
 def _top(content: dict[str, Any], folder: Path) -> SweepSettings:

@@ -5,6 +5,7 @@ from functools import partial
 
 import pandas as pd
 
+from embryosim import experiments
 from embryosim.experiments.app.background import remembering
 from embryosim.experiments.app.config_forms import setting
 from embryosim.experiments.app.embryo_run import Ablations, EmbryoRun
@@ -18,8 +19,6 @@ from embryosim.experiments.config.settings import Config
 from embryosim.experiments.generation import sizes
 from embryosim.experiments.generation.benchmark import Benchmark
 from embryosim.experiments.generation.dataset import CONFIG, REPORT
-from embryosim.experiments.generation.generating import generate
-from embryosim.experiments.reports.dataset import facts
 from embryosim.renderers.renderer import Renderer
 
 _NAME = Control("name", "Folder name", "text", "dataset", check=plain_name)
@@ -46,6 +45,8 @@ class DatasetTab(Tab):
 
     def _work_out(self, scene: Scene, ablations: Ablations) -> State:
         """Say what Generate would write."""
+        from embryosim.experiments.reports.dataset import facts
+
         config, run, _, preview = scene
         self.view.show(text="Working out the size…")
         if not preview.is_short:
@@ -62,10 +63,15 @@ class DatasetTab(Tab):
     def _generate(self, config: Reproducible, name: str) -> State:
         simulating = self.job.stage("Simulating")
         benchmark, shortened = Benchmark(config(simulating), progress=simulating).within_size()
+        size = sizes.dataset_bytes(benchmark.config, benchmark.renderer, benchmark.frames)
         with result_folder(self._folder, name) as folder:
-            shown = _report({"Folder": str(folder), "Size": facts(benchmark)["Size"]}, shortened)
+            shown = _report(
+                {"Folder": str(folder), "Size": f"about {sizes.readable(size)}"}, shortened
+            )
             try:
-                generate(benchmark, folder, progress=self.job.stage("Rendering", **shown))
+                experiments.generate(
+                    benchmark, folder, progress=self.job.stage("Rendering", **shown)
+                )
             except Stopped:
                 if not (folder / CONFIG).exists():
                     raise

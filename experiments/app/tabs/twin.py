@@ -18,8 +18,6 @@ from embryosim.experiments.app.parts.job import Job, Work
 from embryosim.experiments.app.parts.part import Box, Part, State
 from embryosim.experiments.app.preview import place_among_nuclei, rendered_slice
 from embryosim.experiments.app.tabs.tab import Tab
-from embryosim.experiments.calibration.calibrating import calibrate
-from embryosim.experiments.calibration.report import FIGURES
 from embryosim.experiments.config.settings import Config
 from embryosim.experiments.generation.dataset import REPORT
 from embryosim.experiments.generation.simulation import tracks_of
@@ -123,6 +121,9 @@ class TwinTab(Tab):
         return self.launch.tracks if self._tracks.path else None
 
     def _calibrate(self, video: Path, entered: State) -> State:
+        from embryosim.experiments.calibration.calibrating import calibrate
+        from embryosim.experiments.calibration.report import FIGURES
+
         progress = self.job.stage("Calibrating")
         options = self._video.options.entered | {"coordinates": entered.get("coordinates")}
         tracks = self._read_tracks(entered.get("set"))
