@@ -70,10 +70,8 @@ class TiffWriter(SeriesWriter):
         if self.images:
             self._write_image(parts, region, rendering.image)
         for part, block in (("raw", rendering.raw), ("labels", rendering.labels)):
-            with (parts / f"{part}-{region.start[0]}-{region.start[1]}").open("wb") as file:
-                for plane in block:
-                    strip = _compressed(plane)
-                    file.write(len(strip).to_bytes(4, "little") + strip)
+            strips = (len(s).to_bytes(4, "little") + s for s in map(_compressed, block))
+            (parts / f"{part}-{region.start[0]}-{region.start[1]}").write_bytes(b"".join(strips))
 
     def _write_image(self, parts: Path, region: Region, image: np.ndarray) -> None:
         _, height, width = self.series.view.shape
@@ -134,7 +132,8 @@ class TiffWriter(SeriesWriter):
 
 
 def _compressed(plane: np.ndarray) -> bytes:
-    return isal_zlib.compress(plane.data, 1) if plane.max() else _empty_strip(plane.nbytes)
+    is_filled = plane.view(bool).any()  # which stops at the first byte that is not 0
+    return isal_zlib.compress(plane.data, 1) if is_filled else _empty_strip(plane.nbytes)
 
 
 @lru_cache
