@@ -67,19 +67,22 @@ class Position(Form):
     def among(self, name: str, stops: Sequence[int]) -> int:
         """Offer these `stops` on the slider `name`, and return the place of the chosen one."""
         self._stops = self._stops | {name: stops}
-        if (wanted := self.wanted.get(name)) is None:
-            return len(stops) // 2
-        return int(np.abs(np.subtract(stops, float(wanted))).argmin())
+        return self._place(name, stops)
 
     def forget(self) -> None:
         self._stops, self.refused = {}, {}
         self.wanted.clear()
 
+    def _place(self, name: str, stops: Sequence[int]) -> int:
+        if (wanted := self.wanted.get(name)) is None:
+            return len(stops) // 2
+        return int(np.abs(np.subtract(stops, float(wanted))).argmin())
+
     def _sliders(self) -> list[Control]:
         return [
-            Control(name, name, value=stops[self.among(name, stops)], slider=stops, live=self._live)
-            for name, stops in self._stops.items()
-            if len(stops) > 1
+            Control(name, name, value=at[self._place(name, at)], slider=at, live=self._live)
+            for name, at in self._stops.items()
+            if len(at) > 1
         ]
 
 

@@ -36,7 +36,8 @@ function paint(canvas, lines, [first, last], unit) {
   for (const [i, { points, wide }] of [...lines.entries()].reverse()) {
     Object.assign(context, { strokeStyle: COLOURS[i] + (wide ? "88" : ""), lineWidth: wide ? 5 : 1.8 });
     context.beginPath();
-    for (const point of [...points.slice(0, 1), ...points]) context.lineTo(x(point[0]) + 0.01, y(point[1]));
+    if (points.length === 1) context.arc(x(points[0][0]), y(points[0][1]), 1.5, 0, 2 * Math.PI);
+    else for (const [along, value] of points) context.lineTo(x(along), y(value));
     context.stroke();
   }
 }
