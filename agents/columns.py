@@ -152,11 +152,9 @@ class Columns(Arrays):
         return row
 
     def _allow_text(self, name: str) -> None:
-        """Turn a column of numbers into one of objects, with None where it was never set."""
+        """Turn a column of numbers into one of objects."""
         if (array := self._arrays[name]).dtype != object:
-            self._arrays[name] = array.astype(object)
-            self._arrays[name][array == self.own[name]] = None
-            self.own[name] = None
+            self._arrays[name], self.own[name] = as_objects(array), self.own[name] or None
 
 
 class RowAgent(Agent):
@@ -234,6 +232,11 @@ class _Vector(np.ndarray):
 
     def __repr__(self) -> str:
         return repr(np.asarray(self))
+
+
+def as_objects(array: np.ndarray) -> np.ndarray:
+    """Return the numbers of a column that turns out to hold text, with None for each unset 0."""
+    return array if array.dtype == object else np.where(array, array, np.array(None))
 
 
 def _dtype(default: Any) -> type:

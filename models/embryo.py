@@ -88,6 +88,8 @@ class EmbryoModel(Model):
     [25, 65]
     """
 
+    real_counts: np.ndarray
+
     def __init__(
         self,
         tracks: str | PathLike[str] | pd.DataFrame | Tracks | None = None,
@@ -116,7 +118,7 @@ class EmbryoModel(Model):
         reading = {key: chosen.pop(key) for key in ReadingSettings.model_fields if key in chosen}
         self.settings = embryo_settings(preset, chosen)
 
-        source = BUILT_IN["zebrafish"]() if tracks is None else read_tracks(tracks, **reading)
+        source = read_tracks(BUILT_IN["zebrafish"]() if tracks is None else tracks, **reading)
         check_plausible(source, self.settings.frame_rate)
         self.tracks = reshaped(source, self.settings)
         self.learned = Learned(self.tracks, self.settings)
@@ -125,7 +127,6 @@ class EmbryoModel(Model):
         self.columns = Columns(self, agent_class, NUCLEUS_COLUMNS, agent_class.own_columns())
         self.divisions = self.entries = self.exits = 0
         self._run = Replay(self) if self.mode == "replay" else Simulation(self)
-        self.real_counts = self._run.real_counts
         self._collector = TableCollector(self._run, model_reporters or {}, agent_reporters or {})
         self.datacollector = self._collector  # which a user may replace
         self._collector.collect(self)

@@ -18,7 +18,7 @@ class Replay:
     def __init__(self, model: Model) -> None:
         self.model, self._table = model, replay_table(model.learned, model.rng)
         self.names = list(self._table)
-        self.real_counts = np.bincount(self._table["t"] - model.t, minlength=model.frame_count)
+        model.real_counts = np.bincount(self._table["t"] - model.t, minlength=model.frame_count)
         self._show()
         model.entries = 0
 

@@ -19,8 +19,8 @@ class Simulation:
     def __init__(self, model: Model) -> None:
         self.model, self._reference = model, model.learned.reference
         counts = np.interp(model.source_times, self._reference.times, self._reference.counts)
-        self.real_counts = counts.round().astype(int)
-        counts = model.learned.fraction * self.real_counts
+        model.real_counts = counts.round().astype(int)
+        counts = model.learned.fraction * model.real_counts
         if counts.max() > MAX_NUCLEI or counts.sum() > MAX_ROWS:
             raise ValueError(
                 f"{counts.max():,.0f} nuclei and {counts.sum():,.0f} rows exceed the limits of "

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from embryosim.agents.columns import Columns
+from embryosim.agents.columns import Columns, as_objects
 from embryosim.agents.support.guards import MAX_FRAMES
 from embryosim.agents.table import COLUMNS, FATES, FORMAT_VERSION, VECTORS, VERSION_COLUMN
 from embryosim.models.results.hindsight import finished_cycles, first_and_last, turn_to_divisions
@@ -68,9 +68,8 @@ class Recording:
 
 def _joined(blocks: list[np.ndarray]) -> Any:
     """Join a column's blocks for good. Text becomes categories, missing before it was first set."""
-    if is_text := blocks[-1].dtype == object:
-        blocks[:] = [x if x.dtype == object else np.where(x, x, np.array(None)) for x in blocks]
-    blocks[:] = [np.concatenate(blocks)]
+    is_text = blocks[-1].dtype == object
+    blocks[:] = [np.concatenate([as_objects(x) for x in blocks] if is_text else blocks)]
     if not is_text:
         return blocks[0]
     codes, values = pd.factorize(blocks[0])

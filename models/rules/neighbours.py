@@ -35,12 +35,15 @@ def quick_tree(points: np.ndarray) -> KDTree:
 
 
 def nearest(tree: KDTree, places: np.ndarray, count: int) -> np.ndarray:
-    """Return the rows of up to `count` points of the tree for each of `places`, nearest first."""
+    """Return the rows of up to `count` points of the tree for each of `places`, nearest first.
+
+    Of many places, the grid settles those whose points lie within the usual reach.
+    """
     ranks = np.arange(min(count, tree.n)) + 1
     rows = np.full((len(places), len(ranks)), -1)
     if len(places) > _MANY and count < _CROWD / 8:
-        furthest = tree.query(places[evenly(len(places), 100)], ranks[-1:])[0]
-        reach = np.quantile(furthest, 0.96) or 1.0
+        furthest = tree.query(places[evenly(len(places), 200)], ranks[-1:])[0]
+        reach = np.quantile(furthest, 0.98) or 1.0
         grids = (_grid(points, tree.mins, reach) for points in (tree.data, places))
         _rank_nearest(*grids, reach**2, rows)
     unsettled = np.unique(np.flatnonzero(rows < 0) // len(ranks))
@@ -125,7 +128,7 @@ def _rank_nearest(grid: _Grid, asked: _Grid, squared_reach: float, result: np.nd
     """Fill in each place's nearest points within reach. Ties and crowds leave gaps."""
     points, cells, rows = grid
     starts, stops = np.zeros(len(_RUNS), np.int64), np.zeros(len(_RUNS), np.int64)
-    squares, found = np.empty(_CROWD), np.empty(_CROWD, np.int64)
+    squares, found, ranked = np.empty(_CROWD), np.empty(_CROWD, np.int64), np.full(_CROWD, -1)
     for i, cell in enumerate(asked.cells):
         z, y, x = asked.points[i, 0], asked.points[i, 1], asked.points[i, 2]
         size = 0
@@ -148,5 +151,6 @@ def _rank_nearest(grid: _Grid, asked: _Grid, squared_reach: float, result: np.nd
             rank = 0
             for other in range(size):
                 rank += squares[other] < squares[one]
-            if rank < result.shape[1]:
-                result[asked.rows[i], rank] = found[one]
+            ranked[rank] = found[one]
+        for rank in range(result.shape[1]):
+            result[asked.rows[i], rank], ranked[rank] = ranked[rank], -1

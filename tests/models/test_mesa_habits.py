@@ -84,6 +84,20 @@ def test_columns_hold_text_and_are_inherited(run, fish):
     assert marked.equals(nuclei.note == "first") and nuclei.note[~marked].isna().all()
 
 
+def test_text_in_one_nucleus_leaves_the_numbers_of_the_others(fish):
+    class Graded(Nucleus):
+        grade = Column(5.0)
+
+        def __init__(self, model):
+            super().__init__(model)
+            self.among = model.real_count
+
+    model = EmbryoModel(fish, agent_class=Graded)
+    model.columns.agents[0].grade = "lost"
+    assert model.agents.get("grade") == ["lost"] + [5.0] * 39
+    assert model.agents.get("among") == [40] * 40
+
+
 @pytest.mark.parametrize("name", ["fate", "t", "label", "radius", "exits"])
 def test_a_column_cannot_take_a_name_that_would_be_overwritten(fish, name):
     with pytest.raises(ValueError, match=f"`{name}`"):

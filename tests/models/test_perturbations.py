@@ -97,6 +97,13 @@ def test_an_added_nucleus_makes_room_and_founds_a_lineage(fish, control):
     assert KDTree(first).query(first.iloc[-1:], 2)[0][0, 1] > 10
 
 
+def test_an_added_nucleus_outlives_an_embryo_that_has_left(drifting):
+    tracks = drifting(np.eye(3) * 10, (0, 0, 100), counts=[3] * 9)
+    options = {"entries": False, "flow_weight": 0, "share_weight": 0}
+    nuclei = perturbed(tracks, lambda model: Nucleus(model, (0, 0, 0), cycle_length=99), **options)
+    assert nuclei.query("t > 3").groupby("t").size().to_dict() == {6: 1, 7: 1, 8: 1}
+
+
 def test_a_turned_nucleus_divides_along_its_major_axis(fish):
     def turn(model):
         model.columns.agents[0].rotation = [0, 0, 0]

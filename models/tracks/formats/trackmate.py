@@ -71,19 +71,10 @@ def read_trackmate(path: Path, settings: ReadingSettings) -> RawTracks:
     for name, declaration in model.declared.items() if ours else ():
         points[name.removeprefix(PREFIX)] = _further_column(spots[name], declaration)
 
-    units = model.last.get("Model", {})
-    interval = model.last.get("ImageData", {}).get("timeinterval")
-    time_unit = minutes(units.get("timeunits"))
-    raw = RawTracks(
-        "mamut" if "SetupAssignments" in model.last else "trackmate-xml",
-        points,
-        edges,
-        spots["ID"],
-        lengths=(micrometres(units.get("spatialunits")),) * 3,
-        frame_interval=(time_unit * float(interval) or None) if time_unit and interval else None,
-        notes=notes,
-    )
-    image = model.last.get("ImageData", {})
+    units, image = model.last.get("Model", {}), model.last.get("ImageData", {})
+    format = "mamut" if "SetupAssignments" in model.last else "trackmate-xml"
+    raw = RawTracks(format, points, edges, spots["ID"], notes=notes)
+    _state_units(raw, units.get("spatialunits"), units.get("timeunits"), image.get("timeinterval"))
     if (name := image.get("filename", "")).endswith(".xml"):  # MaMuT's, or exported from Mastodon
         apply_world_unit(raw, dataset_beside(path, f"{image.get('folder') or '.'}/{name}"))
     if not ours and "RADIUS" not in model.last.get("DetectorSettings", {}):  # the user's estimate
@@ -116,10 +107,12 @@ def read_particles(path: Path) -> RawTracks:
 
     walk(path, add)
     points = detections.table().rename(columns={"particle": "track_id", "t": "frame"})
-    time_unit = minutes(header.get("timeUnits"))
-    return RawTracks(
-        "trackmate-tracks",
-        points,
-        lengths=(micrometres(header.get("spaceUnits")),) * 3,
-        frame_interval=time_unit and (time_unit * float(header.get("frameInterval", 0)) or None),
-    )
+    raw = RawTracks("trackmate-tracks", points)
+    _state_units(raw, *map(header.get, ("spaceUnits", "timeUnits", "frameInterval")))
+    return raw
+
+
+def _state_units(raw: RawTracks, space: str | None, time: str | None, interval: str | None) -> None:
+    raw.lengths = (micrometres(space),) * 3
+    if interval and (unit := minutes(time)):
+        raw.frame_interval = unit * float(interval) or None

@@ -28,33 +28,32 @@ def assemble(raw: RawTracks, settings: ReadingSettings, *, name: str) -> Tracks:
     check_limit(len(raw.points), MAX_POINTS, "points")
     if ours := VERSION_COLUMN in raw.points:
         _check_version(raw.points[VERSION_COLUMN])
-        raw.lengths = (1.0, 1.0, 1.0)
-    elif "solution" in raw.points:
-        flags = raw.points["solution"].astype("string").str.strip().str.lower()
-        rejected = flags.isin(["false", "0", "0.0"]).to_numpy()
-        raw.leave_out(rejected, 'marked as no solution (columns.solution="" reads them)')
-    points = raw.points
-    t, stated = (integers(points["t"]), None) if ours else find_frames(raw, settings.time_step)
+        raw.lengths, t, stated = (1.0, 1.0, 1.0), integers(raw.points["t"]), None
+    else:
+        _tidy(raw)
+        t, stated = find_frames(raw, settings.time_step)
     check_limit(np.ptp(t) + 1, MAX_FRAMES, "frames from the first to the last")
-    if "z" in points and not ours and not points["z"].count():
-        del points["z"]
-    scale, calibrated = _scale(raw, settings)
+    points, (scale, calibrated) = raw.points, _scale(raw, settings)
     positions = _positions(raw, scale)
     links = table_links(points, t) if ours and raw.edges is None else find_links(raw, t, positions)
-    if ours and raw.edges is not None and not (ours := _agrees(points, t, links)):
-        raw.notes.append("The links were edited, so this is no longer a nuclei table.")
-    if not {"frame", VERSION_COLUMN} & set(points) and settings.time_step is None:
+    if not ours and "frame" not in points and settings.time_step is None:
         check_times_are_frames(raw, t, links)
+    if ours and raw.edges is not None and not _agrees(points, t, links):
+        raw.notes.append("The links were edited, so this is no longer a nuclei table.")
+        ours = False
     attributes = _own_attributes(points) if ours else _attributes(raw)
-    if "radius" in attributes and (unit := raw.radius_unit or float(scale[2])) != 1:
-        attributes["radius"] *= unit
+    if "radius" in attributes:
+        attributes["radius"] *= raw.radius_unit or float(scale[2])
     if not len(links):
         raw.notes.append(
             "No point is linked to another. Links need the columns id and parent_id, or track_id; "
             "the setting `columns` maps other names."
         )
     tracks = Tracks(
-        *(t, positions, links, attributes, name, tuple(raw.notes), calibrated),
+        *(t, positions, links, attributes),
+        name=name,
+        notes=tuple(raw.notes),
+        calibrated=calibrated,
         frame_interval=raw.frame_interval,
         format=raw.format,
         stated_frames=stated,
@@ -62,6 +61,16 @@ def assemble(raw: RawTracks, settings: ReadingSettings, *, name: str) -> Tracks:
         strays_allowed=ours or settings.stray_points != "refuse",
     )
     return without_strays(tracks) if settings.stray_points == "drop" else tracks
+
+
+def _tidy(raw: RawTracks) -> None:
+    """Leave out the candidates that a tracker has rejected, and a z that is empty."""
+    if "solution" in raw.points:
+        flags = raw.points["solution"].astype("string").str.strip().str.lower()
+        rejected = flags.isin(["false", "0", "0.0"]).to_numpy()
+        raw.leave_out(rejected, 'marked as no solution (columns.solution="" reads them)')
+    if "z" in raw.points and not raw.points["z"].count():
+        del raw.points["z"]
 
 
 def _agrees(table: pd.DataFrame, t: np.ndarray, links: np.ndarray) -> bool:
@@ -91,9 +100,8 @@ def _scale(raw: RawTracks, settings: ReadingSettings) -> tuple[np.ndarray, bool]
             raw.radius_unit *= settings.scale[2] / raw.lengths[2]
         return (scale if np.ptp(scale) else scale * raw.stretch), True
     if stated:
-        lengths = zip(POSITION, raw.lengths, strict=True)
-        for axis in (axis for axis, length in lengths if not length and axis in raw.points):
-            if np.ptp(numbers(raw.points[axis])):
+        for axis, length in zip(POSITION, raw.lengths, strict=True):
+            if not length and axis in raw.points and np.ptp(numbers(raw.points[axis])):
                 raise ValueError(
                     f"no unit of length is stated for {axis}, unlike the other axes, so it may be "
                     "in voxels; give `scale` (z,y,x), which is 1 for an axis in µm"

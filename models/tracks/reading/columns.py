@@ -61,49 +61,44 @@ def match_columns(names: Sequence[Any], chosen: Mapping[Any, str | int]) -> dict
     exact = [str(name).strip() for name in names]
     if is_nuclei_table(names):
         ours = (*COLUMNS, VERSION_COLUMN)
-        return {
-            _snake_case(n) if _snake_case(n) in ours else n: i for i, n in enumerate(exact) if n
-        }
+        exact = [_snake_case(name) if _snake_case(name) in ours else name for name in exact]
+        return {name: i for i, name in enumerate(exact) if name}
     plain = [split_unit(name)[0] for name in exact]
-    found = {}
+    found: dict[str, int] = {}
+
+    def match(role: str, spellings: list[str]) -> None:
+        # An id may also serve as a coordinate, which is how a tracker's labels are read.
+        taken = [i for other, i in found.items() if not (other in POSITION and role.endswith("id"))]
+        places = [i for i, name in enumerate(plain) if name in spellings and i not in taken]
+        if places and role not in chosen:
+            places.sort(key=lambda i: not micrometres(split_unit(exact[i])[1]))  # µm before pixels
+            found[role] = min(places, key=lambda i: spellings.index(plain[i]))
+
     for role, name in chosen.items():
         if isinstance(name, int):
             if 0 < name <= len(names):
                 found[role] = name - 1
-        elif name and name in exact:
-            found[role] = exact.index(name)
         elif name and split_unit(name)[0] in plain:
-            found[role] = plain.index(split_unit(name)[0])
-    skipped = {*chosen, *(["frame"] if "t" in chosen and chosen["t"] != "" else [])}
+            found[role] = exact.index(name) if name in exact else plain.index(split_unit(name)[0])
     for role, spellings in _NAMES.items():
-        if role not in skipped:
-            _match(found, role, spellings.split(), plain, exact)
+        if role != "frame" or not chosen.get("t"):
+            match(role, spellings.split())
     if not {"id", "track_id"} & {*found, *chosen}:
-        _match(found, "id", LAST_RESORT_IDS, plain, exact)
-    elif "track_id" not in {*found, *chosen}:  # beside each point's id, a cell's is its track's
-        _match(found, "track_id", ["cellid", "cell"], plain, exact)
-    if not {"y", "x"} & {*found, *chosen}:  # scikit-image and napari number the axes
-        axes = [i for i, name in enumerate(plain) if re.fullmatch(r"(centroid|axis)\d", name)]
-        axes.sort(key=plain.__getitem__)
-        roles = ["z", "y", "x"] if {"t", "frame"} & set(found) else ["t", "z", "y", "x"]
-        if len(axes) == len(roles) - 1:
-            roles.remove("z")
-        if len(axes) == len(roles):
-            found |= dict(zip(roles, axes, strict=True))
+        match("id", LAST_RESORT_IDS)
+    elif "track_id" not in found:  # beside each point's id, a cell's is its track's
+        match("track_id", ["cellid", "cell"])
+    if not {"y", "x"} & {*found, *chosen}:
+        found |= _numbered_axes(plain, with_time=not {"t", "frame"} & set(found))
     return found
 
 
-def _match(
-    found: dict[str, int], role: str, spellings: list[str], plain: list[str], exact: list[str]
-) -> None:
-    # An id may also serve as a coordinate, which is how a tracker's labels are read.
-    taken = [i for other, i in found.items() if not (other in POSITION and role.endswith("id"))]
-    for spelling in filter(plain.__contains__, spellings):
-        places = [i for i, name in enumerate(plain) if name == spelling and i not in taken]
-        if places:
-            # Of x in pixels and x in µm, take the latter.
-            found[role] = min(places, key=lambda i: not micrometres(split_unit(exact[i])[1]))
-            return
+def _numbered_axes(plain: list[str], *, with_time: bool) -> dict[str, int]:
+    """Return the places of the axes that scikit-image and napari number."""
+    axes = [i for i, name in enumerate(plain) if re.fullmatch(r"(centroid|axis)\d", name)]
+    for space in (["z", "y", "x"], ["y", "x"]):
+        if len(roles := ["t", *space] if with_time else space) == len(axes):
+            return dict(zip(roles, sorted(axes, key=plain.__getitem__), strict=True))
+    return {}
 
 
 def check_nuclei_columns(names: Container[str]) -> None:

@@ -64,7 +64,7 @@ def _with_track_links(links: np.ndarray, points: pd.DataFrame, t: np.ndarray) ->
     """Where parents are given only at births, the rest of each track follows from its id."""
     if "track_id" not in points or 2 * len(links) > len(t):
         return links
-    order = TrackOrder(*identifiers(points["track_id"]), t)
+    order = TrackOrder(identifiers(points["track_id"])[0], t)
     if order.same_frame.any():
         return links
     within = order.links()
@@ -99,7 +99,7 @@ def _links_without_parents(
     raw: RawTracks, column: pd.Series, t: np.ndarray, positions: np.ndarray
 ) -> np.ndarray:
     """Link each point to the nearest one of its track in that track's previous frame."""
-    order = TrackOrder(*identifiers(column), t)
+    order = TrackOrder(identifiers(column)[0], t)
     if not order.same_frame.any():
         if order.same_track.any():
             raw.notes.append("No parents are given, so the tracks have no divisions.")

@@ -52,6 +52,16 @@ def test_one_number_as_scale_keeps_the_proportions_of_tgmm(samples):
         assert read_tracks(samples["tgmm"], scale=scale).positions == pytest.approx(plain / 2)
 
 
+def test_the_plain_export_of_trackmate(tmp_path):
+    track = '<detection t="3" x="1" y="2" z="0"/><detection t="4" x="5" y="2" z="0"/>'
+    units = 'spaceUnits="mm" frameInterval="30" timeUnits="sec"'
+    particles = f"<particle>{track}</particle>" * 2
+    (tmp_path / "a.xml").write_text(f"<Tracks {units}>{particles}</Tracks>")
+    tracks = read_tracks(tmp_path / "a.xml")
+    assert tracks.links.tolist() == [[0, 1], [2, 3]] and tracks.t.tolist() == [3, 4, 3, 4]
+    assert tracks.positions[1].tolist() == [0, 2000, 5000] and tracks.frame_interval == 0.5
+
+
 def test_merges_and_repeated_edges(samples):
     extra = '<Edge SPOT_SOURCE_ID="13" SPOT_TARGET_ID="17"/>' * 2
     path = samples["mamut"]

@@ -138,6 +138,17 @@ def test_units_scale_and_column_names(points, assert_family):
     assert tracks.calibrated and (tracks.attributes.radius == 2).all()
 
 
+@pytest.mark.parametrize(
+    "names",
+    [
+        {"z": "centroid-0", "y": "centroid-1", "x": "centroid-2"},
+        {"t": "axis-0", "z": "axis-1", "y": "axis-2", "x": "axis-3"},
+    ],
+)
+def test_numbered_axes(points, assert_family, names):
+    assert_family(read_tracks(points.rename(columns=names).iloc[:, ::-1]))
+
+
 def test_times_of_single_points_need_a_step(points, assert_family):
     stamped = points.assign(t=points.t * 60 + np.arange(8) % 2 * 0.5)
     with pytest.raises(ValueError, match="time_step"):
