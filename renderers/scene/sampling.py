@@ -16,6 +16,7 @@ from embryosim.renderers.lanes import (
     Lanes,
     gather_pairs,
     lane_numbers,
+    lanes,
     load,
     store,
     store_within,
@@ -49,13 +50,11 @@ def sample_nucleus(
     scratch, texels = np.empty(_SCRATCH, f32), np.empty(_BATCH, np.uint32)
     ys, xs = np.zeros(height * width + LANES, f32), np.zeros(height * width + LANES, f32)
     firsts, counts = np.empty(height, np.int64), np.empty(height, np.int64)
-    columns = np.zeros(width + LANES, f32)
-    for i in range(width):
-        columns[i] = start[2] + i - centre[2]
+    left, beyond = start[2] - math.floor(centre[2]), f32(centre[2] % 1)
     for i in range(0, values.size, LANES):
         store_within(values, i, 0)
         store_within(levels, i, 2)
-    texels[0] = _into_cache(body, atlas, values.size)
+    texels[0] = _into_cache(body, atlas, values.size)  # or the compiler would drop the reads
     for k in range(depth):
         z, listed = start[0] + k - centre[0], 0
         for j in range(height):
@@ -65,7 +64,7 @@ def sample_nucleus(
             counts[j] = max(min(math.floor(centre[2] + high) + 1 - start[2], width) - firsts[j], 0)
             for i in range(0, counts[j], LANES):
                 store(ys, listed + i, y)
-                store(xs, listed + i, load(columns, firsts[j] + i))
+                store(xs, listed + i, lanes(lane_numbers(), f32) + (left + firsts[j] + i) - beyond)
             listed += counts[j]
         for i in range(0, listed, _BATCH):
             voxels = f32(z), ys[i:], xs[i:]
@@ -112,12 +111,12 @@ def _chord(body: Any, z: float, y: float) -> tuple[float, float]:
         wall = body["walls"][w]
         voxel = abs(wall[0]) * (body["half"][0] > 0) + abs(wall[1]) + abs(wall[2])
         room = 1 + 0.6 * voxel + body["softness"] / 2 - wall[0] * z - wall[1] * y - wall[3]
-        if wall[2] * high > room:
-            high = room / wall[2] if wall[2] > 0 else high
-        if wall[2] * low > room:
-            if wall[2] >= 0 or wall[2] * high > room:
-                return 1.0, -1.0
-            low = room / wall[2]
+        if wall[2] > 0:
+            high = min(high, room / wall[2])
+        elif wall[2] < 0:
+            low = max(low, room / wall[2])
+        if low > high or (wall[2] == 0 and room < 0):
+            return 1.0, -1.0
     return low, high
 
 

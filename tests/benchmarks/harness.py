@@ -1,9 +1,17 @@
 """What the benchmarks share. Each module here has a `main()` that prints Markdown tables."""
 
+import platform
 import time
 from pathlib import Path
 
 SHARED = Path(__file__).parents[3] / "shared"
+INSTRUCTIONS = {"own": {}}
+if platform.machine() in ("x86_64", "AMD64"):
+    INSTRUCTIONS["AVX2"] = {
+        "NUMBA_CPU_NAME": "znver3",
+        "NUMBA_CPU_FEATURES": "+avx2,+fma,+bmi,+bmi2",
+    }
+"""The environments in which Numba uses all of the processor's instructions, or only AVX2."""
 
 
 def best_time(job, repeats=3):

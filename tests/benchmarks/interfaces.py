@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from harness import SHARED, best_time, print_table
+from harness import INSTRUCTIONS, SHARED, best_time, print_table
 
 PESCOID = SHARED / "data/tracks/pescoid.csv.gz"
 PROGRAM = Path(sys.executable).with_name("embryosim")
@@ -23,25 +23,28 @@ JOBS = [
 """Each command, and whether its first run is timed too."""
 
 
-def seconds(job, folder, cache):
-    shutil.rmtree(folder / "out", ignore_errors=True)
-    options = {"cwd": folder, "env": os.environ | {"NUMBA_CACHE_DIR": str(cache)}}
+def seconds(job, folder, instructions):
+    if "-o" in job:
+        shutil.rmtree(folder / job[-1], ignore_errors=True)
+        (folder / job[-1]).unlink(missing_ok=True)
+    cache = {"NUMBA_CACHE_DIR": str(folder / (instructions + " segment" * (job[0] == "segment")))}
+    options = {"cwd": folder, "env": os.environ | INSTRUCTIONS[instructions] | cache}
     return best_time(
         lambda: subprocess.run([PROGRAM, *job], check=True, capture_output=True, **options), 1
     )
 
 
+def commands(folder):
+    for job, from_new in JOBS:
+        first = {name: seconds(job, folder, name) if from_new else "" for name in INSTRUCTIONS}
+        row = {"Command": "`" + " ".join(getattr(word, "name", word) for word in job) + "`"}
+        row |= {f"{name}, s": seconds(job, folder, name) for name in INSTRUCTIONS}
+        yield row | {f"{name}, first after installing, s": taken for name, taken in first.items()}
+
+
 def main():
-    rows = []
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        for job, from_new in JOBS:
-            cache = folder / ("segment cache" if job[0] == "segment" else "cache")
-            first = seconds(job, folder, cache) if from_new else ""
-            name = " ".join(getattr(word, "name", word) for word in job)
-            later = seconds(job, folder, cache)
-            rows.append({"Command": f"`{name}`", "s": later, "First after installing, s": first})
-    print_table("Whole commands, with default settings", rows)
+        print_table("Whole commands, with default settings", commands(Path(scratch)))
 
 
 if __name__ == "__main__":

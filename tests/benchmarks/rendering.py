@@ -9,7 +9,6 @@ microsim needs an environment of its own: set MICROSIM_PYTHON to that environmen
 """
 
 import os
-import platform
 import resource
 import subprocess
 import sys
@@ -24,8 +23,8 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
-from harness import SHARED, best_time, print_table
-from interfaces import PESCOID, seconds
+from harness import INSTRUCTIONS, SHARED, best_time, print_table
+from interfaces import commands
 from scipy import ndimage
 
 from embryosim.agents.support.region import Region
@@ -61,12 +60,6 @@ PSFS = {
     "diffraction": {"psf": "diffraction"},
     "Gaussian with a halo": {"halo": 0.2},
 }
-INSTRUCTIONS = {"own": {}}
-if platform.machine() in ("x86_64", "AMD64"):
-    INSTRUCTIONS["AVX2"] = {
-        "NUMBA_CPU_NAME": "znver3",
-        "NUMBA_CPU_FEATURES": "+avx2,+fma,+bmi,+bmi2",
-    }
 
 
 @contextmanager
@@ -154,27 +147,9 @@ def effects(processes, defaults):
         yield row | {f"{n}, times the default": taken / defaults[n] for n, taken in ours.items()}
 
 
-def commands(folder):
-    """The first `generate` also fills the cache of kernels that the other parts use."""
-    for name, environment in INSTRUCTIONS.items():
-        kernels, row = folder / name, {"Instructions": name}
-        with mock.patch.dict(os.environ, environment):
-            for run in ("first", "second"):
-                row[f"{run} generate"] = seconds(["generate", "-o", "out"], folder, kernels)
-            if not (folder / "small").exists():
-                seconds(["generate", "--frames", "28:30", "-o", "small"], folder, kernels)
-            for run in ("first", "second"):
-                job = ["segment", "small/01", "-o", "out"]
-                row[f"{run} segment"] = seconds(job, folder, folder / f"{name} segment")
-            for how, more in (("threads", []), ("2 workers", ["--workers", "2"])):
-                job = ["generate", PESCOID, *more, "-o", "out"]
-                row[f"pescoid, {how}"] = seconds(job, folder, kernels)
-        yield row
-
-
 def headline():
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
-        print_table("Whole commands, in s", commands(Path(scratch)))
+        print_table("Whole commands", commands(Path(scratch)))  # which leaves the kernels compiled
         processes, defaults = {}, {}
         for name, environment in INSTRUCTIONS.items():
             kernels = {"NUMBA_CACHE_DIR": str(Path(scratch, name))}
