@@ -77,7 +77,7 @@ def open_frames(given: Any, name: str, **options: Any) -> list[ImageFrame]:
     if isinstance(given, str | PathLike):
         return list_frames(Path(given).expanduser(), **options)
     if not isinstance(given, Sequence) and not hasattr(given, "shape"):
-        raise ValueError(f"{name} is a {type(given).__name__}, not labels, tracks or a path")
+        raise ValueError(f"{name} must be labels, tracks or a path, not {type(given).__name__}")
     movie = getattr(given, "ndim", 4) > 3 or (options.get("axes") or "").upper() == "TYX"
     if movie and not len(given):
         raise ValueError(f"{name} has no frames")

@@ -2,8 +2,9 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeInt, PositiveFloat
+from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat
 
+from embryosim.agents.support.images.axes import checked_axes
 from embryosim.agents.support.validation import Settings
 from embryosim.models.tracks.reading.settings import ReadingSettings
 
@@ -19,7 +20,7 @@ class ImageSettings(Settings):
     choose a view or the fused truth."""
     voxel_size: Sizes | None = None
     """z, y, x in µm, or y, x for 2D images. By default, what the images state, or else 1."""
-    axes: str | None = None
+    axes: Annotated[str, AfterValidator(checked_axes)] | None = None
     """The axes of the image files in their stored order, such as "TYX" for a 2D movie in one plain
     TIFF. By default, what the files state."""
     channel: NonNegativeInt | None = None

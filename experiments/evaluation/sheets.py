@@ -113,7 +113,7 @@ class SheetComparison(Report):
                 value, low, high = map(measure.text, numbers)
                 interval = f" ({low}–{high})" if measure.better and low != high else ""
                 star = " *" if beaten and name not in beaten else ""
-                cells.setdefault(score, {})[name] = value + interval + star
+                cells.setdefault(score, {})[name] = value + star + interval
         table = pd.DataFrame(list(cells.values()), list(cells), list(self.evaluations))
         return table.fillna("")
 

@@ -89,7 +89,8 @@ def evaluate_registration(
     """
     simulation = simulation_at(truth)
     if simulation is None:
-        raise ValueError(f"{truth} is no generated dataset, so its true transforms are not known")
+        name = name_or(truth, "the truth")
+        raise ValueError(f"{name} is no generated dataset, so its true transforms are not known")
     if len(simulation.affines) < 2:
         raise ValueError(f"{name_of(simulation)} has one view, so there is nothing to register")
     if not isinstance(result, Mapping):
@@ -198,5 +199,5 @@ def _slips(simulation: Dataset | Benchmark, transforms: np.ndarray, error: float
         for reading, matrices in readings.items()
     }
     best = min(errors, key=lambda reading: errors[reading])
-    note = f"The error would be {errors[best]:.3g} µm if the matrices were {best}."
+    note = f"The error would be {errors[best]:.3f} µm if the matrices were {best}."
     return [note] * (errors[best] < _FAR_BETTER * error)

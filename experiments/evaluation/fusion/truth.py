@@ -91,8 +91,8 @@ def open_truth(given: Any, results: Sequence[Result], settings: ImageSettings) -
     if not simulation:
         if view is not None:
             raise ValueError("--view chooses among the views of a generated dataset")
-        name, is_movie = name_or(given, "the truth"), (settings.axes or "").upper() == "TYX"
-        frames = open_frames(given, name, axes="TYX" if is_movie else None)
+        name = name_or(given, "the truth")
+        frames = open_frames(given, name, axes="TYX" if settings.axes == "TYX" else None)
         first = frames[0].read()
         notes = [] if settings.voxel_size or first.spacing else [_NO_VOXEL_SIZE]
         return Truth(name, frames, Field.of([first], settings.voxel_size).spacing, notes)
