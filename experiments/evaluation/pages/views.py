@@ -62,7 +62,7 @@ def draw(assessment: Assessment, grids: Sequence[Grid]) -> list[np.ndarray]:
 
 
 def _crops(frames: Frames, views: list[View], fields: Sequence[Field]) -> dict[View, Any]:
-    crops = {}
+    crops: dict[View, Any] = {}
     for t in sorted({view.t for view in views}) if frames else ():
         array = frames[t].read().frames[0]
         crops |= {view: _crop(array, view, fields[t].spacing) for view in views if view.t == t}
