@@ -141,10 +141,10 @@ class Dataset:
     def config(self) -> Config:
         return read_config(self.folder / CONFIG)
 
-    @property
+    @cached_property
     def shape(self) -> tuple[int, ...]:
         """The z, y, x voxels of a view."""
-        return tuple(self.config.field.shape or self.derived["field"]["shape"])
+        return (1, *self.labels()[0].shape)[-3:]  # the settings may be edited
 
     @cached_property
     def nuclei(self) -> pd.DataFrame:

@@ -247,9 +247,10 @@ def test_the_record_and_not_the_edited_config_says_what_was_written(
     tifffile.imwrite(tmp_path / "psf.tif", np.ones((5, 5, 5), np.float32))
     config, out = Config(tracks=small_tracks, frames=":3", **SMALL), tmp_path / "out"
     generate(config.updated(psf=tmp_path / "psf.tif"), out)
-    edited = config.updated(formats="ome-zarr", voxel_size=(3, 1, 1))
+    edited = config.updated(formats="ome-zarr", voxel_size=(3, 1, 1), shape=(9, 40, 40))
     (out / "config.toml").write_text(config_text(edited, Dataset(out).derived), "utf-8")
     assert Dataset(out).voxel_size == SMALL["voxel_size"]
+    assert Dataset(out).shape == tifffile.imread(out / "01/t000.tif").shape != (9, 40, 40)
     generate(edited, out, overwrite=True)
     assert differences(contents(out), contents(generate(edited, tmp_path / "fresh").folder)) == []
 

@@ -3,6 +3,7 @@
 import io
 import shlex
 import tomllib
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -233,3 +234,13 @@ def test_a_video_from_the_command_line_gets_a_twin_that_a_later_run_shows(user, 
     assert later.view["pictures"] == page.view["pictures"]
     later.open_tab("Microscope")
     assert later.control("Aperture")["inert"]
+
+
+def test_the_twins_track_settings_add_to_those_of_the_command_line(user, video, monkeypatch):
+    calibrate = Mock(side_effect=ValueError("only its tracks matter here"))
+    monkeypatch.setattr("embryosim.experiments.calibration.calibrating.calibrate", calibrate)
+    page = user(Config(tracks=video.tracks, scale=2), video=video.folder)
+    page.enter("Track settings", "stray_points=drop")
+    page.press("Make the twin")
+    given = calibrate.call_args.kwargs["tracks"]
+    np.testing.assert_allclose(given.positions, 2 * read_tracks(video.tracks).positions)
