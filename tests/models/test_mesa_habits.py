@@ -142,7 +142,9 @@ def test_mesa_draws_the_space_and_a_plot(model):
     dots = draw_space(model.space, portrayal).collections[0].get_offsets()
     assert np.array_equal(dots, model.columns["position"][:, [2, 1]])
     components, parameters = [make_plot_component("nucleus_count")], {"fraction": 0.5}
-    page = SolaraViz(model, SpaceRenderer(model).render(), components, model_params=parameters)
+    space = SpaceRenderer(model).render(portrayal)
+    assert np.array_equal(space.canvas.collections[0].get_offsets(), dots)
+    page = SolaraViz(model, space, components, model_params=parameters)
     solara.render(page, handle_error=False)[1].close()
 
 
