@@ -70,8 +70,8 @@ class Preview:
         self, ablations: Ablations, progress: Progress | None = None, most_rows: float = math.inf
     ) -> EmbryoModel:
         """Return the model at the end of its run, or where that passes `most_rows`."""
-        if (model := self._ahead.get(ablations)) is not None:
-            return model
+        if (known := self._ahead.get(ablations)) is not None:
+            return known
         rows = 0
         for done, model in enumerate(self._run.rerun(ablations), 1):
             if progress:

@@ -125,7 +125,7 @@ class TwinTab(Tab):
         from embryosim.experiments.calibration.report import FIGURES
 
         progress = self.job.stage("Calibrating")
-        options = self._video.options.entered | {"coordinates": entered.get("coordinates")}
+        options: State = {**self._video.options.entered, "coordinates": entered.get("coordinates")}
         tracks = self._read_tracks(entered.get("set"))
         with result_folder(self.launch.folder / "twins", self._video.files.stem) as folder:
             made = calibrate(video, folder, tracks=tracks, progress=progress, **options)
