@@ -113,9 +113,11 @@ class Config(_Run):
 
     @property
     def has_tiffs(self) -> bool:
+        """Whether one of the `formats` stores each frame as a TIFF."""
         return bool({"ctc", "bigstitcher"} & set(self.formats))
 
     def value(self, name: str) -> Any:
+        """Return a setting by its name, with or without its section."""
         section, _, last = full_key(name).rpartition(".")
         return getattr(getattr(self, section) if section else self, last)
 

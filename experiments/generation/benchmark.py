@@ -71,8 +71,8 @@ class Benchmark:
         model: "EmbryoModel | None" = None,
         progress: Progress | None = None,
     ) -> None:
-        if nuclei is not None and model is not None:
-            raise ValueError("Give either `nuclei` or a `model`")
+        if model is not None and (nuclei is not None or model.t != model.frames[-1]):
+            raise ValueError("Give either `nuclei`, or a `model` that has run to its last frame")
         self.config = config = config or Config()
         if nuclei is not None:
             config = config.updated(tracks=None, mode="replay", fraction=1, initial_count=None)

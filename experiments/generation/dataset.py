@@ -104,8 +104,6 @@ class Dataset:
 
     Attributes
     ----------
-    config : Config
-        The settings in its `config.toml`.
     frames : range
         The table's `t` of each frame.
     voxel_size : tuple of float
@@ -139,6 +137,7 @@ class Dataset:
 
     @cached_property
     def config(self) -> Config:
+        """The settings in its `config.toml`."""
         return read_config(self.folder / CONFIG)
 
     @cached_property

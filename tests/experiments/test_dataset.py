@@ -23,7 +23,7 @@ from traccuracy.matchers import CTCMatcher
 from traccuracy.metrics import CTCMetrics
 
 from embryosim.experiments import Benchmark, Config, Dataset, generate, read_config
-from embryosim.models import read_tracks
+from embryosim.models import EmbryoModel, read_tracks
 from embryosim.renderers.exposure import Exposure
 
 ALL_FORMATS = {
@@ -316,3 +316,12 @@ def test_a_finished_table_needs_no_model_and_a_faulty_one_is_checked(made):
     assert with_gap.model and with_gap.nuclei["track_id"].nunique() > table["track_id"].nunique()
     with pytest.raises(ValueError, match="video_id"):
         Benchmark(nuclei=table.assign(video_id=0))
+
+
+def test_a_finished_model_stands_in_for_the_simulation(small_tracks):
+    config = Config(tracks=small_tracks, voxel_size=(4, 2, 2))
+    model = EmbryoModel(small_tracks, random_seed=config.seed)
+    with pytest.raises(ValueError, match="last frame"):
+        Benchmark(config, model=model)
+    model.run_model()
+    pd.testing.assert_frame_equal(Benchmark(config, model=model).nuclei, Benchmark(config).nuclei)
