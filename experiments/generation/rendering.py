@@ -136,10 +136,10 @@ class RenderJob:
 
 
 def block_shape(renderer: Renderer) -> tuple[int, ...]:
-    """Return the slices and whole rows that keep a block near 8 million voxels or fill a tile."""
+    """Return the slices and whole rows that keep a block near 2²⁴ voxels or fill a tile."""
     depth, _, width = renderer.shape
     if convolution := renderer.microscope.convolution:
         return convolution.tile[:2]
     if depth == 1:
         return (1, 512)
-    return (128 if width <= 512 else 64 if width <= 2048 else 32, 128 if width <= 1024 else 64)
+    return (128 if width <= 1024 else 64 if width <= 2048 else 32, 128 if width <= 1024 else 64)

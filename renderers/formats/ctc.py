@@ -28,6 +28,8 @@ from embryosim.renderers.formats.series import Series, SeriesWriter
 
 MAX_LABEL = 65_535
 _CLASSIC_TIFF_BYTES = 2**32 - 2**25
+_WINDOW = 12
+"""Bits. A short window compresses these strips as well as a long one, and faster."""
 _LARGE_FRAME = 2**28
 """Voxels. Such an image is sent on to the disk as it is written, and leaves the page cache."""
 
@@ -133,7 +135,7 @@ class TiffWriter(SeriesWriter):
 
 def _compressed(plane: np.ndarray) -> bytes:
     is_filled = plane.view(bool).any()  # which stops at the first byte that is not 0
-    return isal_zlib.compress(plane.data, 1) if is_filled else _empty_strip(plane.nbytes)
+    return isal_zlib.compress(plane.data, 1, _WINDOW) if is_filled else _empty_strip(plane.nbytes)
 
 
 @lru_cache
