@@ -12,6 +12,7 @@ from embryosim.agents.support.kernels import fast
 LIGHT, CENTRE, STRAIN, SHARED = 0, slice(1, 4), slice(4, 10), slice(10, 13)
 """The terms: log brightness; z, y, x in µm; zz, yy, xx, zy, zx, yx; and those of `Scene.shared`."""
 TERMS = 13
+_FAINTEST = 0.005
 STRAINS = np.array([0, 1, 2, 0, 0, 1]), np.array([0, 1, 2, 1, 2, 2])
 
 
@@ -44,7 +45,7 @@ def weighted_terms(
             y = (start[1] + j - centre[1]) / py
             for i in range(low[2], high[2]):
                 own, x = float(plane[j, i]) + 0.0, (start[2] + i - centre[2]) / px
-                if own < 1e-3 * counts:
+                if own < _FAINTEST * counts:
                     continue
                 dz = (above[j, i] - below[j, i]) * pz / 2
                 dy = (plane[j + 1, i] - plane[j - 1, i]) * py / 2

@@ -9,22 +9,19 @@ from scipy.optimize import nnls
 
 from embryosim.agents.support.filters import bin_means
 from embryosim.experiments.calibration.attenuation import fit_attenuation, still_table
-from embryosim.experiments.calibration.noise import Blocks, fit_camera, fit_grain, fit_line
+from embryosim.experiments.calibration.noise import Blocks, Noise, fit_camera, fit_grain, fit_noise
 from embryosim.experiments.calibration.samples import Survey
 from embryosim.experiments.calibration.scene import Scene
-from embryosim.experiments.calibration.textures import (
-    Spectrum,
-    choose_members,
-    cut_members,
-    nearest_members,
-)
-from embryosim.experiments.calibration.traits import Nuclei, centred, fit_curves, fit_trends, sizes
+from embryosim.experiments.calibration.textures import Member, Spectrum, choose_members
+from embryosim.experiments.calibration.traits import Nuclei, fit_curves, fit_trends, sizes
 from embryosim.renderers.appearance.appearance import Appearance
 from embryosim.renderers.appearance.diffuse import FAR_HALO, MOTTLE_SIGMA
-from embryosim.renderers.appearance.looks import BRIGHTNESS, SHAPE, RealNuclei
+from embryosim.renderers.appearance.looks import BRIGHTNESS, SHAPE
 from embryosim.renderers.appearance.maps import Maps
+from embryosim.renderers.appearance.models import RealNuclei
 from embryosim.renderers.appearance.stages import INTERPHASE
 from embryosim.renderers.camera.amplification import EXCESS_NOISE
+from embryosim.renderers.videos.snippets import cut_posed
 
 _MOST_PHOTONS = 1e6
 _SOFTEST = 0.6
@@ -39,56 +36,65 @@ class Estimate:
     ) -> None:
         self.survey, self.scenes, self.planar = survey, scenes, scenes[0].view.planar
         self.video = video
-        self._measure_camera(known)
         self.nuclei = nuclei = Nuclei.of(scenes, survey.table)
         used = nuclei.is_whole & np.isin(nuclei.frames, known)
+        chosen, headings = choose_members(nuclei, used), nuclei.headings
+        blocks, spectra, members = [], [], []
+        for frame, scene in enumerate(scenes):
+            painting = scene.paint()
+            blocks.append(Blocks.of(scene, painting))
+            spectra.append(Spectrum.of(scene, painting))
+            for row in chosen[nuclei.frames[chosen] == frame]:
+                members.append(Member.of(scene, painting, nuclei.numbers[row], headings[row]))
+        noises = self._measure_camera(blocks, known)
+        self._sharpness = np.median([spectra[f].sharpness(noises[f]) for f in known])
+        # The microscope gives that part of the fitted blur, and the rest is a soft outline.
+        soft = (1 - self._sharpness**2) * nuclei.sigmas[:, 2:] ** 2
+        blurs = np.sqrt(np.maximum(nuclei.sigmas**2 - soft, (self._sharpness * nuclei.sigmas) ** 2))
+        self._measure_nuclei(blurs, used, known)
+        self._measure_background(known)
+        snippets = [
+            member.snippet(spectra[f], noises[f], blur / survey.voxel_size)
+            for member, f, blur in zip(members, nuclei.frames[chosen], blurs[chosen], strict=True)
+        ]
+        self.library = cut_posed(snippets, [member.pose for member in members], survey.voxel_size)
+        self._videos = np.column_stack([_alike(nuclei, chosen, kind) for kind in range(3)])
+
+    def _measure_camera(self, blocks: list[Blocks], known: np.ndarray) -> list[Noise]:
+        """Fit the camera to the image of middling gain, and give each image a gain of its own."""
+        self._grain = fit_grain([blocks[frame] for frame in known])
+        noises = [fit_noise(each, self._grain) for each in blocks]
+        slopes = np.array([noise.slope for noise in noises])
+        middle = known[slopes[known].argsort()[len(known) // 2]]
+        self.camera = camera = fit_camera(blocks[middle], noises[middle], self.survey.ceiling)
+        levels = np.array([np.median(s.background) + s.counts / 2 for s in self.scenes])
+        shot = np.array(list(map(Noise.at, noises, levels))) - camera.read_noise**2
+        fitting = np.clip(shot / (levels - camera.offset).clip(1), slopes / 1.5, slopes * 1.5)
+        self.gains = fitting / EXCESS_NOISE[camera.detector]
+        self.gain = float(np.median(self.gains))
+        return noises
+
+    def _measure_nuclei(self, blurs: np.ndarray, used: np.ndarray, known: np.ndarray) -> None:
+        """Take the stage, the attenuation and the usual values out of each nucleus's `traits`."""
+        nuclei, frames, gains = self.nuclei, self.nuclei.frames, self.gains[self.nuclei.frames]
         self.curves = fit_curves(nuclei, used, planar=self.planar)
-        stretch, light = nuclei.stages.effects(self.curves, nuclei.frames, planar=self.planar)
-        shapes, frames = nuclei.shapes - stretch, nuclei.frames
+        stretch, light = nuclei.stages.effects(self.curves, frames, planar=self.planar)
+        shapes = nuclei.shapes - stretch
         typical = pd.Series(sizes(shapes)[nuclei.is_whole]).groupby(frames[nuclei.is_whole])
         self.radii = np.exp(typical.median().to_numpy())
         """Of a grown nucleus in each scene, in µm."""
         shapes -= np.log(self.radii)[frames, None, None] * np.eye(3)
-        logs = np.log(nuclei.counts * (1 + scenes[0].halo.ratio) / self.gains[frames]) - light
+        logs = np.log(nuclei.counts * (1 + self.scenes[0].halo.ratio) / gains) - light
         self.table = still_table(frames, nuclei.positions, self.radii[frames])
         self.attenuation = fit_attenuation(self.table, logs, used)
         logs += self.attenuation.losses
-        blurs = np.log(np.maximum(nuclei.sigmas, nuclei.sigmas[:, 1:] * self.planar))
-        self.photons = np.median((np.exp(logs) * self.gains[frames])[used]) / self.gain
+        self.photons = np.median((np.exp(logs) * gains)[used]) / self.gain
+        blurs = np.log(blurs[:, [int(self.planar), 1]])
         self.blur = np.exp(blurs[used].mean(axis=0))
         relative = logs - np.log(self.photons), blurs - np.log(self.blur)
         self.traits = np.column_stack([shapes.reshape(-1, 9), *relative])
-        own = self._own(known, placed=video)[1][:, BRIGHTNESS]
+        own = self._split(known, placed=self.video)[1][used, BRIGHTNESS]
         self.spread = np.clip(np.ptp(np.quantile(own, [0.1, 0.9])) / 2.56, 0.01, 2)
-        self._measure_background(known)
-        members = choose_members(nuclei, used)
-        self.library = cut_members(scenes, nuclei, members, self.lines, self.grain)
-        self._videos = nearest_members(nuclei, members)
-
-    def _measure_camera(self, known: np.ndarray) -> None:
-        """Fit the camera to the image of middling gain, and give each image a gain of its own."""
-        blocks, spectra = [], []
-        for scene in self.scenes:
-            painting = scene.paint()
-            blocks.append(Blocks.of(scene, painting))
-            spectra.append(Spectrum.of(scene, painting))
-        self.grain = fit_grain([blocks[frame] for frame in known])
-        self.lines = lines = [fit_line(each, self.grain) for each in blocks]
-        sharpness = np.median([spectra[f].sharpness(lines[f], self.grain) for f in known])
-        for scene in self.scenes:
-            scene.sharpness = sharpness
-        blur = np.median([np.median(scene.sigmas[:, 2]) / scene.radius for scene in self.scenes])
-        self._softness = min(blur * np.sqrt(12 * (1 - sharpness**2)), _SOFTEST)  # of a ramp
-        middle = sorted(known, key=lambda frame: lines[frame].slope)[len(known) // 2]
-        self.camera = camera = fit_camera(
-            blocks[middle], lines[middle], self.grain, self.survey.ceiling
-        )
-        levels = np.array([np.median(s.background) + s.counts / 2 for s in self.scenes])
-        shot = [line.at(at) - camera.read_noise**2 for line, at in zip(lines, levels, strict=True)]
-        slopes = np.array([line.slope for line in lines])
-        fitting = np.clip(shot / (levels - camera.offset).clip(1), slopes / 1.5, slopes * 1.5)
-        self.gains = fitting / EXCESS_NOISE[camera.detector]
-        self.gain = float(np.median(self.gains))
 
     def _measure_background(self, known: np.ndarray) -> None:
         """Split it into even light, the tissue's own and the far halo, and measure its spots."""
@@ -136,29 +142,39 @@ class Estimate:
         settings = {name: _rounded(value) for name, value in settings.items()}
         return settings | {"voxel_size": survey.voxel_size, "flatten": self.planar, "crop": True}
 
-    def _own(self, frames: np.ndarray, *, placed: bool) -> tuple[Maps, np.ndarray, np.ndarray]:
-        """Return the trends in `frames`, what they leave of each whole nucleus, and its rows."""
-        nuclei = self.nuclei
-        rows = np.flatnonzero(nuclei.is_whole & np.isin(nuclei.frames, frames))
-        traits, among = self.traits[rows], frames.searchsorted(nuclei.frames[rows])
-        trends = Maps(traits.mean(axis=0).reshape(1, 1, 1, 1, -1), np.zeros(3), np.ones(3))
-        if placed:
-            extent = nuclei.positions[rows].max(axis=0)
-            trends = fit_trends(traits, among, nuclei.positions[rows], extent)
-        return trends, centred(traits - trends.at(among, nuclei.positions[rows]), among), rows
+    def _split(self, frames: np.ndarray, *, placed: bool) -> tuple[Maps, np.ndarray]:
+        """Return the trends in `frames`, and what they leave of the traits."""
+        nuclei, among = self.nuclei, frames.searchsorted(self.nuclei.frames)
+        rows = nuclei.is_whole & np.isin(nuclei.frames, frames)
+        trends = fit_trends(self.traits[rows], among[rows], nuclei.positions[rows], placed=placed)
+        return trends, self.traits - trends.at(among, nuclei.positions)
+
+    def _models(self, frames: np.ndarray, own: np.ndarray) -> RealNuclei:
+        """A nucleus that is cut, in mitosis or so long that it must be several borrows a shape."""
+        nuclei, shapes = self.nuclei, own[:, SHAPE].reshape(-1, 3, 3)
+        rows = np.flatnonzero(np.isin(nuclei.frames, frames))
+        longest = np.linalg.eigvalsh(shapes[rows])[:, -1]
+        low, high = np.quantile(longest, [0.25, 0.75])
+        is_sound = nuclei.is_whole[rows] & (nuclei.stages.kinds[rows] == INTERPHASE)
+        is_sound &= longest <= high + 3 * (high - low)
+        sound = rows[is_sound] if is_sound.any() else rows
+        rows = rows[nuclei.tracks[rows].argsort(kind="stable")]
+        lenders = sound[nuclei.nearest(sound)[rows]]
+        return RealNuclei(
+            tracks=nuclei.tracks[rows],
+            places=np.c_[frames.searchsorted(nuclei.frames[rows]), nuclei.positions[rows]],
+            shapes=shapes[lenders],
+            brightness=own[rows, BRIGHTNESS] / self.spread,
+            headings=nuclei.headings[lenders],
+            videos=self._videos[lenders],
+        )
 
     def appearance(self, frames: np.ndarray, shape: tuple[int, ...] | None) -> Appearance:
         """Return what the scenes `frames` showed, at each place if the field's `shape` is given."""
-        nuclei, scenes = self.nuclei, [self.scenes[frame] for frame in frames]
-        trends, own, rows = self._own(frames, placed=bool(shape))
-        grown = nuclei.stages.kinds[rows] == INTERPHASE
-        longest = np.linalg.eigvalsh(own[:, SHAPE].reshape(-1, 3, 3))[:, -1]
-        low, high = np.quantile(longest, [0.25, 0.75])
-        grown &= longest <= high + 3 * (high - low)  # beyond, a label holds several nuclei
-        grown |= not grown.any()
-        places = np.column_stack([frames.searchsorted(nuclei.frames[rows]), nuclei.positions[rows]])
-        shapes, brightness = own[:, SHAPE].reshape(-1, 3, 3), own[:, BRIGHTNESS] / self.spread
-        real = places, shapes, brightness, nuclei.headings[rows], self._videos[rows]
+        scenes = [self.scenes[frame] for frame in frames]
+        trends, own = self._split(frames, placed=bool(shape))
+        blur = np.median([np.median(scene.sigmas[:, 2]) / scene.radius for scene in self.scenes])
+        softness = min(blur * np.sqrt(12 * (1 - self._sharpness**2)), _SOFTEST)  # of a ramp
         bins, size = scenes[0].bins, np.array(self.survey.voxel_size)
         points = self.survey.table[["t", "z", "y", "x"]].to_numpy(float)
         bounds = np.array([points.min(axis=0), points.max(axis=0)])
@@ -173,8 +189,8 @@ class Estimate:
             extent=size * (shape or bins.view.shape),
             voxel_size=size,
             bounds=bounds if shape else bounds * np.nan,
-            real=RealNuclei(*(part[grown] for part in real)),
-            softness=np.array(self._softness, np.float32),
+            real=self._models(frames, own),
+            softness=np.array(softness, np.float32),
             curves=self.curves[frames],
             trends=trends,
             background=Maps(glows / self.autofluorescence, bins.origin * size, bins.step),
@@ -183,9 +199,16 @@ class Estimate:
                 np.array(spots, np.float32)[..., None, None], bins.origin * size, bins.step
             ),
             gains=self.gains[frames] / self.gain,
-            grain=self.grain,
+            grain=self._grain,
             blank=blank,
         )
+
+
+def _alike(nuclei: Nuclei, members: np.ndarray, kind: int) -> np.ndarray:
+    """Return the library's member, in a `kind` of stage if there is any, for each nucleus."""
+    is_alike = nuclei.stages.kinds[members] == kind
+    alike = np.flatnonzero(is_alike | ~is_alike.any())
+    return alike[nuclei.nearest(members[alike])]
 
 
 def _mottling(scene: Scene, glow: np.ndarray) -> np.ndarray:

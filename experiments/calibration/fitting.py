@@ -3,10 +3,10 @@
 Each round paints the scenes as the renderer does, and takes one damped Gauss–Newton step.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import least_squares
 
 from embryosim.agents.support.threads import in_threads
 from embryosim.experiments.calibration.derivatives import (
@@ -35,6 +35,8 @@ _CENTRE_SPREAD, _SHAPE_SPREAD, _SHARED_SPREAD = (
 of what an image's nuclei share, and its rise, about those of all images."""
 _VOXELS_A_DATUM = 8
 """Neighbouring misses are alike, so they count for less than independent ones."""
+_HALO_RANGE = ((0.8, 0.1), (4, 2))
+"""The least and the greatest σ along z and across it, in radii."""
 _DOME = 4
 _MOSTLY, _BEYOND = 0.75, 1.5
 _NODE_STEPS, _VOXELS_A_NODE = (0.35, 0.7), 25
@@ -162,28 +164,29 @@ def _step(scene: Scene, products: np.ndarray, usual_shared: np.ndarray) -> None:
 
 def _fit_halo(scenes: list[Scene]) -> Halo:
     """Find the wide Gaussian that best explains the rough part of the light between nuclei."""
-    radius = np.mean([scene.radius for scene in scenes])
+    radius, last = np.mean([scene.radius for scene in scenes]), scenes[0].halo
 
-    def rough(scene: Scene, values: np.ndarray) -> np.ndarray:
-        return ((values - scene.smoothed(values)) * np.sqrt(scene.weights) / scene.counts).ravel()
+    def rough(maps: Iterable[np.ndarray]) -> np.ndarray:
+        parts = [
+            (values - scene.smoothed(values)) * np.sqrt(scene.weights) / scene.counts
+            for scene, values in zip(scenes, maps, strict=True)
+        ]
+        return np.concatenate(parts, axis=None, dtype=float)
 
-    glow = np.concatenate([rough(scene, scene.tissue()) for scene in scenes])
+    glow = rough(scene.tissue() for scene in scenes)
 
-    def apart_from_glow(maps: list[np.ndarray]) -> np.ndarray:
-        values = np.concatenate(list(map(rough, scenes, maps)))
+    def apart_from_glow(maps: Iterable[np.ndarray]) -> np.ndarray:
+        values = rough(maps)
         return values - glow * (glow @ values) / (glow @ glow + 1e-12)
 
-    seen = apart_from_glow([scene.between for scene in scenes])
+    def fitted(radii: np.ndarray) -> tuple[Halo, np.ndarray]:
+        sigma = radius * radii[[0, 1, 1]]
+        spread = apart_from_glow(scene.spread(sigma) for scene in scenes)
+        ratio = float(np.clip(spread @ seen / (spread @ spread + 1e-12), 0, 1))
+        return Halo(ratio, sigma), (seen - ratio * spread) / (np.linalg.norm(seen) + 1e-12)
 
-    def fitted(logs: np.ndarray) -> tuple[float, Halo]:
-        sigma = radius * np.exp(logs)[[0, 1, 1]]
-        spread = apart_from_glow([scene.spread(sigma) for scene in scenes])
-        ratio = np.clip(spread @ seen / (spread @ spread + 1e-12), 0, 1)
-        return np.square(seen - ratio * spread).sum() / (seen @ seen + 1e-12), Halo(ratio, sigma)
-
-    options = {"initial_simplex": [[0.4, 0], [1, -0.5], [0.4, -1]], "maxfev": 22}
-    bounds = np.log([[0.8, 4], [0.1, 2]])
-    best = minimize(
-        lambda x: fitted(x)[0], [0, 0], (), "Nelder-Mead", bounds=bounds, options=options
-    )
-    return fitted(best.x)[1] if best.fun < 0.99 else Halo()
+    seen = apart_from_glow(scene.between for scene in scenes)
+    start = np.clip(last.sigma[:2] / radius if last.ratio else (2, 0.7), *_HALO_RANGE)
+    options = {"bounds": _HALO_RANGE, "diff_step": 0.05, "max_nfev": 3}
+    halo, left = fitted(least_squares(lambda radii: fitted(radii)[1], start, **options).x)
+    return halo if left @ left < 0.99 else Halo()

@@ -8,10 +8,9 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
-from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 from scipy.spatial import KDTree
 
+from embryosim.agents.support.partners import partners
 from embryosim.agents.table import POSITION
 from embryosim.experiments.calibration.recording import Recording
 from embryosim.models import Tracks, read_tracks
@@ -21,7 +20,6 @@ from embryosim.models.guidance.spacing import median_spacing
 Coordinates = Literal["image", "voxels"]
 _NEEDLESS = re.compile("`scale`|`columns`")
 """Notes on settings of the tracks' reader, which calibration does not take."""
-_RIVALS = 8
 _MISSED_FRAMES = 2
 """A nucleus may go undetected for so long."""
 _CLOSEST = 0.9
@@ -68,12 +66,8 @@ def linked(found: dict[int, np.ndarray], *, video: bool) -> pd.DataFrame:
         seen, new = np.flatnonzero(t == last), np.flatnonzero(t == now)
         old = np.concatenate([seen, waiting[t[waiting] >= now - 1 - _MISSED_FRAMES]])
         reach = spacing_of(places[seen]) * (now - last) ** 0.3
-        partners = _partners(places[old], places[new], reach)
-        before[new], waiting = (
-            np.where(partners < 0, -1, old[partners]),
-            np.setdiff1d(old, old[partners[partners >= 0]]),
-        )
-        extra = new[partners < 0]
+        before[new] = np.append(old, -1)[partners(places[new], places[old], reach)]
+        waiting, extra = np.setdiff1d(old, before[new]), new[before[new] < 0]
         distances, nearest = KDTree(places[seen]).query(places[extra])
         before[extra], is_extra[extra] = np.where(distances < reach, seen[nearest], -1), True
     is_false = is_extra & ~np.isin(np.arange(len(t)), before) & np.isin(t + 1, t)
@@ -84,17 +78,6 @@ def linked(found: dict[int, np.ndarray], *, video: bool) -> pd.DataFrame:
 def spacing_of(points: np.ndarray) -> float:
     """Return the median distance to the nearest neighbour, or a huge one for a lone point."""
     return float(np.nan_to_num(median_spacing(points), nan=1e6))
-
-
-def _partners(old: np.ndarray, new: np.ndarray, reach: float) -> np.ndarray:
-    """Return the old centre of each new one, or -1 where going without costs less."""
-    distances, near = KDTree(old).query(new, np.arange(min(_RIVALS, len(old))) + 1)
-    costs = np.column_stack([distances / reach, np.ones(len(new))]) ** 2 + 1
-    columns = np.column_stack([near, len(old) + np.arange(len(new))])
-    rows = np.repeat(np.arange(len(new)), columns.shape[1])
-    graph = sparse.csr_matrix((costs.ravel(), (rows, columns.ravel())))
-    partners = min_weight_full_bipartite_matching(graph)[1]
-    return np.where(partners < len(old), partners, -1)
 
 
 def _filled(

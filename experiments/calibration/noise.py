@@ -4,7 +4,7 @@ The noise's variance rises with the mean by gain × excess noise factor. That li
 offset from dark photons, but the histogram can: shot noise is skewed and read noise is not.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import fft, ndimage, special
@@ -59,14 +59,19 @@ class Blocks(NamedTuple):
         return np.square(fft.dctn(self.counts, axes=(1, 2), norm="ortho")).reshape(-1, _SIDE**2)
 
 
-class Line(NamedTuple):
-    """The noise's variance against the mean, in counts."""
+class Noise(NamedTuple):
+    """Its variance against the mean, in counts, and the filter that it has passed."""
 
     intercept: float
     slope: float
+    grain: np.ndarray
 
-    def at(self, counts: Any) -> Any:
-        return np.maximum(self.intercept + self.slope * counts, 1e-3)
+    def at(self, counts: float) -> float:
+        return max(self.intercept + self.slope * counts, 1e-3)
+
+    def power(self, counts: float, shape: tuple[int, ...]) -> np.ndarray:
+        """Return the variance in each term of `rfft2`."""
+        return self.at(counts) * np.square(np.abs(fft.rfft2(_whole(self.grain), shape)))
 
 
 def _blocks(volume: np.ndarray) -> np.ndarray:
@@ -75,7 +80,7 @@ def _blocks(volume: np.ndarray) -> np.ndarray:
     return cut.swapaxes(2, 3).reshape(-1, _SIDE, _SIDE)
 
 
-def grain_filter(grain: np.ndarray) -> np.ndarray:
+def _whole(grain: np.ndarray) -> np.ndarray:
     """Return all weights of the symmetric filter."""
     return np.pad(grain, (REACH, 0), "reflect")
 
@@ -84,9 +89,8 @@ def _passed(grain: np.ndarray) -> np.ndarray:
     """Return the power of each wave in noise of variance 1 that has passed the `grain`."""
     waves = fft.idctn(np.eye(_SIDE**2).reshape(-1, _SIDE, _SIDE), axes=(1, 2), norm="ortho")
     waves = np.pad(waves, ((0, 0), (REACH, REACH), (REACH, REACH)))
-    return np.square(ndimage.correlate(waves, grain_filter(grain)[None], mode="constant")).sum(
-        (1, 2)
-    )
+    filtered = ndimage.correlate(waves, _whole(grain)[None], mode="constant")
+    return np.square(filtered).sum(axis=(1, 2))
 
 
 def fit_grain(images: list[Blocks]) -> np.ndarray:
@@ -102,10 +106,10 @@ def fit_grain(images: list[Blocks]) -> np.ndarray:
 
     grain = least_squares(misses, white).x
     grain = (grain if np.abs(grain[1:]).max() > _WHITE * grain[0] else white).reshape(-1, REACH + 1)
-    return (grain / np.linalg.norm(grain_filter(grain))).astype(np.float32)
+    return (grain / np.linalg.norm(_whole(grain))).astype(np.float32)
 
 
-def fit_line(blocks: Blocks, grain: np.ndarray) -> Line:
+def fit_noise(blocks: Blocks, grain: np.ndarray) -> Noise:
     """Fit the finest waves that the grain passes. A term in light² takes what texture reaches
     them, and blocks with hot pixels drop out."""
     passed = _passed(grain)
@@ -123,10 +127,10 @@ def fit_line(blocks: Blocks, grain: np.ndarray) -> Line:
         if misfit**2 - least**2 <= _EVIDENCE * least**2 / len(means):
             line = np.append(plain, 0)
     slope = max(line[1], np.ptp(means) / _MOST_PHOTONS, 1e-3)
-    return Line(line[0] - slope * floor, slope)
+    return Noise(line[0] - slope * floor, slope, grain)
 
 
-def fit_camera(blocks: Blocks, line: Line, grain: np.ndarray, ceiling: int) -> CameraSettings:
+def fit_camera(blocks: Blocks, noise: Noise, ceiling: int) -> CameraSettings:
     """Return the camera that, given the darkest blocks' light, draws the most similar histogram."""
     count = min(len(blocks.counts) // 5 + 1, _DARK_BLOCKS)
     counts, expected = blocks.counts[:count], blocks.expected[:count]
@@ -138,11 +142,11 @@ def fit_camera(blocks: Blocks, line: Line, grain: np.ndarray, ceiling: int) -> C
 
     def camera(detector: str, x: np.ndarray) -> CameraSettings:
         """`x`: the share of shot noise in the variance, and corrections of that and of the mean."""
-        shot = min(x[0] * x[1] * variance, line.slope * max(level, 0))
+        shot = min(x[0] * x[1] * variance, noise.slope * max(level, 0))
         return CameraSettings(
             detector=detector,  # type: ignore[arg-type]
-            gain=min(line.slope / EXCESS_NOISE[detector], 1e4),
-            offset=max(level - shot / line.slope, 0),
+            gain=min(noise.slope / EXCESS_NOISE[detector], 1e4),
+            offset=max(level - shot / noise.slope, 0),
             read_noise=np.sqrt(max(x[1] * variance - shot, 0)),
             dark=0,
             saturation=ceiling,
@@ -151,7 +155,7 @@ def fit_camera(blocks: Blocks, line: Line, grain: np.ndarray, ceiling: int) -> C
     def misfit(x: np.ndarray, detector: str) -> float:
         settings = camera(detector, x)
         light = (expected + x[2] * np.sqrt(variance) - settings.offset).clip(0) / settings.gain
-        drawn = Camera(settings, region.shape, 0, grain=grain).expose(
+        drawn = Camera(settings, region.shape, 0, grain=noise.grain).expose(
             light.astype(np.float32), region, np.uint64(1)
         )
         drawn = np.bincount(drawn.ravel(), minlength=ceiling + 1).cumsum()[levels.astype(int)]

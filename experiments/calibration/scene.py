@@ -13,10 +13,8 @@ from embryosim.experiments.calibration.samples import Sample
 from embryosim.renderers.appearance.diffuse import Bins
 from embryosim.renderers.appearance.looks import exponential, upright_axes
 from embryosim.renderers.optics.blur import add_blurred
-from embryosim.renderers.optics.illumination import illumination
 from embryosim.renderers.scene.bodies import BODY, place
 from embryosim.renderers.scene.sampling import sample_nucleus
-from embryosim.renderers.settings import OpticsSettings
 from embryosim.renderers.videos.cubes import texel_distances
 from embryosim.renderers.videos.library import NucleusLibrary
 from embryosim.renderers.videos.snippets import Pose
@@ -79,8 +77,6 @@ class Scene:
     labels: np.ndarray | None
     ceiling: float
     halo: Halo = Halo()  # noqa: RUF009
-    sharpness: float = 1.0
-    """The microscope's blur over that of the outlines, within a slice."""
 
     def __post_init__(self) -> None:
         self.view, self.voxel_size = self.bins.view, np.array(self.bins.view.voxel_size)
@@ -115,13 +111,6 @@ class Scene:
         return np.exp(self.depths @ self.shared[:2].T)[:, [0, 1, 1]] * [not self.view.planar, 1, 1]
 
     @property
-    def optical_sigmas(self) -> np.ndarray:
-        """(n, 3) the part of that which the microscope gives; the rest is a soft outline."""
-        sigmas = self.sigmas
-        soft = (1 - self.sharpness**2) * sigmas[:, 2:] ** 2
-        return np.sqrt(np.maximum(sigmas**2 - soft, (self.sharpness * sigmas) ** 2))
-
-    @property
     def rim(self) -> float:
         """The bulge at the outline of a disc, or of a ball."""
         return -1 if self.view.planar else -2 / 3
@@ -137,30 +126,35 @@ class Scene:
 
     def paint(self) -> Painting:
         """Paint the nuclei, and fit the background to what they leave."""
-        image, blank = self.sample.image, self.sample.blank
+        image, blank, sides = self.sample.image, self.sample.blank, self.bins.sides
         patches, light = self._patches(), np.zeros(self.view.shape, np.float32)
         for box, own in (patch.within(light.shape) for patch in patches):
             light[box] += own
         self.totals = np.array([patch.light.sum() for patch in patches])
-        misses = image - light
-        weights = 1 / (1 + np.square(light * np.float32(10 / self.counts)))
-        weights[blank | (image >= self.ceiling)] = 0
-        self.weights = bin_means(weights, self.bins.sides)
-        self.between = bin_means(weights * misses, self.bins.sides) / (self.weights + 1e-12)
         halo = self.halo.ratio * self.spread(self.halo.sigma) if self.halo.ratio else 0
-        self.background = self.smoothed(self.between - halo)
-        misses -= self.at_voxels(self.background + halo)
-        misses[blank] = -light[blank]
-        # A saturated voxel is given the mean of the values above the ceiling that it may have had.
+        diffuse, misses = self.background + halo, image - light
+        self.bins.glow(-diffuse).add_to(misses, Region.of(misses.shape))
         saturated = image >= self.ceiling
-        spread = _ROUGHNESS * light[saturated] + 1
-        above = np.sqrt(2 / np.pi) / special.erfcx(misses[saturated] / spread / np.sqrt(2))
-        misses[saturated] = spread * above
+        weights = np.square(light * np.float32(10 / self.counts))
+        weights += 1
+        np.divide(~(blank | saturated), weights, out=weights)
+        self.weights = bin_means(weights, sides)
+        weights *= misses
+        self.between = diffuse + bin_means(weights, sides) / (self.weights + 1e-12)
+        self.background = self.smoothed(self.between - halo)
+        self.bins.glow(diffuse - self.background - halo).add_to(misses, Region.of(misses.shape))
+        np.negative(light, out=misses, where=blank)
+        # A saturated voxel is given the mean of the values above the ceiling that it may have had.
+        at = np.flatnonzero(saturated)
+        spread = _ROUGHNESS * light.flat[at] + 1
+        above = np.sqrt(2 / np.pi) / special.erfcx(misses.flat[at] / spread / np.sqrt(2))
+        misses.flat[at] = spread * above
         return Painting(patches, light, misses)
 
     def spread(self, sigma: np.ndarray) -> np.ndarray:
         """Return the nuclei's light at the nodes, if a Gaussian of `sigma` µm spread all of it."""
-        return self.bins.halo(self.nuclei["centre"], self.totals, self.radius, sigma)
+        blurred = np.hypot(sigma, self.sigmas.mean(axis=0))
+        return self.bins.halo(self.nuclei["centre"], self.totals, self.radius, blurred)
 
     def tissue(self) -> np.ndarray:
         """Return how far cells fill each node."""
@@ -171,23 +165,11 @@ class Scene:
     def smoothed(self, values: np.ndarray) -> np.ndarray:
         """Return the smooth part of a map. A second pass undoes the first one's flattening."""
         sigma = _BACKGROUND_SIGMA * self.radius / self.bins.step
-        total, smooth = (
-            gaussian(self.weights, sigma) + np.float32(1e-6),
-            np.zeros_like(self.weights),
-        )
-        smooth += np.average(values, weights=self.weights + 1e-12)
+        total = gaussian(self.weights, sigma) + np.float32(1e-6)
+        smooth = np.full_like(total, np.average(values, weights=self.weights + 1e-12))
         for _ in range(2):
             smooth += gaussian(self.weights * (values - smooth), sigma) / total
         return smooth
-
-    def at_voxels(self, values: np.ndarray) -> np.ndarray:
-        """Interpolate a map of the nodes."""
-        voxels = np.zeros(self.view.shape, np.float32)
-        even = illumination(OpticsSettings(), self.view, 0)
-        lowest = min(values.min(), 0)  # a glow is never negative
-        self.bins.glow(values - lowest).add_to(voxels, Region.of(voxels.shape), even)
-        voxels += lowest
-        return voxels
 
     def _patches(self) -> list[Patch]:
         nuclei, count, ball = self.nuclei, len(self.nuclei), _ball()

@@ -5,16 +5,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from scipy import fft, ndimage
-from scipy.spatial import KDTree
 
 from embryosim.agents.support.filters import gaussian
-from embryosim.experiments.calibration.noise import Line, grain_filter
+from embryosim.experiments.calibration.noise import Noise
 from embryosim.experiments.calibration.scene import Painting, Scene
 from embryosim.experiments.calibration.traits import Nuclei
-from embryosim.renderers.appearance.looks import FRAMES_APART, exponential, upright_axes
+from embryosim.renderers.appearance.looks import exponential, upright_axes
 from embryosim.renderers.appearance.stages import INTERPHASE
-from embryosim.renderers.videos.library import NucleusLibrary
-from embryosim.renderers.videos.snippets import Pose, Snippet, cut_posed, fits_a_cube
+from embryosim.renderers.videos.snippets import Pose, Snippet, fits_a_cube
 
 LIBRARY_SIZE = 120
 _BANDS = (np.arange(24) + 0.5) / 48
@@ -35,38 +33,59 @@ def choose_members(nuclei: Nuclei, used: np.ndarray) -> np.ndarray:
     return np.sort(turns.sort_values(kind="stable").index[:LIBRARY_SIZE])
 
 
-def cut_members(
-    scenes: list[Scene], nuclei: Nuclei, members: np.ndarray, lines: list[Line], grain: np.ndarray
-) -> NucleusLibrary:
-    """Return the library of the rows `members` of `nuclei`, in their order."""
-    axes = exponential(nuclei.shapes[members]) @ upright_axes(nuclei.headings[members])
-    snippets, poses = [], []
-    for frame in np.unique(nuclei.frames[members]):
-        scene, chosen = scenes[frame], nuclei.frames[members] == frame
-        painting = scene.paint()
-        detail = _denoised(scene, painting, lines[frame], grain)
-        for n, own_axes in zip(nuclei.numbers[members[chosen]], axes[chosen], strict=True):
-            nucleus, (box, own) = scene.nuclei[n], painting.patches[n].within(detail.shape)
-            pose = Pose(nucleus["centre"] - [span.start for span in box], own_axes)
-            mask = np.zeros(own.shape, bool)
-            if nucleus["label"] and scene.labels is not None:
-                mask = scene.labels[box] == nucleus["label"]
-                mask &= fits_a_cube(mask, scene.view.voxel_size)
-            inside = mask if mask.any() else pose.distances(own.shape, scene.voxel_size) < 1
-            inside[tuple(pose.centre.round().astype(int))] = True
-            sigma = np.sqrt((scene.optical_sigmas[n] / scene.voxel_size) ** 2 + _SAMPLING)
-            ours = np.minimum(own / (painting.light[box] + 1e-6), 1) / nucleus["counts"]
-            dome = float(scene.shared[2, 0] * (nucleus["label"] > 0)) * scene.bulge(n, box, inside)
-            snippets.append(Snippet(_deconvolved(ours * detail[box], dome, inside, sigma), mask))
-            poses.append(pose)
-    return cut_posed(snippets, poses, scenes[0].view.voxel_size)
+class Member(NamedTuple):
+    """A nucleus for the library, in a box of its image."""
+
+    misses: np.ndarray
+    """Its share of what the fit left, over its counts."""
+    counts: float
+    level: float
+    """Its counts with the background."""
+    pose: Pose
+    mask: np.ndarray
+    """Empty if it is an ellipsoid."""
+    inside: np.ndarray
+    dome: np.ndarray
+
+    @classmethod
+    def of(cls, scene: Scene, painting: Painting, n: int, heading: np.ndarray) -> "Member":
+        nucleus, (box, own) = scene.nuclei[n], painting.patches[n].within(scene.view.shape)
+        axes = exponential(nucleus["shape"]) @ upright_axes(heading[None])[0]
+        pose = Pose(nucleus["centre"] - [span.start for span in box], axes)
+        mask = np.zeros(own.shape, bool)
+        if nucleus["label"] and scene.labels is not None:
+            mask = scene.labels[box] == nucleus["label"]
+            mask &= fits_a_cube(mask, scene.view.voxel_size)
+        inside = mask if mask.any() else pose.distances(own.shape, scene.voxel_size) < 1
+        inside[tuple(pose.centre.round().astype(int))] = True
+        share = np.minimum(own / (painting.light[box] + 1e-6), 1) / nucleus["counts"]
+        dome = float(scene.shared[2, 0] * (nucleus["label"] > 0)) * scene.bulge(n, box, inside)
+        misses, level = share * painting.misses[box], scene.sample.image[box][inside].mean()
+        return cls(misses.astype(np.float32), nucleus["counts"], level, pose, mask, inside, dome)
+
+    def snippet(self, spectrum: "Spectrum", noise: Noise, sigma: np.ndarray) -> Snippet:
+        """Filter the misses to the spectrum of the image's texture, and undo a blur of `sigma`
+        voxels by Van Cittert's method."""
+        shape = self.misses.shape[1:]
+        power = np.interp(_waves(shape), _BANDS, spectrum.texture(noise), right=0)
+        power *= (self.counts / spectrum.counts) ** 2
+        weights = np.sqrt(power / (power + noise.power(self.level, shape) + 1e-9))
+        detail = fft.irfft2(fft.rfft2(self.misses) * weights.astype(np.float32), shape)
+        texture, sigma = np.zeros_like(detail), np.sqrt(sigma**2 + _SAMPLING)
+        for _ in range(_ROUNDS):
+            texture += detail - gaussian(texture * self.inside, sigma)
+            texture = texture.clip(-1 - self.dome)
+        _, nearest = ndimage.distance_transform_edt(~self.inside, return_indices=True)
+        return Snippet(1 + (self.dome + texture)[tuple(nearest)], self.mask)
 
 
 class Spectrum(NamedTuple):
-    """Of the misses within nuclei, in the plane of a slice."""
+    """Of the misses within an image's nuclei, in the plane of a slice."""
 
     power: np.ndarray
     """In each of the `_BANDS`, as the variance of white noise that has as much."""
+    counts: float
+    """The root mean square of the nuclei's."""
     level: float
     """The mean count where it was taken."""
     sigma: float
@@ -77,23 +96,24 @@ class Spectrum(NamedTuple):
         window = np.minimum(painting.light / np.float32(scene.counts), 1) ** 2
         seen = np.square(np.abs(fft.rfft2(painting.misses * window))).sum(axis=0)
         window *= window
+        power = _in_bands(seen, window.shape[1:]) / window.sum()
         level = np.vdot(scene.sample.image.astype(np.float32), window) / window.sum()
-        sigma = np.median(scene.sigmas[:, 2]) / scene.voxel_size[2]
-        return cls(_in_bands(seen, window.shape[1:]) / window.sum(), float(level), float(sigma))
+        counts = np.sqrt(np.vdot(np.square(painting.light), window) / window.sum())
+        return cls(power, counts, level, np.median(scene.sigmas[:, 2]) / scene.voxel_size[2])
 
-    def parts(self, line: Line, grain: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the power of the texture and of the noise."""
-        noise = _in_bands(_noise(line.at(self.level), grain, (128, 128)), (128, 128))
-        return (self.power - 1.05 * noise).clip(0), noise
+    def texture(self, noise: Noise) -> np.ndarray:
+        """Return the power that lies beyond the noise's."""
+        even = _in_bands(noise.power(self.level, (64, 64)), (64, 64))
+        return (self.power - 1.05 * even).clip(0)
 
-    def sharpness(self, line: Line, grain: np.ndarray) -> float:
+    def sharpness(self, noise: Noise) -> float:
         """Return the widest blur that can pass the texture, over the fitted one, and at most 1.
 
         A nucleus that thins towards its outline looks blurred there. But no texture has
         more power in fine detail than in coarse, so it falls at least as fast as the blur makes it.
         """
-        texture, noise = self.parts(line, grain)
-        clear = np.flatnonzero(texture > max(noise.mean() / 3, texture.max() / 1000))
+        texture = self.texture(noise)
+        clear = np.flatnonzero(texture > max(noise.at(self.level) / 3, texture.max() / 1000))
         if len(clear := clear[clear >= texture.argmax()]) < 4:
             return 1.0
         slope = np.polyfit(_BANDS[clear] ** 2, np.log(texture[clear]), 1)[0]
@@ -108,38 +128,3 @@ def _waves(shape: tuple[int, ...]) -> np.ndarray:
 def _in_bands(power: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     bands = (_waves(shape) * 2 * len(_BANDS)).astype(int).ravel()
     return (np.bincount(bands, power.ravel()) / np.bincount(bands).clip(1))[: len(_BANDS)]
-
-
-def _noise(variance: float, grain: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    return variance * np.square(np.abs(fft.rfft2(grain_filter(grain), shape)))
-
-
-def _denoised(scene: Scene, painting: Painting, line: Line, grain: np.ndarray) -> np.ndarray:
-    """Filter the misses so that they have the spectrum of the texture alone."""
-    spectrum, shape = Spectrum.of(scene, painting), scene.view.shape[1:]
-    texture = np.interp(_waves(shape), _BANDS, spectrum.parts(line, grain)[0], right=0)
-    weights = np.sqrt(texture / (texture + _noise(line.at(spectrum.level), grain, shape) + 1e-9))
-    return fft.irfft2(fft.rfft2(painting.misses) * weights.astype(np.float32), shape)
-
-
-def _deconvolved(
-    detail: np.ndarray, dome: np.ndarray, inside: np.ndarray, sigma: np.ndarray
-) -> np.ndarray:
-    """Return 1 + `dome` + the texture that shows as `detail` after the blur (Van Cittert)."""
-    texture = np.zeros(detail.shape, np.float32)
-    for _ in range(_ROUNDS):
-        texture += detail - gaussian(texture * inside, sigma)
-        texture = texture.clip(-1 - dome)
-    nearest = ndimage.distance_transform_edt(~inside, return_distances=False, return_indices=True)
-    return 1 + (dome + texture)[tuple(nearest)]
-
-
-def nearest_members(nuclei: Nuclei, members: np.ndarray) -> np.ndarray:
-    """Return, for each nucleus and each kind of stage, the nearest member of that kind."""
-    places = np.column_stack([nuclei.frames * FRAMES_APART, nuclei.positions])
-    videos = []
-    for kind in range(3):
-        alike = np.flatnonzero(nuclei.stages.kinds[members] == kind)
-        alike = alike if len(alike) else np.arange(len(members))
-        videos.append(alike[KDTree(places[members[alike]]).query(places)[1]])
-    return np.transpose(videos)

@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import linalg, ndimage
+from scipy import linalg
+from scipy.spatial import KDTree
 
 from embryosim.agents.table import POSITION
 from embryosim.experiments.calibration.lineage import spacing_of
 from embryosim.experiments.calibration.scene import Scene
 from embryosim.renderers.appearance.maps import Maps
+from embryosim.renderers.appearance.models import FAR_APART
 from embryosim.renderers.appearance.stages import INTERPHASE, KNOTS, Stages, usual_curves
 
 _PRIOR_NUCLEI = 2
@@ -19,7 +21,6 @@ _STEADINESS = 8
 """That successive images, or knots, have one level counts as much as so many nuclei."""
 _SPAN = 2
 """The images on either side that share a curve, as a standard deviation."""
-_MOST_NODES = 48
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,12 +31,13 @@ class Nuclei:
     """The number of each one's scene."""
     numbers: np.ndarray
     """Its place among that scene's nuclei."""
+    tracks: np.ndarray
     positions: np.ndarray
     """(n, 3) in µm."""
     shapes: np.ndarray
     counts: np.ndarray
     sigmas: np.ndarray
-    """(n, 2) the blur along z and across it, in µm."""
+    """(n, 3) the blur in µm."""
     is_whole: np.ndarray
     """Whether the image's border leaves it alone, or leaves too few that way."""
     stages: Stages
@@ -49,14 +51,24 @@ class Nuclei:
             room = np.minimum(own["centre"], np.subtract(scene.view.shape, 1) - own["centre"])
             whole = (room * scene.voxel_size)[:, 1:].min(axis=1) > scene.radii[numbers]
             whole |= whole.mean() < 0.3
-            columns = own["shape"], own["counts"], scene.optical_sigmas[numbers, :2], whole
+            columns = own["shape"], own["counts"], scene.sigmas[numbers], whole
             parts.append((scene.sample.rows[own["row"]], 0 * numbers + frame, numbers, *columns))
         rows, frames, numbers, shapes, counts, sigmas, whole = map(
             np.concatenate, zip(*parts, strict=True)
         )
-        positions = table[POSITION].to_numpy()[rows]
-        stages = Stages.of(table).take(rows)
-        return cls(frames, numbers, positions, shapes, counts, sigmas, whole, stages)
+        tracks = pd.factorize(table["track_id"].to_numpy()[rows])[0]
+        positions, stages = table[POSITION].to_numpy()[rows], Stages.of(table).take(rows)
+        return cls(frames, numbers, tracks, positions, shapes, counts, sigmas, whole, stages)
+
+    def nearest(self, among: np.ndarray) -> np.ndarray:
+        """Return, for each nucleus, the place in the rows `among` of the best one to stand for it:
+        itself in the nearest frame, or else a neighbour that is the same along its track."""
+        in_time = np.c_[self.tracks * FAR_APART, self.frames]
+        distances, itself = KDTree(in_time[among]).query(in_time)
+        places = np.c_[self.frames * FAR_APART, self.positions]
+        firsts = np.unique(self.tracks, return_index=True)[1]
+        neighbours = KDTree(places[among]).query(places[firsts])[1]
+        return np.where(distances < FAR_APART, itself, neighbours[self.tracks])
 
     @property
     def headings(self) -> np.ndarray:
@@ -120,27 +132,15 @@ def _steadiness(count: int) -> np.ndarray:
 
 
 def fit_trends(
-    traits: np.ndarray, frames: np.ndarray, positions: np.ndarray, extent: np.ndarray
+    traits: np.ndarray, frames: np.ndarray, positions: np.ndarray, *, placed: bool
 ) -> Maps:
-    """Return each image's plane through the (n, k) `traits`, and what neighbours share beyond."""
-    groups = [np.flatnonzero(frames == frame) for frame in np.unique(frames)]
-    spacings = np.minimum([spacing_of(positions[rows]) for rows in groups], extent.max() + 1)
-    step = np.maximum(0.7 * spacings.min(), extent / _MOST_NODES)
-    shape = (extent / step).round().astype(int) + 1
-    values = np.zeros((len(groups), *shape, traits.shape[1]), np.float32)
-    places = np.moveaxis(np.indices(shape), 0, -1) * step
-    for frame, (rows, spacing) in enumerate(zip(groups, spacings, strict=True)):
-        nodes = tuple((positions[rows] / step).round().clip(0, shape - 1).astype(int).T)
-        middle = positions[rows].mean(axis=0)
-        offsets, mean = positions[rows] - middle, traits[rows].mean(axis=0)
+    """Return each image's plane through the (n, k) `traits`; a level one unless it is `placed`."""
+    low, extent = positions.min(axis=0), np.ptp(positions, axis=0) + 1e-3
+    corners, planes = low + np.moveaxis(np.indices((2, 2, 2)), 0, -1) * extent, []
+    for rows in pd.Series(frames).groupby(frames).indices.values():
+        middle, mean = positions[rows].mean(axis=0), traits[rows].mean(axis=0)
+        offsets, spacing = positions[rows] - middle, spacing_of(positions[rows])
         normal = offsets.T @ offsets + _PRIOR_NUCLEI * (2 * spacing) ** 2 * np.eye(3)
         slopes = np.linalg.solve(normal, offsets.T @ (traits[rows] - mean))
-        within = places.clip(positions[rows].min(axis=0), positions[rows].max(axis=0))
-        values[frame] = mean + (within - middle) @ slopes
-        sums, sigma = np.zeros((*shape, traits.shape[1] + 1)), spacing / step
-        misses = traits[rows] - mean - offsets @ slopes
-        np.add.at(sums, nodes, np.column_stack([misses, np.ones(len(rows))]))
-        sums = ndimage.gaussian_filter(sums, (*sigma, 0), mode="constant", truncate=3)
-        sums *= np.prod(np.sqrt(2 * np.pi) * sigma)  # a nucleus counts as one at its own place
-        values[frame] += sums[..., :-1] / (sums[..., -1:] + _PRIOR_NUCLEI)
-    return Maps(values, np.zeros(3), step)
+        planes.append(mean + (corners - middle) @ slopes * placed)
+    return Maps(np.array(planes, np.float32), low, extent)

@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import ndimage, sparse, stats
+from scipy import ndimage, stats
 from scipy.spatial import KDTree
 from skimage.filters import threshold_otsu
 
 from embryosim.agents.support.centroids import label_centroids
-from embryosim.agents.support.filters import dilated, gaussian
+from embryosim.agents.support.filters import gaussian, peaks
+from embryosim.agents.support.partners import partners
 from embryosim.agents.table import POSITION
 
 _SCALES = (0.25, 0.45, 0.7)
@@ -86,8 +87,10 @@ def _detections(image: np.ndarray, radius: np.ndarray) -> Iterator[tuple[str, np
     """Yield the names and centres of 15 simple detectors; `radius` is in voxels on each axis."""
 
     def maxima(values: np.ndarray, floor: float) -> np.ndarray:
-        highest = dilated(values, np.ceil(0.4 * radius).astype(int))
-        return np.argwhere((values > floor) & (values == highest))
+        found = peaks(values, float(floor))
+        places = np.column_stack(np.unravel_index(found, image.shape))
+        a, b = KDTree(places / radius).query_pairs(0.6, output_type="ndarray").T
+        return np.delete(places, np.where(values.flat[found[a]] < values.flat[found[b]], a, b), 0)
 
     smooth = {scale: gaussian(image, scale * radius) for scale in _SCALES}
     for scale, values in smooth.items():
@@ -102,22 +105,16 @@ def _detections(image: np.ndarray, radius: np.ndarray) -> Iterator[tuple[str, np
         pieces = label_centroids(ndimage.label(mask)[0])
         large = pieces["voxels"] > 0.3 * radius[int(len(image) == 1) :].prod()
         yield f"pieces above {level} × Otsu", pieces.loc[large, POSITION].to_numpy()
-        yield (
-            f"cores above {level} × Otsu",
-            maxima(gaussian(mask * np.float32(1), radius / 1.5), 0.3),
-        )
+        cores = gaussian(mask.astype(np.float32), radius / 1.5)
+        yield f"cores above {level} × Otsu", maxima(cores, 0.3)
 
 
 def _f1(truth: np.ndarray, found: np.ndarray, size: np.ndarray, shape: tuple[int, ...]) -> float:
     """Match one to one within a radius. What lies at the border and has no match does not count."""
-    near = KDTree(truth * size).sparse_distance_matrix(
-        KDTree(found * size), 1, output_type="ndarray"
-    )
-    graph = sparse.csr_matrix((near["v"] + 1, (near["i"], near["j"])), (len(truth), len(found)))
-    partners = sparse.csgraph.maximum_bipartite_matching(graph, "column")
-    lone = np.vstack([truth[partners < 0], np.delete(found, partners[partners >= 0], axis=0)])
+    chosen = partners(truth * size, found * size, 1)
+    lone = np.vstack([truth[chosen < 0], np.delete(found, chosen[chosen >= 0], axis=0)])
     errors = ((np.minimum(lone, shape - lone) * size)[:, 1:] > 2).all(axis=1).sum()
-    hits = 2 * (partners >= 0).sum()
+    hits = 2 * (chosen >= 0).sum()
     return hits / max(hits + errors, 1)
 
 

@@ -1,6 +1,6 @@
 """All that calibration measured and that no setting can hold."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from embryosim.agents.table import POSITION
-from embryosim.renderers.appearance.looks import RealNuclei
 from embryosim.renderers.appearance.maps import Maps
+from embryosim.renderers.appearance.models import RealNuclei
 
-APPEARANCE_VERSION = 1
+APPEARANCE_VERSION = 2
 _PARTS: dict[str, Any] = {"real": RealNuclei, "trends": Maps, "background": Maps, "mottling": Maps}
 _MOSTLY = 0.75
 
@@ -64,9 +64,8 @@ class Appearance:
         """Write a NumPy `.npz` file."""
         arrays = dict(vars(self))
         for name in _PARTS:
-            arrays |= {
-                f"{name}.{part}": value for part, value in arrays.pop(name)._asdict().items()
-            }
+            parts = arrays.pop(name)._asdict()
+            arrays |= {f"{name}.{part}": value for part, value in parts.items()}
         arrays["background.values"] = self.background.values.astype(np.float16)
         np.savez_compressed(path, format_version=APPEARANCE_VERSION, **arrays)
 
@@ -77,10 +76,10 @@ class Appearance:
                 arrays = dict(stored)
             if arrays.pop("format_version") > APPEARANCE_VERSION:
                 raise ValueError("a later embryosim wrote it")
+            arrays.setdefault("real.tracks", np.arange(len(arrays["real.places"])))  # version 1
+            arrays["background.values"] = arrays["background.values"].astype(np.float32)
             for name, kind in _PARTS.items():
                 arrays[name] = kind(*(arrays.pop(f"{name}.{part}") for part in kind._fields))
-            loaded = cls(**arrays)
+            return cls(**arrays)
         except (KeyError, TypeError, ValueError, EOFError, BadZipFile) as error:
             raise ValueError(f"{path} is not an appearance that opens: {error}") from error
-        values = loaded.background.values.astype(np.float32)
-        return replace(loaded, background=loaded.background._replace(values=values))

@@ -78,8 +78,8 @@ class Bins(NamedTuple):
     ) -> np.ndarray:
         """Return the photons a voxel, if nuclei of `radius` at `centres` in voxels spread all their
         `photons` by a Gaussian of z, y, x `sigma` in µm."""
-        # A ball has the variance r² / 5, and sharing it among nodes and reading them adds 1 / 4.
-        variance = (sigma**2 + radius**2 / 5) / self.step**2 - 1 / 4
+        # A ball has the variance r² / 5 and a disc r² / 4. Sharing it among nodes adds 1 / 4.
+        variance = (sigma**2 + radius**2 / (5 - self.view.planar)) / self.step**2 - 1 / 4
         spread = np.sqrt(variance.clip(0)) * [not self.view.planar, 1, 1]
         margin = np.minimum(np.ceil(2 * spread), np.maximum(self.shape, 16)).astype(int) + 1
         nodes = (centres - self.origin) / self.sides + margin
@@ -96,17 +96,13 @@ class Bins(NamedTuple):
     def mottling(self, seed: int, time: float) -> np.ndarray:
         """Return spots with mean 0 and variance 1 that change slowly with the source's `time`."""
         epoch, share = divmod(time / _MOTTLE_LIFE, 1)
-        old, new = (_spots(self.shape, seed, int(epoch) + later) for later in (0, 1))
-        return old * np.float32(np.sqrt(1 - share)) + new * np.float32(np.sqrt(share))
-
-
-@lru_cache(maxsize=4)
-def _spots(shape: tuple[int, ...], seed: int, epoch: int) -> np.ndarray:
-    margin = 2 * (np.array(shape) > 1)  # or the repeated border would be spottier
-    rng = np.random.default_rng(key(seed, "mottling", epoch))
-    noise = rng.integers(-127, 128, tuple(shape + 2 * margin), np.int8).astype(np.float32)
-    spots = gaussian(noise, np.full(3, MOTTLE_SIGMA))
-    return spots[Region.of(shape, margin).slices()] / spots.std()
+        margin = 2 * (np.array(self.shape) > 1)  # or the repeated border would be spottier
+        noise = np.zeros(self.shape + 2 * margin, np.float32)
+        for number, weight in enumerate(np.sqrt([1 - share, share], dtype="f4"), int(epoch)):
+            drawn = np.random.default_rng(key(seed, "mottling", number)).bytes(noise.size)
+            noise += weight * (np.frombuffer(drawn, np.int8) | 1).reshape(noise.shape)
+        spots = gaussian(noise, np.full(3, MOTTLE_SIGMA))
+        return spots[Region.of(self.shape, margin).slices()] / spots.ravel()[::7].std()
 
 
 @lru_cache(maxsize=4)

@@ -56,10 +56,8 @@ class Imitation:
 
         Unless the user gave one, the table's own `brightness` becomes that of the real models.
         """
-        appearance, rate, table = self.appearance, self.frame_rate, specimen.table
-        frames = appearance.frames_at(table["t"].to_numpy() / rate) if self.twin else None
-        measured = appearance.real, appearance.curves, appearance.trends
-        looks = draw_looks(table, *measured, frames, seed=self.seed, frame_rate=rate)
+        appearance, table, rate = self.appearance, specimen.table, self.frame_rate
+        looks = draw_looks(table, appearance, twin=self.twin, seed=self.seed, frame_rate=rate)
         looks["axes"] *= table["radius"].to_numpy(np.float32)[:, None, None]
         own = np.exp(self.settings.specimen.brightness_spread * looks.pop("own"))
         if specimen.draws_brightness:
@@ -74,7 +72,8 @@ class Imitation:
         frame, camera, blank = appearance.frames_at(time), self.settings.camera, None
         if self.twin:
             positions = view.to_specimen(bodies["centre"])
-            bodies["sigma"] *= np.exp(appearance.trends.at(frame, positions)[:, BLUR])[:, [0, 1, 1]]
+            blurs = appearance.trends._replace(values=appearance.trends.values[..., BLUR])
+            bodies["sigma"] *= np.exp(blurs.at(frame, positions))[:, [0, 1, 1]]
             gain = camera.gain * np.interp(time, appearance.times, appearance.gains)
             camera, blank = camera.model_copy(update={"gain": gain}), self._blank(view, bodies)
         bodies["contrast"] = self.settings.specimen.texture
@@ -138,4 +137,5 @@ def _spread(bins: Bins, bodies: np.ndarray, sigma: np.ndarray) -> np.ndarray:
     else:
         voxels = 4 / 3 * np.pi / np.abs(np.linalg.det(to_own))
     photons = bodies["photons"] * bodies["transmission"] * voxels
-    return bins.halo(bodies["centre"], photons, float(bodies["radius"].mean()), sigma)
+    blurred = np.hypot(sigma, bodies["sigma"].mean(axis=0) * bins.view.voxel_size)
+    return bins.halo(bodies["centre"], photons, float(bodies["radius"].mean()), blurred)
