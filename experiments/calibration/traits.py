@@ -5,15 +5,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import linalg
+from scipy import linalg, ndimage
 from scipy.spatial import KDTree
 
 from embryosim.agents.table import POSITION
 from embryosim.experiments.calibration.lineage import spacing_of
 from embryosim.experiments.calibration.scene import Scene
+from embryosim.renderers.appearance.crowding import pressures
 from embryosim.renderers.appearance.maps import Maps
 from embryosim.renderers.appearance.models import FAR_APART
-from embryosim.renderers.appearance.stages import INTERPHASE, KNOTS, Stages, usual_curves
+from embryosim.renderers.appearance.stages import INTERPHASE, KNOTS, Stages, flattening, usual_curves
 
 _PRIOR_NUCLEI = 2
 """A curve's usual value, or a trend of zero, counts as much as so many nuclei."""
@@ -21,6 +22,7 @@ _STEADINESS = 8
 """That successive images, or knots, have one level counts as much as so many nuclei."""
 _SPAN = 2
 """The images on either side that share a curve, as a standard deviation."""
+_MOST_NODES = 48
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +43,7 @@ class Nuclei:
     is_whole: np.ndarray
     """Whether the image's border leaves it alone, or leaves too few that way."""
     stages: Stages
+    pressure: np.ndarray
 
     @classmethod
     def of(cls, scenes: list[Scene], table: pd.DataFrame) -> "Nuclei":
@@ -58,7 +61,10 @@ class Nuclei:
         )
         tracks = pd.factorize(table["track_id"].to_numpy()[rows])[0]
         positions, stages = table[POSITION].to_numpy()[rows], Stages.of(table).take(rows)
-        return cls(frames, numbers, tracks, positions, shapes, counts, sigmas, whole, stages)
+        seen = table["t"].isin([scene.sample.t for scene in scenes]).to_numpy()
+        pressure = pressures(table[seen])[seen.cumsum()[rows] - 1]
+        looks = shapes, counts, sigmas, whole
+        return cls(frames, numbers, tracks, positions, *looks, stages, pressure)
 
     def nearest(self, among: np.ndarray) -> np.ndarray:
         """Return, for each nucleus, the place in the rows `among` of the best one to stand for it:
@@ -85,6 +91,15 @@ def centred(values: np.ndarray, frames: np.ndarray) -> np.ndarray:
     """Take from each row the mean of its image."""
     means = pd.DataFrame(values.reshape(len(values), -1)).groupby(frames).transform("mean")
     return values - means.to_numpy().reshape(values.shape)
+
+
+def fit_yielding(
+    pressure: np.ndarray, shapes: np.ndarray, logs: np.ndarray, *, planar: bool
+) -> np.ndarray:
+    """Return the slopes of size, flattening and the `logs` of brightness against the `pressure`."""
+    total = np.trace(pressure, axis1=1, axis2=2)
+    pairs = (total, sizes(shapes)), (flattening(pressure, planar=planar), shapes), (total, logs)
+    return np.array([np.vdot(x, y) / (np.vdot(x, x) + _PRIOR_NUCLEI) for x, y in pairs])
 
 
 def fit_curves(nuclei: Nuclei, used: np.ndarray, *, planar: bool) -> np.ndarray:
@@ -131,16 +146,35 @@ def _steadiness(count: int) -> np.ndarray:
     return _STEADINESS * steps.T @ steps
 
 
-def fit_trends(
-    traits: np.ndarray, frames: np.ndarray, positions: np.ndarray, *, placed: bool
-) -> Maps:
-    """Return each image's plane through the (n, k) `traits`; a level one unless it is `placed`."""
-    low, extent = positions.min(axis=0), np.ptp(positions, axis=0) + 1e-3
-    corners, planes = low + np.moveaxis(np.indices((2, 2, 2)), 0, -1) * extent, []
-    for rows in pd.Series(frames).groupby(frames).indices.values():
+def fit_trends(traits: np.ndarray, frames: np.ndarray, positions: np.ndarray) -> Maps:
+    """Return each image's plane through the (n, k) `traits`, and what neighbours share beyond.
+
+    The second counts as far as it foretells a nucleus from the others: not at all in a culture of
+    unrelated cells.
+    """
+    groups, extent = list(pd.Series(frames).groupby(frames).indices.values()), positions.max(axis=0)
+    spacings = np.minimum([spacing_of(positions[rows]) for rows in groups], extent.max() + 1)
+    step = np.maximum(0.7 * spacings.min(), extent / _MOST_NODES)
+    shape = (extent / step).round().astype(int) + 1
+    planes, shared = np.zeros((2, len(groups), *shape, traits.shape[1]), np.float32)
+    places = np.moveaxis(np.indices(shape), 0, -1) * step
+    misses, foretold = np.empty((2, *traits.shape))
+    for frame, (rows, spacing) in enumerate(zip(groups, spacings, strict=True)):
         middle, mean = positions[rows].mean(axis=0), traits[rows].mean(axis=0)
-        offsets, spacing = positions[rows] - middle, spacing_of(positions[rows])
+        offsets = positions[rows] - middle
         normal = offsets.T @ offsets + _PRIOR_NUCLEI * (2 * spacing) ** 2 * np.eye(3)
         slopes = np.linalg.solve(normal, offsets.T @ (traits[rows] - mean))
-        planes.append(mean + (corners - middle) @ slopes * placed)
-    return Maps(np.array(planes, np.float32), low, extent)
+        within = places.clip(positions[rows].min(axis=0), positions[rows].max(axis=0))
+        planes[frame] = mean + (within - middle) @ slopes
+        misses[rows] = traits[rows] - mean - offsets @ slopes
+        nodes = tuple((positions[rows] / step).round().clip(0, shape - 1).astype(int).T)
+        sums, sigma = np.zeros((*shape, traits.shape[1] + 1)), spacing / step
+        counted = np.column_stack([misses[rows], np.ones(len(rows))])
+        np.add.at(sums, nodes, counted)
+        sums = ndimage.gaussian_filter(sums, (*sigma, 0), mode="constant", truncate=3)
+        sums *= np.prod(np.sqrt(2 * np.pi) * sigma)  # a nucleus counts as one at its own place
+        shared[frame] = sums[..., :-1] / (sums[..., -1:] + _PRIOR_NUCLEI)
+        others = sums[nodes] - counted
+        foretold[rows] = others[:, :-1] / (others[:, -1:] + _PRIOR_NUCLEI)
+    trust = (misses * foretold).sum(axis=0) / (np.square(foretold).sum(axis=0) + 1e-9)
+    return Maps(planes + trust.clip(0, 1.5).astype(np.float32) * shared, np.zeros(3), step)
