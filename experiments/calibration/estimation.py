@@ -157,13 +157,14 @@ class Estimate:
         return trends, self.traits - trends.at(among, nuclei.positions)
 
     def _models(self, frames: np.ndarray, own: np.ndarray) -> RealNuclei:
-        """A nucleus that is cut, in mitosis or so long that it must be several borrows a shape."""
+        """A nucleus that is cut or in mitosis borrows a shape. So does a label in a still image
+        that is so long that it must hold several."""
         nuclei, shapes = self.nuclei, own[:, SHAPE].reshape(-1, 3, 3)
         rows = np.flatnonzero(np.isin(nuclei.frames, frames))
         longest = np.linalg.eigvalsh(shapes[rows])[:, -1]
         low, high = np.quantile(longest, [0.25, 0.75])
         is_sound = nuclei.is_whole[rows] & (nuclei.stages.kinds[rows] == INTERPHASE)
-        is_sound &= longest <= high + 3 * (high - low)
+        is_sound &= self.video | (longest <= high + 3 * (high - low))
         sound = rows[is_sound] if is_sound.any() else rows
         rows = rows[nuclei.tracks[rows].argsort(kind="stable")]
         lenders = sound[nuclei.nearest(sound)[rows]]

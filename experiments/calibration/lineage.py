@@ -24,6 +24,8 @@ _MISSED_FRAMES = 2
 """A nucleus may go undetected for so long."""
 _CLOSEST = 0.9
 """In spacings."""
+_LIKELY = 0.85
+"""The last part of a gap between frames, in which its divisions are put."""
 _LATEST_START = 2000
 
 
@@ -51,16 +53,17 @@ def given_lineage(
 
 
 def linked(found: dict[int, np.ndarray], *, video: bool) -> pd.DataFrame:
-    """Link each frame's (n, 3) centres to those before, and fill in the frames between.
+    """Link each frame's (n, 4) centres and volumes to those before, and fill in the frames between.
 
     Centres pair so that the squared steps add up to the least. One that is left over is a sister
     of its nearest neighbour's partner, or a false detection if it is not seen again.
     """
-    found = {t: centres for t, centres in found.items() if len(centres)}
+    found = {t: nuclei for t, nuclei in found.items() if len(nuclei)}
     if not found:
         raise ValueError("No nucleus was found in the images")
-    t = np.repeat(list(found), [len(centres) for centres in found.values()])
-    places, before = np.concatenate(list(found.values())), np.full(len(t), -1)
+    t = np.repeat(list(found), [len(nuclei) for nuclei in found.values()])
+    places, volumes = np.hsplit(np.concatenate(list(found.values())), [3])
+    before = np.full(len(t), -1)
     is_extra, waiting = np.zeros(len(t), bool), np.empty(0, int)
     for last, now in pairwise(found if video else ()):
         seen, new = np.flatnonzero(t == last), np.flatnonzero(t == now)
@@ -71,8 +74,12 @@ def linked(found: dict[int, np.ndarray], *, video: bool) -> pd.DataFrame:
         distances, nearest = KDTree(places[seen]).query(places[extra])
         before[extra], is_extra[extra] = np.where(distances < reach, seen[nearest], -1), True
     is_false = is_extra & ~np.isin(np.arange(len(t)), before) & np.isin(t + 1, t)
-    table = resample(_filled(t, places, before, is_extra, ~is_false)).table()
-    return _spaced(table, found) if video else table
+    # Sisters that are still small were born late, and the others in turn before them.
+    sisters = pd.Series(volumes.ravel()).groupby(before).transform("mean").where(is_extra)
+    litters = sisters.groupby(t)
+    births = 1 - _LIKELY * (litters.rank("first") - 0.5) / litters.transform("count")
+    table = resample(_filled(t, places, before, births.to_numpy(), ~is_false)).table()
+    return _spaced(table, list(found)) if video else table
 
 
 def spacing_of(points: np.ndarray) -> float:
@@ -81,16 +88,17 @@ def spacing_of(points: np.ndarray) -> float:
 
 
 def _filled(
-    t: np.ndarray, places: np.ndarray, before: np.ndarray, is_extra: np.ndarray, kept: np.ndarray
+    t: np.ndarray, places: np.ndarray, before: np.ndarray, births: np.ndarray, kept: np.ndarray
 ) -> Tracks:
-    """Put points on the links that skip frames. Sisters part somewhere in the middle of theirs."""
+    """Put points on the links that skip frames. A second sister parts from the first at the share
+    `births` of her link, which is NaN for all others."""
     times, points, parents = t.tolist(), list(places), before.tolist()
-    paths, rng = dict[int, list[int]](), np.random.default_rng(0)
+    paths, is_extra = dict[int, list[int]](), births > 0
     skipping = np.flatnonzero((before >= 0) & (t - t[before] > 1) & kept)
     for row in skipping[np.argsort(is_extra[skipping], kind="stable")].tolist():
         path = paths.setdefault(parents[row], [parents[row]])
         if len(path) > 1:
-            path = [path[int(rng.uniform(0.2, 0.8) * min(len(path), t[row] - t[path[0]]))]]
+            path = [path[int(np.nan_to_num(births[row]) * min(len(path), t[row] - t[path[0]]))]]
         start = path[0]
         for time in range(times[start] + 1, times[row]):
             share = (time - times[start]) / (times[row] - times[start])
@@ -106,14 +114,16 @@ def _filled(
     return Tracks(np.array(times)[kept], np.array(points)[kept], links)
 
 
-def _spaced(table: pd.DataFrame, found: dict[int, np.ndarray]) -> pd.DataFrame:
+def _spaced(table: pd.DataFrame, seen: list[int]) -> pd.DataFrame:
     """Push apart the nuclei of frames that were filled in, as straight paths pass too close."""
     places, power = table[POSITION].to_numpy(copy=True), 1 / (2 + bool(np.ptp(table["z"])))
-    rooms = [spacing_of(centres) * len(centres) ** power for centres in found.values()]
-    for t, rows in table.groupby("t").indices.items():
-        if t in found or min(map(len, found.values())) < 2:
-            continue
-        least = _CLOSEST * np.interp(t, list(found), rooms) / len(rows) ** power
+    frames = table.groupby("t").indices
+    if min(len(frames[t]) for t in seen) < 2:
+        return table
+    rooms = [spacing_of(places[frames[t]]) * len(frames[t]) ** power for t in seen]
+    for t in frames.keys() - seen:
+        rows = frames[t]
+        least = _CLOSEST * np.interp(t, seen, rooms) / len(rows) ** power
         for _ in range(8):
             a, b = rows[KDTree(places[rows]).query_pairs(least, output_type="ndarray").T]
             apart = places[a] - places[b]

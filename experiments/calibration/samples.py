@@ -79,7 +79,8 @@ def survey_of(
             labels = segment(image[0] if flat else image, spacing=size[int(flat) :])
         if labels is not None:
             labels = as_labels(relabel_sequential(as_labels(labels, name))[0], name)
-            found[t] = (label_centroids(labels)[POSITION].to_numpy() + recording.start) * size
+            objects = label_centroids(labels)
+            found[t] = np.c_[(objects[POSITION] + recording.start) * size, objects["voxels"]]
         if t in fitted:
             kept[t] = name, image, labels
         progress(done / len(searched))
