@@ -13,9 +13,8 @@ from embryosim.experiments.calibration.noise import Blocks, Noise, fit_camera, f
 from embryosim.experiments.calibration.samples import Survey
 from embryosim.experiments.calibration.scene import Scene
 from embryosim.experiments.calibration.textures import Member, Spectrum, choose_members
-from embryosim.experiments.calibration.traits import Nuclei, fit_curves, fit_trends, fit_yielding, sizes
+from embryosim.experiments.calibration.traits import Nuclei, fit_curves, fit_trends, sizes
 from embryosim.renderers.appearance.appearance import Appearance
-from embryosim.renderers.appearance.crowding import pressed
 from embryosim.renderers.appearance.diffuse import FAR_HALO, MOTTLE_SIGMA
 from embryosim.renderers.appearance.looks import BRIGHTNESS, SHAPE
 from embryosim.renderers.appearance.maps import Maps
@@ -96,11 +95,6 @@ class Estimate:
         self.traits = np.column_stack([shapes.reshape(-1, 9), *relative])
         own = self._split(known, placed=self.video)[1][used]
         self.spread = np.clip(np.ptp(np.quantile(own[:, BRIGHTNESS], [0.1, 0.9])) / 2.56, 0.01, 2)
-        left = own[:, SHAPE].reshape(-1, 3, 3), own[:, BRIGHTNESS]
-        self._yielding = fit_yielding(nuclei.pressure[used], *left, planar=self.planar)
-        squeeze, density = pressed(nuclei.pressure, self._yielding, planar=self.planar)
-        self.traits[:, SHAPE] -= squeeze.reshape(-1, 9)
-        self.traits[:, BRIGHTNESS] -= density
 
     def _measure_background(self, known: np.ndarray) -> None:
         """Split it into even light, the tissue's own and the far halo, and measure its spots."""
@@ -200,7 +194,6 @@ class Estimate:
             real=self._models(frames, own),
             softness=np.array(softness, np.float32),
             curves=self.curves[frames],
-            yielding=self._yielding,
             trends=trends,
             background=Maps(glows / self.autofluorescence, bins.origin * size, bins.step),
             sources=self._sources,

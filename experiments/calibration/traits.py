@@ -11,10 +11,9 @@ from scipy.spatial import KDTree
 from embryosim.agents.table import POSITION
 from embryosim.experiments.calibration.lineage import spacing_of
 from embryosim.experiments.calibration.scene import Scene
-from embryosim.renderers.appearance.crowding import pressures
 from embryosim.renderers.appearance.maps import Maps
 from embryosim.renderers.appearance.models import FAR_APART
-from embryosim.renderers.appearance.stages import INTERPHASE, KNOTS, Stages, flattening, usual_curves
+from embryosim.renderers.appearance.stages import INTERPHASE, KNOTS, Stages, usual_curves
 
 _PRIOR_NUCLEI = 2
 """A curve's usual value, or a trend of zero, counts as much as so many nuclei."""
@@ -43,7 +42,6 @@ class Nuclei:
     is_whole: np.ndarray
     """Whether the image's border leaves it alone, or leaves too few that way."""
     stages: Stages
-    pressure: np.ndarray
 
     @classmethod
     def of(cls, scenes: list[Scene], table: pd.DataFrame) -> "Nuclei":
@@ -61,10 +59,7 @@ class Nuclei:
         )
         tracks = pd.factorize(table["track_id"].to_numpy()[rows])[0]
         positions, stages = table[POSITION].to_numpy()[rows], Stages.of(table).take(rows)
-        seen = table["t"].isin([scene.sample.t for scene in scenes]).to_numpy()
-        pressure = pressures(table[seen])[seen.cumsum()[rows] - 1]
-        looks = shapes, counts, sigmas, whole
-        return cls(frames, numbers, tracks, positions, *looks, stages, pressure)
+        return cls(frames, numbers, tracks, positions, shapes, counts, sigmas, whole, stages)
 
     def nearest(self, among: np.ndarray) -> np.ndarray:
         """Return, for each nucleus, the place in the rows `among` of the best one to stand for it:
@@ -91,15 +86,6 @@ def centred(values: np.ndarray, frames: np.ndarray) -> np.ndarray:
     """Take from each row the mean of its image."""
     means = pd.DataFrame(values.reshape(len(values), -1)).groupby(frames).transform("mean")
     return values - means.to_numpy().reshape(values.shape)
-
-
-def fit_yielding(
-    pressure: np.ndarray, shapes: np.ndarray, logs: np.ndarray, *, planar: bool
-) -> np.ndarray:
-    """Return the slopes of size, flattening and the `logs` of brightness against the `pressure`."""
-    total = np.trace(pressure, axis1=1, axis2=2)
-    pairs = (total, sizes(shapes)), (flattening(pressure, planar=planar), shapes), (total, logs)
-    return np.array([np.vdot(x, y) / (np.vdot(x, x) + _PRIOR_NUCLEI) for x, y in pairs])
 
 
 def fit_curves(nuclei: Nuclei, used: np.ndarray, *, planar: bool) -> np.ndarray:

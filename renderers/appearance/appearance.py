@@ -33,8 +33,6 @@ class Appearance:
     """The width over which a nucleus's light ends at its outline, in radii."""
     curves: np.ndarray
     """For each frame; see `Stages.effects`."""
-    yielding: np.ndarray
-    """To crowding; see `pressed`."""
     trends: Maps
     """The traits of nuclei at each place."""
     background: Maps
@@ -78,8 +76,7 @@ class Appearance:
                 arrays = dict(stored)
             if arrays.pop("format_version") > APPEARANCE_VERSION:
                 raise ValueError("a later embryosim wrote it")
-            arrays.setdefault("yielding", np.zeros(3))  # these two came with version 2
-            arrays.setdefault("real.tracks", np.arange(len(arrays["real.places"])))
+            arrays.setdefault("real.tracks", np.arange(len(arrays["real.places"])))  # version 1
             arrays["background.values"] = arrays["background.values"].astype(np.float32)
             for name, kind in _PARTS.items():
                 arrays[name] = kind(*(arrays.pop(f"{name}.{part}") for part in kind._fields))

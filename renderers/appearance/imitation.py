@@ -59,10 +59,11 @@ class Imitation:
         appearance, table, rate = self.appearance, specimen.table, self.frame_rate
         looks = draw_looks(table, appearance, twin=self.twin, seed=self.seed, frame_rate=rate)
         looks["axes"] *= table["radius"].to_numpy(np.float32)[:, None, None]
-        own = np.exp(self.settings.specimen.brightness_spread * looks.pop("own"))
+        spread = self.settings.specimen.brightness_spread
+        own, at_first = (np.exp(spread * looks.pop(name)) for name in ("own", "own_at_first"))
         if specimen.draws_brightness:
-            table["brightness"] = own.astype(np.float32)
-        looks["brightness"] *= table["brightness"].to_numpy(np.float32)
+            table["brightness"] = at_first.astype(np.float32)
+        looks["brightness"] *= own if specimen.draws_brightness else table["brightness"].to_numpy()
         return looks | {"softness": np.broadcast_to(appearance.softness, len(table))}
 
     def applied(self, exposure: Exposure) -> Exposure:
@@ -78,7 +79,8 @@ class Imitation:
             camera, blank = camera.model_copy(update={"gain": gain}), self._blank(view, bodies)
         bodies["contrast"] = self.settings.specimen.texture
         bins = Bins.of(view, appearance.background.step)
-        glow = bins.glow(self._background(bins, exposure.nuclei, time) + self._halo(bins, bodies))
+        halo = 0 if exposure.ideal else self._halo(bins, bodies)
+        glow = bins.glow(self._background(bins, exposure.nuclei, time) + halo)
         return replace(
             exposure,
             glows=(*exposure.glows, glow),

@@ -2,7 +2,7 @@
 
 A nucleus's shape is the logarithm of the matrix that stretches a ball into it, so effects add up:
 
-    shape = that of its place and time + its stage's + its crowding's + its model's
+    shape = that of its place and time + that of its stage + that of its model
 
 Its model is a real nucleus that was near it. It follows that one along its track.
 """
@@ -12,7 +12,6 @@ import pandas as pd
 
 from embryosim.agents.table import POSITION, ROTATION
 from embryosim.renderers.appearance.appearance import Appearance
-from embryosim.renderers.appearance.crowding import pressed, pressures
 from embryosim.renderers.appearance.stages import INTERPHASE, Stages
 
 SHAPE, BRIGHTNESS, BLUR = slice(0, 9), 9, slice(10, 12)
@@ -24,8 +23,8 @@ _ROWS_AT_ONCE = 100_000
 def draw_looks(
     table: pd.DataFrame, appearance: Appearance, *, twin: bool, seed: int, frame_rate: float
 ) -> dict[str, np.ndarray]:
-    """Return the `axes` in radii, the `brightness` of its place and stage, its model's `own`, and
-    the `video` of each row.
+    """Return the `axes` in radii, the `brightness` of its place and stage, the `video`, and
+    its model's `own` brightness, now and `own_at_first`, for each row.
 
     An embryo that is no `twin` takes the mean of all places, and turns its models at random.
     """
@@ -40,20 +39,19 @@ def draw_looks(
         frames = real.places[models, 0]
         trends = trends._replace(values=trends.values.mean(axis=(0, 1, 2, 3), keepdims=True))
         trends.values[..., BRIGHTNESS] = 0
-    stages, pressure = Stages.of(table, frame_rate), pressures(table)
-    axes = np.empty((len(table), 3, 3), np.float32)
+    stages, axes = Stages.of(table, frame_rate), np.empty((len(table), 3, 3), np.float32)
     brightness, own = np.empty((2, len(table)), np.float32)
     for first in range(0, len(table), _ROWS_AT_ONCE):
         rows = slice(first, first + _ROWS_AT_ONCE)
         traits, turn = trends.at(frames[rows], positions[rows]), _about_z(turns[rows])
         shape, light = stages.take(rows).effects(appearance.curves, frames[rows], planar=planar)
-        squeeze, density = pressed(pressure[rows], appearance.yielding, planar=planar)
         own_shape, own[rows] = real.followed(models[rows], frames[rows])
-        shape += squeeze + traits[:, SHAPE].reshape(-1, 3, 3) + turn @ own_shape @ turn.mT
+        shape += traits[:, SHAPE].reshape(-1, 3, 3) + turn @ own_shape @ turn.mT
         axes[rows] = exponential(shape) @ upright_axes(real.headings[models[rows]] + turns[rows])
-        brightness[rows] = np.exp(light + density + traits[:, BRIGHTNESS])
+        brightness[rows] = np.exp(light + traits[:, BRIGHTNESS])
     videos = real.videos[models, stages.kinds if twin else INTERPHASE]
-    return {"axes": axes, "brightness": brightness, "own": own, "video": videos}
+    looks = {"axes": axes, "brightness": brightness, "video": videos}
+    return looks | {"own": own, "own_at_first": real.brightness[models]}
 
 
 def exponential(shapes: np.ndarray) -> np.ndarray:

@@ -53,7 +53,10 @@ class RealNuclei(NamedTuple):
         ranks = (_draws(table.iloc[firsts], seed, "model")[0] * count).astype(int)
         models, is_paired = near[np.arange(len(near)), ranks], np.zeros(len(near), bool)
         for frame, time in enumerate(times):
-            now, there = np.flatnonzero(t == round(time)), np.flatnonzero(self.places[:, 0] == frame)
+            now, there = (
+                np.flatnonzero(t == round(time)),
+                np.flatnonzero(self.places[:, 0] == frame),
+            )
             old, new = now[is_paired[track[now]]], now[~is_paired[track[now]]]
             free = there[~np.isin(self.tracks[there], self.tracks[models[track[old]]])]
             distances, _ = tree.query(tree.data[there], 2)

@@ -56,8 +56,11 @@ class Stages(NamedTuple):
         return (1 - np.abs(self._knots[..., None] - np.arange(len(KNOTS)))).clip(0)
 
     def flattenings(self, *, planar: bool) -> np.ndarray:
-        """Return the (2, n, 3, 3) flattenings along each division's axis."""
-        return flattening(self.axes[..., :, None] * self.axes[..., None, :], planar=planar)
+        """Return (2, n, 3, 3) logarithms of stretches that flatten a nucleus along each division's
+        axis and keep its volume."""
+        along = self.axes[..., :, None] * self.axes[..., None, :]
+        evenly = np.diag([0, 1 / 2, 1 / 2] if planar else [1 / 3] * 3)
+        return evenly * np.square(self.axes).sum(axis=-1)[..., None, None] - along
 
     def effects(
         self, curves: np.ndarray, frames: np.ndarray, *, planar: bool
@@ -68,18 +71,12 @@ class Stages(NamedTuple):
         `frames` are the nuclei's places along its first axis, such as 2.5.
         """
         places = np.broadcast_arrays(frames, [[0], [1]], self._knots)
-        size, flat, brightness = (
+        size, flattening, brightness = (
             ndimage.map_coordinates(curves[..., trait], places, order=1, mode="nearest")
             for trait in range(3)
         )
-        stretch = np.einsum("sn,snij->nij", flat, self.flattenings(planar=planar))
+        stretch = np.einsum("sn,snij->nij", flattening, self.flattenings(planar=planar))
         return stretch + size.sum(axis=0)[:, None, None] * np.eye(3), brightness.sum(axis=0)
-
-
-def flattening(along: np.ndarray, *, planar: bool) -> np.ndarray:
-    """Return the logarithms of stretches that flatten by the matrices `along` and keep the volume."""
-    evenly = np.diag([0, 1 / 2, 1 / 2] if planar else [1 / 3] * 3)
-    return evenly * np.trace(along, axis1=-2, axis2=-1)[..., None, None] - along
 
 
 def usual_curves() -> np.ndarray:

@@ -57,7 +57,7 @@ def test_settings_come_back_without_labels(made, truth):
 def test_blur_and_halo_of_2d_images_come_back(flat):
     found = measured(flat / "01", flat / "01_GT" / "SEG")
     assert found["psf_sigma"][1:] == approx((0.6, 0.6), rel=0.15)
-    assert (found["halo"], found["halo_sigma"]) == approx((0.2, 4), rel=0.35)
+    assert (found["halo"], found["halo_sigma"]) == approx((0.2, 4), rel=0.25)
     assert (found["radius"], found["gain"]) == approx((5, 2), rel=0.1)
     assert found["flatten"]
 
@@ -72,14 +72,15 @@ def test_an_amplifying_detector(recovered):
 
 def test_autofluorescence_is_no_light_of_the_nuclei(recovered):
     found = recovered(photons=60, autofluorescence=10, attenuation="none", hot_pixels=0.0002)
-    expected = {"photons": 60, "autofluorescence": 10, "gain": 2}
+    expected = {"photons": 60, "autofluorescence": 10}
     assert among(found, expected) == approx(expected, rel=0.25)
+    assert found["gain"] == approx(2, rel=0.1)
     assert found["attenuation"] == "none"
 
 
 def test_a_halo_along_z_comes_back(recovered):
     halo = {"halo": 0.3, "halo_sigma": 2.5, "halo_depth": 11}
-    assert among(recovered(fraction=0.3, haze=0, **halo), halo) == approx(halo, rel=0.35)
+    assert among(recovered(fraction=0.3, haze=0, **halo), halo) == approx(halo, rel=0.25)
 
 
 @pytest.mark.parametrize("saturation", [420, 300])

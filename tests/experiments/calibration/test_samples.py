@@ -91,7 +91,7 @@ def test_frames_between_those_of_the_images_are_filled_in():
 
 
 def test_the_smaller_sisters_were_born_later():
-    later = np.vstack([GRID + [0, 0, 0, 9], [0, 0, 2, 9], [20, 20, 22, 1]])
+    later = np.vstack([GRID + np.array([0, 0, 0, 9]), [0, 0, 2, 9], [20, 20, 22, 1]])
     table = linked({0: GRID, 10: later}, video=True).query("parent_track_id > 0")
     births = table.groupby(table["z"] > 10)["t"].min()
     assert births[False] + 2 < births[True]
