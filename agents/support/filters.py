@@ -111,17 +111,6 @@ def _bin(
                 means[n, j, i] = total / np.float32(lines * count)
 
 
-def dilated(values: np.ndarray, reaches: np.ndarray) -> np.ndarray:
-    """Return the highest value within so many voxels along each axis."""
-    values = values.copy()
-    for axis, reach in enumerate(reaches):
-        lower, upper = (values[*(slice(None),) * axis, part] for part in np.s_[:-1, 1:])
-        for _ in range(min(reach, values.shape[axis] - 1)):
-            lower[...] = pairs = np.maximum(lower, upper)
-            np.maximum(upper, pairs, out=upper)
-    return values
-
-
 @kernel
 def peaks(values: np.ndarray, floor: float) -> np.ndarray:
     """Return the flat indices of the voxels above `floor` that no neighbour exceeds."""

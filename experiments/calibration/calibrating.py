@@ -13,7 +13,7 @@ import pandas as pd
 from embryosim.agents.support.output.fingerprints import fingerprint
 from embryosim.agents.support.output.folder import OutputFolder
 from embryosim.agents.support.progress import Progress
-from embryosim.experiments.calibration.comparing import compare, held_out_frames
+from embryosim.experiments.calibration.comparing import compare
 from embryosim.experiments.calibration.estimation import Estimate
 from embryosim.experiments.calibration.fitting import fit_scenes
 from embryosim.experiments.calibration.lineage import Coordinates, given_lineage
@@ -25,9 +25,8 @@ from embryosim.experiments.config.files import config_text, read_config, read_to
 from embryosim.experiments.config.settings import Config
 from embryosim.experiments.generation.dataset import CONFIG, REPORT
 from embryosim.models import Tracks, read_tracks
-from embryosim.models.guidance.reshaping import reshaped
+from embryosim.models.guidance.reshaping import enlargement
 from embryosim.models.guidance.spacing import neighbour_distances
-from embryosim.models.settings import EmbryoSettings
 from embryosim.renderers.settings import PLAIN
 
 LIBRARY, APPEARANCE, TRACKS = "library.npz", "appearance.npz", "tracks.parquet"
@@ -125,28 +124,25 @@ def calibrate(
     start = 5 if lineage is not None or labels else 50
     survey = survey_of(recording, lineage, lambda done: report(round(start * done), 100))
     scenes = fit_scenes(survey, lambda done: report(round(start + (75 - start) * done), 100))
-    held_out = held_out_frames(len(scenes) * recording.is_video)
-    found = Estimate(
-        survey, scenes, np.delete(np.arange(len(scenes)), held_out), video=recording.is_video
-    )
+    found = Estimate(survey, scenes)
     report(85, 100)
     with output.claimed(), output.staged("", fingerprint(found.traits)) as place:
-        settings = _write(place, found, recording)
+        settings = _write(place, found)
         with output.scratch() as scratch:
             config = read_config(place / CONFIG)
-            comparisons = list(compare(found, recording, config, held_out, scratch))
+            comparisons = list(compare(found, config, scratch))
         trust = measure_trust(comparisons)
-        facts = facts_of(found, recording, config, trust)
+        facts = facts_of(found, config, trust)
         write_report(place / REPORT, found, settings, facts, comparisons, trust)
     report(100, 100)
     return Calibration(read_config(folder / CONFIG), facts, comparisons, trust)
 
 
-def _write(place: Path, found: Estimate, recording: Recording) -> dict[str, Any]:
+def _write(place: Path, found: Estimate) -> dict[str, Any]:
     """Write the config and the files that it names; return the settings that were measured."""
-    video, frames = recording.is_video, np.arange(len(found.scenes))
+    video, frames = found.video, np.arange(len(found.scenes))
     settings: dict[str, Any] = found.settings() | {"library": LIBRARY, "appearance": APPEARANCE}
-    appearance = found.appearance(frames, recording.shape if video else None)
+    appearance = found.appearance(frames, found.survey.recording.shape if video else None)
     appearance.save(place / APPEARANCE)
     found.library.save(place / LIBRARY)
     if video:
@@ -168,21 +164,15 @@ def _write(place: Path, found: Estimate, recording: Recording) -> dict[str, Any]
 
 def _neutral_distance(tracks: Tracks) -> float | None:
     """Return the `neighbour_distance` that leaves these tracks alone and makes others like them."""
-    trial = 1e6
-    enlarged = reshaped(tracks, EmbryoSettings(neighbour_distance=trial))
-    if enlarged is tracks:
-        return None
-    return float(f"{trial * tracks.positions.max() / enlarged.positions.max():.4g}")
+    factor = enlargement(tracks, 1e6)
+    return None if factor == 1 else float(f"{1e6 / factor:.4g}")
 
 
 def _crowding(found: Estimate) -> float:
-    """Return the usual distance between neighbours, in radii."""
-    distances = [
-        np.median(neighbour_distances(scene.sample.centres * scene.voxel_size)) / radius
-        for scene, radius in zip(found.scenes, found.radii, strict=True)
-        if len(scene.sample.centres) > 1
-    ]
-    return float(np.clip(np.median(distances) if distances else np.inf, *_DISTANCE_RANGE))
+    """Return the distance from a typical nucleus to its neighbours, in radii."""
+    places = [scene.sample.centres * scene.voxel_size for scene in found.scenes]
+    distances = np.concatenate(list(map(neighbour_distances, map(np.divide, places, found.radii))))
+    return float(np.clip(np.median(distances) if len(distances) else np.inf, *_DISTANCE_RANGE))
 
 
 def _earlier_files(folder: Path) -> dict[str, list[str]]:

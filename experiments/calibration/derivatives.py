@@ -9,34 +9,36 @@ import numpy as np
 
 from embryosim.agents.support.kernels import fast
 
-LIGHT, CENTRE, STRAIN, SHARED = 0, slice(1, 4), slice(4, 10), slice(10, 13)
+CENTRE, STRAIN, SHARED = slice(1, 4), slice(4, 10), slice(10, 13)
 """The terms: log brightness; z, y, x in µm; zz, yy, xx, zy, zx, yx; and those of `Scene.shared`."""
-TERMS = 13
-_FAINTEST = 0.005
 STRAINS = np.array([0, 1, 2, 0, 0, 1]), np.array([0, 1, 2, 1, 2, 2])
+_FAINTEST = 0.005
+_VOXELS_A_DATUM = 8
+"""Neighbouring misses are alike, so they count for less than independent ones."""
 
 
 @fast
-def weighted_terms(
+def products(
     patch: np.ndarray,
     dome: np.ndarray,
-    start: np.ndarray,
+    start: tuple[int, ...],
     centre: np.ndarray,
     sigma: np.ndarray,
-    voxel_size: np.ndarray,
     counts: float,
+    voxel_size: np.ndarray,
     light: np.ndarray,
     misses: np.ndarray,
 ) -> np.ndarray:
-    """Return a row for each voxel of the image under `patch`: its terms, then its miss.
+    """Return the products of the terms and the misses under `patch`, over the misses' variance.
 
-    `light` is that of all nuclei. Rows count less where others are brighter than this one's
+    `light` is that of all nuclei. Voxels count less where others are brighter than this one's
     `counts`. `start` and `centre` are in voxels, and `sigma` is in µm.
     """
     deep = int(len(patch) > 1)
-    low = np.maximum(-start, np.array([deep, 1, 1]))
-    high = np.minimum(np.array(light.shape) - start, np.array(patch.shape) - np.array([deep, 1, 1]))
-    rows, n = np.empty((np.maximum(high - low, 0).prod(), TERMS + 1), np.float32), 0
+    rim, corner = np.array([deep, 1, 1]), np.array(start)
+    low = np.maximum(-corner, rim)
+    high = np.minimum(np.array(light.shape) - corner, np.array(patch.shape) - rim)
+    rows, n = np.empty((np.maximum(high - low, 0).prod(), 14), np.float32), 0
     (pz, py, px), (sz, sy, sx) = 1 / voxel_size, sigma**2
     for k in range(low[0], high[0]):
         below, plane, above = patch[k - deep], patch[k], patch[k + deep]
@@ -78,4 +80,5 @@ def weighted_terms(
                 for term, value in enumerate(terms):
                     rows[n, term] = weight * value
                 n += 1
-    return rows[:n]
+    sums = rows[:n].T @ rows[:n]
+    return sums / (_VOXELS_A_DATUM * (sums[-1, -1] / max(n, 1) + (0.02 * counts) ** 2))

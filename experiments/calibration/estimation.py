@@ -8,34 +8,40 @@ from scipy import ndimage
 from scipy.optimize import nnls
 
 from embryosim.agents.support.filters import bin_means
+from embryosim.agents.support.sampling import evenly
 from embryosim.experiments.calibration.attenuation import fit_attenuation, still_table
 from embryosim.experiments.calibration.noise import Blocks, Noise, fit_camera, fit_grain, fit_noise
 from embryosim.experiments.calibration.samples import Survey
 from embryosim.experiments.calibration.scene import Scene
 from embryosim.experiments.calibration.textures import Member, Spectrum, choose_members
-from embryosim.experiments.calibration.traits import Nuclei, fit_curves, fit_trends, sizes
+from embryosim.experiments.calibration.traits import Nuclei, fit_curves, fit_trends
 from embryosim.renderers.appearance.appearance import Appearance
 from embryosim.renderers.appearance.diffuse import FAR_HALO, MOTTLE_SIGMA
-from embryosim.renderers.appearance.looks import BRIGHTNESS, SHAPE
+from embryosim.renderers.appearance.looks import BRIGHTNESS, SHAPE, sizes
 from embryosim.renderers.appearance.maps import Maps
 from embryosim.renderers.appearance.models import RealNuclei
 from embryosim.renderers.appearance.stages import INTERPHASE
 from embryosim.renderers.camera.amplification import EXCESS_NOISE
 from embryosim.renderers.videos.snippets import cut_posed
 
-_MOST_PHOTONS = 1e6
+_MOST_PHOTONS, _MOST_HELD_OUT = 1e6, 4
 _SOFTEST = 0.6
 """In radii; a library's cubes end half as far beyond the outline."""
 
 
 class Estimate:
-    """What all images share comes from the scenes that are `known`; the others can then test it."""
+    """What all images share comes from the `known` scenes, so that those `held_out` can test it.
 
-    def __init__(
-        self, survey: Survey, scenes: list[Scene], known: np.ndarray, *, video: bool
-    ) -> None:
+    None of those is first, last or beside another, and still images have none.
+    """
+
+    def __init__(self, survey: Survey, scenes: list[Scene]) -> None:
         self.survey, self.scenes, self.planar = survey, scenes, scenes[0].view.planar
-        self.video = video
+        self.video, count = survey.recording.is_video, len(scenes)
+        first, wanted = max(count // 3, 1), np.clip(count // 4, 1, _MOST_HELD_OUT) * self.video
+        self.held_out = first + evenly(max(count - 1 - first, 0), wanted)
+        self.known = known = np.delete(np.arange(count), self.held_out)
+        self.voxel_size = survey.recording.voxel_size
         self.nuclei = nuclei = Nuclei.of(scenes, survey.table)
         used = nuclei.is_whole & np.isin(nuclei.frames, known)
         chosen, headings = choose_members(nuclei, used), nuclei.headings
@@ -54,10 +60,10 @@ class Estimate:
         self._measure_nuclei(blurs, used, known)
         self._measure_background(known)
         snippets = [
-            member.snippet(spectra[f], noises[f], blur / survey.voxel_size)
+            member.snippet(spectra[f], noises[f], blur / self.voxel_size)
             for member, f, blur in zip(members, nuclei.frames[chosen], blurs[chosen], strict=True)
         ]
-        self.library = cut_posed(snippets, [member.pose for member in members], survey.voxel_size)
+        self.library = cut_posed(snippets, [member.pose for member in members], self.voxel_size)
         self._videos = np.column_stack([_alike(nuclei, chosen, kind) for kind in range(3)])
 
     def _measure_camera(self, blocks: list[Blocks], known: np.ndarray) -> list[Noise]:
@@ -136,11 +142,10 @@ class Estimate:
             "radius_spread": 0,
         }
         if halo.ratio:
-            depth, _, width = halo.sigma
-            settings |= {"halo": halo.ratio / (1 + halo.ratio), "halo_sigma": width}
-            settings |= {"halo_depth": depth * (not self.planar)}
+            settings |= {"halo": halo.ratio / (1 + halo.ratio), "halo_sigma": halo.sigma[1]}
+            settings |= {"halo_depth": halo.sigma[0] * (not self.planar)}
         settings = {name: _rounded(value) for name, value in settings.items()}
-        return settings | {"voxel_size": survey.voxel_size, "flatten": self.planar, "crop": True}
+        return settings | {"voxel_size": self.voxel_size, "flatten": self.planar, "crop": True}
 
     def _split(self, frames: np.ndarray, *, placed: bool) -> tuple[Maps, np.ndarray]:
         """Return the trends in `frames`, and what they leave of the traits."""
@@ -177,9 +182,9 @@ class Estimate:
         trends, own = self._split(frames, placed=bool(shape))
         blur = np.median([np.median(scene.sigmas[:, 2]) / scene.radius for scene in self.scenes])
         softness = min(blur * np.sqrt(12 * (1 - self._sharpness**2)), _SOFTEST)  # of a ramp
-        bins, size = scenes[0].bins, np.array(self.survey.voxel_size)
+        bins, size = scenes[0].bins, np.array(self.voxel_size)
         points = self.survey.table[["t", "z", "y", "x"]].to_numpy(float)
-        bounds = np.array([points.min(axis=0), points.max(axis=0)])
+        bounds, lattice = np.quantile(points, [0, 1], axis=0), (bins.origin * size, bins.step)
         glows, blank = np.zeros((0, 1, 1, 1)), np.zeros((1, 1), bool)
         spots = [np.median(np.concatenate(self._mottlings), keepdims=True)]
         if shape == bins.view.shape:
@@ -195,11 +200,9 @@ class Estimate:
             softness=np.array(softness, np.float32),
             curves=self.curves[frames],
             trends=trends,
-            background=Maps(glows / self.autofluorescence, bins.origin * size, bins.step),
+            background=Maps(glows / self.autofluorescence, *lattice),
             sources=self._sources,
-            mottling=Maps(
-                np.array(spots, np.float32)[..., None, None], bins.origin * size, bins.step
-            ),
+            mottling=Maps(np.array(spots, np.float32)[..., None, None], *lattice),
             gains=self.gains[frames] / self.gain,
             grain=self._grain,
             blank=blank,
@@ -218,8 +221,8 @@ def _mottling(scene: Scene, glow: np.ndarray) -> np.ndarray:
 
     Neighbours share spots and not noise. Nodes near nuclei count for little, as do outliers.
     """
-    halo, weights = scene.halo.ratio * scene.spread(scene.halo.sigma), scene.weights**4 * glow
-    misses = (scene.between - halo - scene.background) / (glow + 0.01 * glow.max() + 1e-6)
+    weights = scene.weights**4 * glow
+    misses = (scene.between - scene.diffuse) / (glow + 0.01 * glow.max() + 1e-6)
     limit = 4 * np.average(np.abs(misses), weights=weights + 1e-12)
     misses = misses.clip(-limit, limit)
     pairs = weights[..., 1:] * weights[..., :-1] + 1e-12

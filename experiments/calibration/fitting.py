@@ -9,15 +9,7 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from embryosim.agents.support.threads import in_threads
-from embryosim.experiments.calibration.derivatives import (
-    CENTRE,
-    LIGHT,
-    SHARED,
-    STRAIN,
-    STRAINS,
-    TERMS,
-    weighted_terms,
-)
+from embryosim.experiments.calibration.derivatives import CENTRE, SHARED, STRAIN, STRAINS, products
 from embryosim.experiments.calibration.samples import Survey
 from embryosim.experiments.calibration.scene import Halo, Painting, Scene
 from embryosim.experiments.calibration.starts import first_nuclei, from_masks, outlines, strays
@@ -26,15 +18,10 @@ from embryosim.renderers.scene.views import View
 
 _ROUNDS, _HALO_ROUNDS, _STRAY_ROUND, _OUTLINE_ROUND = 11, (3, 6, 8), 4, 7
 _DAMPING, _LONGEST_STEP = 0.7, 0.3
-_CENTRE_SPREAD, _SHAPE_SPREAD, _SHARED_SPREAD = (
-    0.3,
-    0.2,
-    np.array([0.15, 0.3, 0.15, 0.3, 0.3, 1e-6]),
-)
+_CENTRE_SPREAD, _SHAPE_SPREAD = 0.3, 0.2
+_SHARED_SPREAD = np.array([0.15, 0.3, 0.15, 0.3, 0.3, 1e-6])
 """Priors: of a centre about the given one, in radii; of a shape about the image's usual one; and
 of what an image's nuclei share, and its rise, about those of all images."""
-_VOXELS_A_DATUM = 8
-"""Neighbouring misses are alike, so they count for less than independent ones."""
 _HALO_RANGE = ((0.8, 0.1), (4, 2))
 """The least and the greatest σ along z and across it, in radii."""
 _DOME = 4
@@ -45,7 +32,7 @@ _NODE_STEPS, _VOXELS_A_NODE = (0.35, 0.7), 25
 
 def fit_scenes(survey: Survey, progress: Callable[[float], None]) -> list[Scene]:
     """Return a fitted scene for each of the survey's samples."""
-    size = np.array(survey.voxel_size)
+    recording, size = survey.recording, np.array(survey.recording.voxel_size)
     firsts = [first_nuclei(sample, size) for sample in survey.samples]
     radius = np.exp(np.median(np.concatenate(firsts)["shape"][:, 2, 2]))
     if np.mean(np.concatenate(firsts)["counts"] > 0) < _MOSTLY:
@@ -55,9 +42,9 @@ def fit_scenes(survey: Survey, progress: Callable[[float], None]) -> list[Scene]
     scenes = []
     for sample, nuclei in zip(survey.samples, firsts, strict=True):
         shape = sample.image.shape
-        view = View(0, survey.voxel_size, shape, tuple((shape - size**0) / 2 * size), shape[0] == 1)
-        labels = sample.labels if survey.labelled else None
-        nuclei["label"] *= survey.labelled
+        view = View(0, recording.voxel_size, shape, tuple((shape * size - size) / 2), shape[0] == 1)
+        labels = sample.labels if recording.labelled else None
+        nuclei["label"] *= recording.labelled
         nuclei["counts"] = nuclei["counts"].clip(0.3 * np.median(np.abs(nuclei["counts"])) + 0.1)
         sides = size[int(view.planar) :]
         step = (_VOXELS_A_NODE * sides.prod()) ** (1 / len(sides))
@@ -102,20 +89,13 @@ def _improve(number: int, usual_shared: np.ndarray, scenes: Sequence[Scene]) -> 
 
 def _normal_equations(scene: Scene, painting: Painting) -> np.ndarray:
     """Return each nucleus's products of its terms and its misses, over the misses' variance."""
-    products = np.empty((len(scene.nuclei), TERMS + 1, TERMS + 1))
     centres, counts = scene.nuclei["centre"].copy(), scene.nuclei["counts"].tolist()
-    for n, ((region, patch, dome), sigma) in enumerate(
-        zip(painting.patches, scene.sigmas, strict=True)
-    ):
-        pose = np.array(region.start), centres[n], sigma.copy(), scene.voxel_size, counts[n]
-        rows = weighted_terms(patch, dome, *pose, painting.light, painting.misses)
-        products[n] = rows.T @ rows
-        variance = products[n, -1, -1] / max(len(rows), 1) + (0.02 * counts[n]) ** 2
-        products[n] /= _VOXELS_A_DATUM * variance
-    return products
+    image = scene.voxel_size, painting.light, painting.misses
+    each = zip(painting.patches, centres, np.ascontiguousarray(scene.sigmas), counts, strict=True)
+    return np.array([products(p.light, p.dome, p.region.start, *own, *image) for p, *own in each])
 
 
-def _step(scene: Scene, products: np.ndarray, usual_shared: np.ndarray) -> None:
+def _step(scene: Scene, sums: np.ndarray, usual_shared: np.ndarray) -> None:
     """Solve for what all nuclei share, with their own terms eliminated, then for those."""
     nuclei, own, radii = scene.nuclei, slice(SHARED.start), scene.radii[:, None]
     free, strains = nuclei["label"] == 0, nuclei["shape"][:, *STRAINS]
@@ -126,14 +106,12 @@ def _step(scene: Scene, products: np.ndarray, usual_shared: np.ndarray) -> None:
     pull[:, STRAIN] = usual - strains
     spread[:, CENTRE], spread[:, STRAIN] = _CENTRE_SPREAD * radii, _SHAPE_SPREAD
     pull[~free], spread[~free, 1:] = 0, 1e-6  # a mask stays as it was drawn
-    hessians = products[:, own, own] + np.eye(own.stop) / spread[:, None] ** 2
-    sides = products[:, own, SHARED.start :].copy()
+    hessians = sums[:, own, own] + np.eye(own.stop) / spread[:, None] ** 2
+    sides = sums[:, own, SHARED.start :].copy()
     sides[..., -1] += pull / spread**2
     solved = np.linalg.solve(hessians, sides)
-    reduced = (products[:, SHARED, SHARED.start :] - products[:, SHARED, own] @ solved)[
-        nuclei["row"] >= 0
-    ]
-    depths, prior = scene.depths[nuclei["row"] >= 0], _SHARED_SPREAD**-2
+    reduced = sums[:, SHARED, SHARED.start :] - sums[:, SHARED, own] @ solved
+    depths, prior = scene.depths * (nuclei["row"][:, None] >= 0), _SHARED_SPREAD**-2
     hessian = np.einsum("nab,ni,nj->aibj", reduced[..., :3], depths, depths).reshape(6, 6)
     gradient = (reduced[..., 3].T @ depths).ravel() + prior * (usual_shared - scene.shared).ravel()
     hessian += np.diag(prior)
@@ -141,8 +119,7 @@ def _step(scene: Scene, products: np.ndarray, usual_shared: np.ndarray) -> None:
     if change[_DOME] > room:  # the rim would be darker than nothing
         response = np.linalg.inv(hessian)[_DOME]
         change += response / response[_DOME] * (room - change[_DOME])
-    change = change.reshape(3, 2)
-    change = change.clip(-_LONGEST_STEP, _LONGEST_STEP)
+    change = change.reshape(3, 2).clip(-_LONGEST_STEP, _LONGEST_STEP)
     steps = solved[..., 3] - np.einsum("nia,na->ni", solved[..., :3], scene.depths @ change.T)
     steps[:, CENTRE] /= radii
     longest = np.abs(steps).max(axis=1, keepdims=True)
@@ -150,10 +127,8 @@ def _step(scene: Scene, products: np.ndarray, usual_shared: np.ndarray) -> None:
 
     scene.shared += _DAMPING * change
     least = np.log(0.3 * scene.voxel_size[:2])
-    scene.shared[:2, 0] = scene.shared[:2, 0].clip(
-        least, np.maximum(least, np.log(2 * scene.radius))
-    )
-    nuclei["counts"] = np.maximum(nuclei["counts"] * np.exp(steps[:, LIGHT]), scene.counts / 30)
+    scene.shared[:2, 0] = scene.shared[:2, 0].clip(max=np.log(2 * scene.radius)).clip(least)
+    nuclei["counts"] = np.maximum(nuclei["counts"] * np.exp(steps[:, 0]), scene.counts / 30)
     moved = nuclei["centre"] + steps[:, CENTRE] * radii / scene.voxel_size
     nuclei["centre"] = moved.clip(0, np.subtract(scene.view.shape, 1))
     strains += steps[:, STRAIN]

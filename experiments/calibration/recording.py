@@ -32,9 +32,7 @@ class Recording:
         self.voxel_size = tuple(float(f"{size:.6g}") for size in (sizes[-1], *sizes)[-3:])
         """z, y, x in µm; 2D images have x for z."""
         if not example.calibrated:
-            self.notes.append(
-                "No voxel size is stated, so a pixel counts as 1 µm; see --voxel-size."
-            )
+            self.notes += ["No voxel size is stated, so a pixel counts as 1 µm; see --voxel-size."]
         self.shape, self.voxels = (1, *frame.shape)[-3:], min(frame.size, MOST_VOXELS_IN_ONE)
         self._box, numbers = _window(frame), [image.number for image, _ in pairs]
         if tracked and None in numbers:
@@ -48,18 +46,16 @@ class Recording:
         start = (0, *(span.start or 0 for span in self._box))[-3:]
         self.start = np.array(start) * self.is_video
         """The first voxel of the part of a video that is read."""
-        self.is_whole = frame.size <= MOST_VOXELS_IN_ONE
-        if not self.is_whole:
+        if frame.size > MOST_VOXELS_IN_ONE:
             self.notes.append("The images are large, so only their brightest part was measured.")
 
     def _are_alike(self, pairs: list[Pair]) -> bool:
-        frames = [pairs[i][0].read().frames[0] for i in {0, len(pairs) // 2 - 1, len(pairs) // 2}]
+        frames = [pairs[i][0].read().frames[0] for i in (0, len(pairs) // 2 - 1)]
+        frames.append(self._example.frames[0])
         if len(pairs) < 2 or len({frame.shape for frame in frames}) > 1:
             return False
-        glances = []
-        for image, _ in pairs[len(pairs) // 2 - 1 :][:2]:
-            volume = np.array(image.read().frames[0][self._box], np.float32, ndmin=3)
-            glances.append(bin_means(volume, np.array(volume.shape) // 24 + 1).ravel())
+        volumes = [np.array(frame[self._box], np.float32, ndmin=3) for frame in frames[1:]]
+        glances = [bin_means(each, np.array(each.shape) // 24 + 1).ravel() for each in volumes]
         with np.errstate(invalid="ignore"):
             return bool(np.corrcoef(glances)[0, 1] > _ALIKE)
 

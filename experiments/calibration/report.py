@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
+from skimage.util import montage
 
 from embryosim.experiments.calibration.estimation import Estimate
-from embryosim.experiments.calibration.recording import Recording
 from embryosim.experiments.calibration.trust import Comparison, Trust
 from embryosim.experiments.config.files import toml_value
 from embryosim.experiments.config.settings import FIELDS, Config, full_key
@@ -24,23 +24,19 @@ FIGURES = {
     "gap": ("F1 gap", 0, "The mean difference in F1 between real and twin"),
     "tau": ("Tau", 1, "How alike real and twin rank the detectors, as Kendall's tau"),
     "regret": ("Regret", 0, "The real F1 that is lost by choosing the winner on the twin"),
-    "tell_apart": (
-        "Tell apart",
-        0.5,
-        "How often a classifier tells a twin's nucleus from a real one",
-    ),
+    "tell_apart": ("Tell apart", 0.5, "How often a classifier tells twin and real nuclei apart"),
 }
 
 
-def facts_of(
-    found: Estimate, recording: Recording, config: Config, trust: Trust | None
-) -> list[tuple[str, str]]:
+def facts_of(found: Estimate, config: Config, trust: Trust | None) -> list[tuple[str, str]]:
     camera, specimen, optics = config.camera, config.specimen, config.optics
+    recording = found.survey.recording
     axes, notes = slice(int(found.planar), None), list(dict.fromkeys(recording.notes))
     if len(found.traits) < _FEW_NUCLEI:
         notes.append("With so few nuclei, sizes, brightness and attenuation are rough.")
     kind = "frames of a video" if recording.is_video else "still images"
     halo = f", and {optics.halo:.0%} in a halo of {optics.halo_sigma:.3g} µm" * bool(optics.halo)
+    blur = " × ".join(f"{at:.2g}" for at in found.blur[[0, 1, 1]][axes])
     attenuation = "none found"
     if optics.attenuation == "tissue":
         length = f"{optics.attenuation_length:.3g} µm ± {found.attenuation.error:.0%}"
@@ -54,9 +50,7 @@ def facts_of(
         f"over {camera.dark:.2g} dark and {specimen.autofluorescence:.2g} of the tissue's own",
         "Camera": f"{camera.detector}, gain {_span(found.gains)}, read noise "
         f"{camera.read_noise:.3g}, offset {camera.offset:.4g}, {camera.bit_depth} bits",
-        "Blur": "σ = "
-        + " × ".join(f"{at:.2g}" for at in found.blur[[0, 1, 1]][axes])
-        + f" µm{halo}",
+        "Blur": f"σ = {blur} µm{halo}",
         "Attenuation": attenuation,
     }
     if trust:
@@ -136,22 +130,22 @@ def side_by_side(pair: Comparison) -> Figure:
     width = image[cuts[0][1]].shape[1] * size[2]
     heights = [len(image[cut]) * size[1 - axis] for axis, cut in cuts]
     inches = min(6 * sum(heights) / width, 9) + 0.4 * len(cuts)
-    figure = Figure((12, inches), layout="constrained")
+    figure, gaps = Figure((12, inches)), {"wspace": 0.02, "hspace": 0.8 / inches}
+    figure.subplots_adjust(0, 0.01, 1, 1 - 0.35 / inches, **gaps)
     plots = figure.subplots(len(cuts), 2, squeeze=False, height_ratios=heights)
     low, high = np.percentile(image[cuts[0][1]], [0.5, 99.9])
     bar = MaxNLocator(5, steps=[1, 2, 5]).tick_values(0, width)[1]
+    style = {"loc": "lower right", "color": "white", "frameon": False, "size_vertical": width / 150}
     names = f"Real: {pair.name}", "Twin" + ", made without this frame" * pair.held_out
     for row, (axis, cut) in zip(plots, cuts, strict=True):
         for plot, name, (volume, _) in zip(row, names, (pair.real, pair.twin), strict=True):
             shade = ((volume[cut] - low) / max(high - low, 1)).clip(0, 1) ** 0.7
-            plot.imshow(shade, "gray", vmin=0, vmax=1, extent=(0, width, heights[axis], 0))
+            extent = 0, width, heights[axis], 0
+            plot.imshow(shade, "gray", vmin=0, vmax=1, extent=extent, interpolation="none")
             where = f", {'zy'[axis]} = {cut[axis]}" * (len(image) > 1)
             plot.set_title(name + where, parse_math=False)
             plot.set_axis_off()
-            style = {"color": "white", "frameon": False, "size_vertical": width / 150}
-            plot.add_artist(
-                AnchoredSizeBar(plot.transData, bar, f"{bar:g} µm", "lower right", **style)
-            )
+            plot.add_artist(AnchoredSizeBar(plot.transData, bar, f"{bar:g} µm", **style))
     return figure
 
 
@@ -178,6 +172,5 @@ def _plots(found: Estimate, comparisons: list[Comparison]) -> Figure:
 def _gallery(library: NucleusLibrary, across: int = 20) -> np.ndarray:
     middle = library.levels.shape[2] // 2
     tiles = library.textures[:, :, middle] * (library.levels[:, :, middle] < 1)
-    tiles = np.pad(tiles, ((0, -len(tiles) % across), (0, 0), (0, 0)))
-    sheet = np.block([list(row) for row in np.split(tiles, len(tiles) // across)])
+    sheet = montage(tiles, fill=0, grid_shape=(-(-len(tiles) // across), across))
     return np.rint(255 * (sheet / np.quantile(sheet, 0.999)).clip(0, 1)).astype(np.uint8)

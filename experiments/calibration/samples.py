@@ -43,16 +43,13 @@ class Sample:
 
 @dataclass(frozen=True, eq=False)
 class Survey:
+    recording: Recording
     samples: list[Sample]
     table: pd.DataFrame
     """`track_id`, `t`, `z`, `y`, `x` and `parent_track_id`, in µm from the first voxel."""
-    voxel_size: tuple[float, ...]
-    """z, y, x in µm; 2D images have x for z."""
     ceiling: int
     """The count at which the camera saturates."""
-    labelled: bool
-    """Whether the samples' labels are the user's, and so the truth about outlines."""
-    advice: str = ""
+    advice: str
     """What to check if the nuclei are not where they were said to be."""
 
 
@@ -95,15 +92,17 @@ def survey_of(
     for (t, (name, _, labels)), image in zip(kept.items(), images, strict=True):
         rows = np.flatnonzero(table["t"] == t)
         centres = table[POSITION].to_numpy()[rows] / size - recording.start
-        inside = ((centres > -0.5) & (centres < np.subtract(image.shape, 0.5))).all(axis=1)
+        inside = within(centres, image.shape)
         zeros = np.broadcast_to(_blank(image) if blank is False else blank, image.shape)
         samples.append(Sample(name, t, image, zeros, centres[inside], rows[inside], labels))
     advice = ": check --coordinates, --voxel-size and the frames' numbers" * (tracks is not None)
     if not (samples := [sample for sample in samples if len(sample.rows)]):
         raise ValueError(f"No nucleus lies in the images{advice}")
-    return Survey(
-        samples, table, recording.voxel_size, _ceiling(images), recording.labelled, advice
-    )
+    return Survey(recording, samples, table, _ceiling(images), advice)
+
+
+def within(centres: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    return ((centres > -0.5) & (centres < np.subtract(shape, 0.5))).all(axis=1)
 
 
 def _spread(times: np.ndarray, wanted: int) -> np.ndarray:

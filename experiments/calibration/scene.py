@@ -11,9 +11,9 @@ from embryosim.agents.support.filters import bin_means, gaussian
 from embryosim.agents.support.region import Region
 from embryosim.experiments.calibration.samples import Sample
 from embryosim.renderers.appearance.diffuse import Bins
-from embryosim.renderers.appearance.looks import exponential, upright_axes
+from embryosim.renderers.appearance.looks import exponential, sizes, upright_axes
 from embryosim.renderers.optics.blur import add_blurred
-from embryosim.renderers.scene.bodies import BODY, place
+from embryosim.renderers.scene.bodies import place
 from embryosim.renderers.scene.sampling import sample_nucleus
 from embryosim.renderers.videos.cubes import texel_distances
 from embryosim.renderers.videos.library import NucleusLibrary
@@ -80,15 +80,17 @@ class Scene:
 
     def __post_init__(self) -> None:
         self.view, self.voxel_size = self.bins.view, np.array(self.bins.view.voxel_size)
-        self.background = self.between = self.weights = np.zeros(self.bins.shape, np.float32)
-        """At each node: the smooth background, the counts between nuclei, and how sure they are."""
+        nodes = np.zeros(self.bins.shape, np.float32)
+        self.background = self.diffuse = self.between = self.weights = nodes
+        """At each node: the smooth background, that with the halo, the counts that are seen between
+        nuclei, and how sure those are."""
         self.totals = np.zeros(len(self.nuclei))
         self._masks: dict[int, tuple[np.ndarray, np.ndarray]] = {}
 
     @property
     def radii(self) -> np.ndarray:
         """(n,) in µm."""
-        return np.exp(np.trace(self.nuclei["shape"], axis1=1, axis2=2) / 3)
+        return np.exp(sizes(self.nuclei["shape"]))
 
     @property
     def radius(self) -> float:
@@ -120,9 +122,8 @@ class Scene:
         centre, shape = self.nuclei["centre"][n], self.nuclei["shape"][n]
         pose = Pose(centre - [span.start for span in box], exponential(shape))
         squares = pose.distances(inside.shape, self.voxel_size) ** 2
-        return (
-            (inside * (1 - squares / (squares[inside].mean() + 1e-9))).clip(self.rim).astype("f4")
-        )
+        parabola = 1 - squares / (squares[inside].mean() + 1e-9)
+        return (inside * parabola.clip(self.rim)).astype(np.float32)
 
     def paint(self) -> Painting:
         """Paint the nuclei, and fit the background to what they leave."""
@@ -142,7 +143,8 @@ class Scene:
         weights *= misses
         self.between = diffuse + bin_means(weights, sides) / (self.weights + 1e-12)
         self.background = self.smoothed(self.between - halo)
-        self.bins.glow(diffuse - self.background - halo).add_to(misses, Region.of(misses.shape))
+        self.diffuse = self.background + halo
+        self.bins.glow(diffuse - self.diffuse).add_to(misses, Region.of(misses.shape))
         np.negative(light, out=misses, where=blank)
         # A saturated voxel is given the mean of the values above the ceiling that it may have had.
         at = np.flatnonzero(saturated)
@@ -158,9 +160,8 @@ class Scene:
 
     def tissue(self) -> np.ndarray:
         """Return how far cells fill each node."""
-        bodies = np.zeros(len(self.nuclei), BODY)
-        bodies["centre"], bodies["radius"] = self.nuclei["centre"], self.radius
-        return self.bins.tissue(bodies)
+        radii = np.full(len(self.nuclei), self.radius)
+        return self.bins.tissue({"centre": self.nuclei["centre"], "radius": radii})
 
     def smoothed(self, values: np.ndarray) -> np.ndarray:
         """Return the smooth part of a map. A second pass undoes the first one's flattening."""

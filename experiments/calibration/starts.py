@@ -6,11 +6,12 @@ from scipy.spatial import KDTree
 
 from embryosim.agents.support.centroids import label_sums
 from embryosim.agents.support.filters import gaussian, peaks
+from embryosim.agents.support.partners import partners
 from embryosim.agents.support.region import Region
 from embryosim.experiments.calibration.lineage import spacing_of
 from embryosim.experiments.calibration.samples import Sample
 from embryosim.experiments.calibration.scene import NUCLEUS, Painting, Scene
-from embryosim.renderers.appearance.looks import exponential
+from embryosim.renderers.appearance.looks import exponential, sizes
 from embryosim.renderers.videos.snippets import Pose
 
 _STRAY = 0.4
@@ -24,18 +25,18 @@ def first_nuclei(sample: Sample, voxel_size: np.ndarray) -> np.ndarray:
 
     Its counts are its contrast, which is negative if it is darker than its surroundings.
     """
-    nuclei = np.zeros(len(sample.centres), NUCLEUS)
+    nuclei, places = np.zeros(len(sample.centres), NUCLEUS), sample.centres * voxel_size
     nuclei["centre"], nuclei["row"] = sample.centres, np.arange(len(nuclei))
     nuclei["shape"] = np.log(_typical_radius(sample, voxel_size)) * np.eye(3)
     if sample.labels is not None:
         masks = from_masks(sample.labels, voxel_size)
-        owners = _owners(sample, masks, voxel_size)
-        masks["row"] = owners
+        reach = np.exp(np.median(sizes(masks["shape"]))) if len(masks) else 1.0
+        masks["row"] = owners = partners(masks["centre"] * voxel_size, places, reach)
         nuclei = np.concatenate([masks, np.delete(nuclei, owners[owners >= 0])])
     nuclei["given"] = nuclei["centre"]
     radius = np.exp(np.median(nuclei["shape"][:, 2, 2]))
-    inner, outer = _rings(sample, nuclei["centre"], np.array([0.4, 1.4]) * radius, voxel_size).T
-    nuclei["counts"] = inner - outer
+    counts = rings(sample.image, nuclei["centre"], np.outer([0.4, 1.4], radius / voxel_size))
+    nuclei["counts"] = (counts[:, 0] - counts[:, 1]).mean(axis=1)
     return nuclei
 
 
@@ -59,23 +60,13 @@ def from_masks(labels: np.ndarray, voxel_size: np.ndarray) -> np.ndarray:
     return nuclei
 
 
-def _owners(sample: Sample, masks: np.ndarray, voxel_size: np.ndarray) -> np.ndarray:
-    """Return the centre within a radius of each mask's own, if they are each other's nearest."""
-    ours, theirs = masks["centre"] * voxel_size, sample.centres * voxel_size
-    (distances, nearest), (_, back) = KDTree(theirs).query(ours), KDTree(ours).query(theirs)
-    radii = np.exp(np.trace(masks["shape"], axis1=1, axis2=2) / 3)
-    return np.where((back[nearest] == np.arange(len(ours))) & (distances < radii), nearest, -1)
-
-
-def _rings(
-    sample: Sample, centres: np.ndarray, radii: np.ndarray, voxel_size: np.ndarray
-) -> np.ndarray:
-    """Return the (n, radii) mean counts on circles about each centre, within its slice."""
-    angles = np.linspace(0, 2 * np.pi, 24, endpoint=False)
-    circle = np.array([0 * angles, np.sin(angles), np.cos(angles)]) / voxel_size[:, None]
-    places = centres.T[:, :, None, None] + circle[:, None, None] * radii[:, None]
-    counts = ndimage.map_coordinates(sample.image, places, float, order=1, mode="nearest")
-    return counts.mean(axis=2)
+def rings(image: np.ndarray, centres: np.ndarray, radii: np.ndarray) -> np.ndarray:
+    """Return the (n, radii, 32) counts on circles about each centre, within its slice. `radii` has
+    a row of z, y, x voxels for each circle."""
+    angles = np.linspace(0, 2 * np.pi, 32, endpoint=False)
+    circles = radii.T[..., None] * np.array([0 * angles, np.sin(angles), np.cos(angles)])[:, None]
+    places = centres.T[:, :, None, None] + circles[:, None]
+    return ndimage.map_coordinates(image, places, float, order=0, mode="nearest")
 
 
 def _typical_radius(sample: Sample, voxel_size: np.ndarray) -> float:
@@ -83,8 +74,9 @@ def _typical_radius(sample: Sample, voxel_size: np.ndarray) -> float:
     widest = min(sample.image.shape[1:] * voxel_size[1:]) / 4
     spacing = spacing_of(sample.centres * voxel_size)
     radii = np.linspace(0, max(min(0.7 * spacing, widest), 3 * voxel_size[2]), 41)[1:]
-    profile = _rings(sample, sample.centres[:: len(sample.centres) // 200 + 1], radii, voxel_size)
-    profile = ndimage.uniform_filter1d(profile.mean(axis=0), 3)
+    some = sample.centres[:: len(sample.centres) // 200 + 1]
+    profile = rings(sample.image, some, np.outer(radii, 1 / voxel_size)).mean(axis=(0, 2))
+    profile = ndimage.uniform_filter1d(profile, 3)
     peak = profile[:30].argmax()
     below = profile[peak:] <= (profile[peak] + profile[peak:].min()) / 2
     return max(radii[peak + below.argmax()], voxel_size[2])

@@ -11,6 +11,7 @@ from scipy.spatial import KDTree
 from embryosim.agents.table import POSITION
 from embryosim.experiments.calibration.lineage import spacing_of
 from embryosim.experiments.calibration.scene import Scene
+from embryosim.renderers.appearance.looks import sizes
 from embryosim.renderers.appearance.maps import Maps
 from embryosim.renderers.appearance.models import FAR_APART
 from embryosim.renderers.appearance.stages import INTERPHASE, KNOTS, Stages, usual_curves
@@ -75,11 +76,6 @@ class Nuclei:
     def headings(self) -> np.ndarray:
         """The angle of each major axis within a slice, from x towards y."""
         return np.arctan2(2 * self.shapes[:, 1, 2], self.shapes[:, 2, 2] - self.shapes[:, 1, 1]) / 2
-
-
-def sizes(shapes: np.ndarray) -> np.ndarray:
-    """Return the logarithms of the radii."""
-    return np.trace(shapes, axis1=1, axis2=2) / 3
 
 
 def centred(values: np.ndarray, frames: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ from embryosim.agents.support.centroids import label_centroids
 from embryosim.agents.support.filters import gaussian, peaks
 from embryosim.agents.support.partners import partners
 from embryosim.agents.table import POSITION
+from embryosim.experiments.calibration.starts import rings
 
 _SCALES = (0.25, 0.45, 0.7)
 """Of the detectors' smoothing, in radii."""
@@ -120,31 +121,20 @@ def _f1(truth: np.ndarray, found: np.ndarray, size: np.ndarray, shape: tuple[int
 
 def _describe(image: np.ndarray, centres: np.ndarray, radius: np.ndarray) -> np.ndarray:
     """Return each nucleus's quartiles and roughness, on three rings in its slice."""
-    angles, features = np.linspace(0, 2 * np.pi, 32, endpoint=False), []
-    ring = np.column_stack([0 * angles, np.sin(angles), np.cos(angles)]) * radius
-    for distance in (0.4, 0.9, 1.5):
-        places = (centres[:, None] + distance * ring).round().transpose(2, 0, 1)
-        here, beside = (
-            ndimage.map_coordinates(image, at, order=0, mode="nearest")
-            for at in (places, places + np.reshape([0, 0, 1], (3, 1, 1)))
-        )
-        features += [*np.quantile(here, [0.25, 0.5, 0.75], axis=1), np.std(here - beside, axis=1)]
-    return np.transpose(features)
+    radii = np.outer([0.4, 0.9, 1.5], radius)
+    here, beside = (rings(image, centres + np.array([0, 0, x]), radii) for x in (0, 1))
+    return np.hstack([*np.quantile(here, [0.25, 0.5, 0.75], axis=2), np.std(here - beside, axis=2)])
 
 
 def _tell_apart(nuclei: pd.DataFrame) -> float:
     """Return the balanced accuracy of a forest. It learns on every other strip of the images and
     is tested on the rest, so that it cannot know a nucleus from another frame."""
     from sklearn.ensemble import RandomForestClassifier
+    from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
     is_twin, folds = (nuclei.pop(name).to_numpy() for name in ("twin", "fold"))
     if np.bincount(is_twin + 2 * folds, minlength=4).min() < 5:
         return np.nan
-    right = np.empty(len(nuclei), bool)
-    for tested in (folds, ~folds):
-        forest = RandomForestClassifier(
-            50, min_samples_leaf=3, class_weight="balanced", random_state=0
-        )
-        forest.fit(nuclei[~tested], is_twin[~tested])
-        right[tested] = forest.predict(nuclei[tested]) == is_twin[tested]
+    forest = RandomForestClassifier(50, min_samples_leaf=3, class_weight="balanced", random_state=0)
+    right = cross_val_predict(forest, nuclei, is_twin, cv=PredefinedSplit(folds)) == is_twin
     return float((right[is_twin].mean() + right[~is_twin].mean()) / 2)

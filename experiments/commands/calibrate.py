@@ -12,13 +12,11 @@ def calibrate(
     images: Annotated[
         Path, typer.Argument(metavar="IMAGES", help="An image file or store, or a folder of them.")
     ],
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Where to write.")],
+    output: options.FolderOption,
     tracks: Annotated[
         Path | None,
         typer.Option(
-            "--tracks",
-            metavar="TRACKS",
-            help="The video's tracks, in any format. [default: find and link the nuclei]",
+            "--tracks", metavar="TRACKS", help="In any format. [default: find and link the nuclei]"
         ),
     ] = None,
     coordinates: Annotated[
@@ -30,10 +28,7 @@ def calibrate(
     ] = None,
     labels: Annotated[
         Path | None,
-        typer.Option(
-            metavar="DIR",
-            help="Label images, paired by name or frame number, which decide the outlines.",
-        ),
+        typer.Option(metavar="DIR", help="Outlines, as label images paired by name or number."),
     ] = None,
     voxel_size: options.StatedVoxelSizeOption = None,
     channel: options.ChannelOption = None,

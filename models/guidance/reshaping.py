@@ -20,7 +20,8 @@ def reshaped(tracks: Tracks, settings: EmbryoSettings) -> Tracks:
         positions = np.pad(np.delete(tracks.positions, thinnest, axis=1), ((0, 0), (1, 0)))
         note = f"The tracks were flattened along {'zyx'[thinnest]}; see `flatten`."
         tracks = replace(tracks, positions=positions, notes=(*tracks.notes, note))
-    factor = _factor(tracks, settings.neighbour_distance) if settings.neighbour_distance else 1
+    wanted = settings.neighbour_distance
+    factor = enlargement(tracks, wanted) if wanted else 1
     if CLOSE_ENOUGH[0] <= factor <= CLOSE_ENOUGH[1]:
         return tracks
     attributes = tracks.attributes
@@ -35,8 +36,8 @@ def reshaped(tracks: Tracks, settings: EmbryoSettings) -> Tracks:
     )
 
 
-def _factor(tracks: Tracks, wanted: float) -> float:
-    """Measure frames drawn in proportion to their nuclei."""
+def enlargement(tracks: Tracks, wanted: float) -> float:
+    """Return the factor to a `wanted` distance, on frames drawn in proportion to their nuclei."""
     times = np.sort(tracks.t)[evenly(len(tracks), 15)]
     frames = (neighbour_distances(tracks.positions[tracks.t == t]) for t in times)
     distances = [np.median(frame[frame > 0]) for frame in frames if frame.any()]

@@ -9,7 +9,7 @@ from embryosim.agents.support.filters import gaussian
 from embryosim.agents.support.region import Region
 from embryosim.renderers.appearance.maps import Maps
 from embryosim.renderers.optics.glow import Glow
-from embryosim.renderers.optics.tissue import Tissue, interpolate
+from embryosim.renderers.optics.tissue import Balls, Tissue, interpolate
 from embryosim.renderers.randomness import key
 from embryosim.renderers.scene.views import View
 
@@ -68,7 +68,7 @@ class Bins(NamedTuple):
             return np.broadcast_to(values, self.shape)
         return interpolate(values, places).reshape(self.shape)
 
-    def tissue(self, nuclei: np.ndarray) -> np.ndarray:
+    def tissue(self, nuclei: Balls) -> np.ndarray:
         """Return how far cells fill each node, from 0 to 1, if the bodies `nuclei` are theirs."""
         tissue = Tissue(nuclei, self.view)
         return tissue.lattice.sample(tissue.filled, self.voxels).reshape(self.shape)
@@ -81,17 +81,16 @@ class Bins(NamedTuple):
         # A ball has the variance r² / 5 and a disc r² / 4. Sharing it among nodes adds 1 / 4.
         variance = (sigma**2 + radius**2 / (5 - self.view.planar)) / self.step**2 - 1 / 4
         spread = np.sqrt(variance.clip(0)) * [not self.view.planar, 1, 1]
-        margin = np.minimum(np.ceil(2 * spread), np.maximum(self.shape, 16)).astype(int) + 1
+        margin = np.minimum(np.ceil(2 * spread), np.maximum(self.shape, 16)).astype(int) + 2
         nodes = (centres - self.origin) / self.sides + margin
         source = np.zeros(self.shape + 2 * margin, np.float32)
-        inside = ((nodes >= 1) & (nodes < np.subtract(source.shape, 1))).all(axis=1)
+        # The border stays empty, as the blur repeats it.
+        inside = ((nodes >= 1) & (nodes < np.subtract(source.shape, 2))).all(axis=1)
         low, share = np.divmod(nodes[inside], 1)
         for corner in np.ndindex(2, 2, 2):
             weights = np.where(corner, share, 1 - share).prod(axis=1) * photons[inside]
             np.add.at(source, tuple((low + corner).astype(int).T), weights / self.sides.prod())
-        source = np.pad(source, 1)  # the blur repeats the border
-        inner = (slice(at + 1, at + 1 + side) for at, side in zip(margin, self.shape, strict=True))
-        return gaussian(source, spread)[tuple(inner)]
+        return gaussian(source, spread)[Region.of(self.shape, margin).slices()]
 
     def mottling(self, seed: int, time: float) -> np.ndarray:
         """Return spots with mean 0 and variance 1 that change slowly with the source's `time`."""

@@ -61,6 +61,11 @@ def exponential(shapes: np.ndarray) -> np.ndarray:
     return np.linalg.matrix_power(result, 64)
 
 
+def sizes(shapes: np.ndarray) -> np.ndarray:
+    """Return the logarithms of the radii."""
+    return np.trace(shapes, axis1=1, axis2=2) / 3
+
+
 def upright_axes(headings: np.ndarray) -> np.ndarray:
     """Return (n, 3, 3) columns: the axis along each heading, z, and the axis across."""
     return _about_z(headings) @ np.array([[0, 1, 0], [0, 0, 1], [1, 0, 0]])

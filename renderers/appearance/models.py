@@ -18,8 +18,6 @@ FAR_APART = 1e6
 """µm that are put between frames or tracks, so that a search for neighbours stays within one."""
 _STRAYING, _REACH = 0.5, 10
 """In spacings: how far from its own place a nucleus looks for a model, and how far at most."""
-_NEAR = 12
-"""The real nuclei among which a model is drawn for one that finds none free."""
 
 
 class RealNuclei(NamedTuple):
@@ -48,15 +46,12 @@ class RealNuclei(NamedTuple):
         t, positions = table["t"].to_numpy(), table[POSITION].to_numpy(float)
         _, firsts, track = np.unique(table["track_id"], return_index=True, return_inverse=True)
         frames = np.interp(t[firsts], times, np.arange(len(times))).round()
-        tree, count = KDTree(self.places * [FAR_APART, 1, 1, 1]), min(_NEAR, len(self.places))
-        _, near = tree.query(np.c_[frames * FAR_APART, positions[firsts]], np.arange(count) + 1)
-        ranks = (_draws(table.iloc[firsts], seed, "model")[0] * count).astype(int)
-        models, is_paired = near[np.arange(len(near)), ranks], np.zeros(len(near), bool)
+        tree = KDTree(self.places * [FAR_APART, 1, 1, 1])
+        _, models = tree.query(np.c_[frames * FAR_APART, positions[firsts]])  # unless one is free
+        is_paired = np.zeros(len(models), bool)
         for frame, time in enumerate(times):
-            now, there = (
-                np.flatnonzero(t == round(time)),
-                np.flatnonzero(self.places[:, 0] == frame),
-            )
+            now = np.flatnonzero(t == round(time))
+            there = np.flatnonzero(self.places[:, 0] == frame)
             old, new = now[is_paired[track[now]]], now[~is_paired[track[now]]]
             free = there[~np.isin(self.tracks[there], self.tracks[models[track[old]]])]
             distances, _ = tree.query(tree.data[there], 2)

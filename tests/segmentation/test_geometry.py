@@ -4,7 +4,7 @@ from PIL import Image
 from scipy import ndimage
 from skimage.measure import block_reduce
 
-from embryosim.agents.support.filters import dilated, gaussian, peaks, resampled
+from embryosim.agents.support.filters import gaussian, peaks, resampled
 from embryosim.segmentation.cleaning import noise_level
 from embryosim.segmentation.geometry import rims, shared_volumes
 from embryosim.segmentation.volume import Volume
@@ -35,12 +35,6 @@ def test_shrinking_is_pillows():
     expected = np.array(Image.fromarray(NOISE[0]).resize((16, 12), Image.Resampling.BILINEAR))
     found = resampled(NOISE[:1], np.array([1, 2.5, 2.75]))[0]
     assert np.allclose(found[1:-1, 1:-1], expected[1:-1, 1:-1], atol=1e-5)
-
-
-@pytest.mark.parametrize("reaches", [(0, 1, 1), (2, 3, 50)])
-def test_dilation_is_scipys(reaches):
-    expected = ndimage.maximum_filter(NOISE, 2 * np.array(reaches) + 1)
-    assert np.array_equal(dilated(NOISE, reaches), expected)
 
 
 def test_peaks_are_scipys():

@@ -18,7 +18,7 @@ def measured(image, labels=None, voxel_size=None):
     recording = Recording(paired_frames(image, labels, voxel_size=voxel_size), tracked=False)
     survey = survey_of(recording, None, lambda done: None)
     scenes = fit_scenes(survey, lambda done: None)
-    return Estimate(survey, scenes, np.arange(len(scenes)), video=False).settings()
+    return Estimate(survey, scenes).settings()
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ from scipy import ndimage
 from embryosim.agents.support.region import Region
 from embryosim.experiments import Benchmark, calibrate
 from embryosim.experiments.calibration.trust import Comparison, ImageWithTruth, measure_trust
+from embryosim.renderers.appearance.appearance import Appearance
 
 SHAPE, PIXEL, FRAMES = (160, 200), 0.5, 13
 GRAIN = np.array([[0, 0.3, 0], [0.3, 1, 0.3], [0, 0.3, 0]]) / 1.36**0.5
@@ -105,6 +106,36 @@ def test_a_nucleus_keeps_its_looks_along_its_track(twin):
     looks = benchmark.nuclei.assign(video=benchmark.renderer.specimen.nuclei["video"])
     assert (looks.groupby("track_id")[["video", "brightness"]].nunique() == 1).all(axis=None)
     assert looks["video"].nunique() > 5
+
+
+def test_the_one_bright_nucleus_is_there_once(twin, tmp_path):
+    appearance = Appearance.load(twin.config.specimen.appearance)
+    real = appearance.real
+    real.brightness[:] = (real.tracks == 7) / twin.config.specimen.brightness_spread
+    appearance.save(tmp_path / "a.npz")
+    config = twin.config.updated(appearance=tmp_path / "a.npz")
+    for seed in range(4):
+        assert (
+            Benchmark(config.updated(seed=seed)).nuclei.query("t == 6").brightness > 2
+        ).sum() == 1
+
+
+def test_an_appearance_of_version_1_opens(twin, tmp_path):
+    with np.load(twin.config.specimen.appearance) as stored:
+        arrays = {name: stored[name] for name in stored if name != "real.tracks"}
+    np.savez(tmp_path / "a.npz", **arrays | {"format_version": 1})
+    old, new = (
+        Benchmark(config).renderer.frame(5, 0).light().mean()
+        for config in (twin.config.updated(appearance=tmp_path / "a.npz"), twin.config)
+    )
+    assert old == approx(new, rel=0.05)
+
+
+def test_the_fused_truth_has_the_background_and_no_halo(twin):
+    config = twin.config.updated(fused_truth=True, dark=0)
+    plain, hazy = (Benchmark(config.updated(halo=halo)).fused_raw[5].compute() for halo in (0, 0.4))
+    assert np.array_equal(plain, hazy)
+    assert plain[0, 150, 5:180].mean() - plain[0, 2, 5:180].mean() == approx(37 / gain(5), rel=0.3)
 
 
 def test_other_tracks_get_the_nuclei_and_a_field_of_their_own(twin, small_embryo):
