@@ -46,8 +46,8 @@ def facts_of(found: Estimate, config: Config, trust: Trust | None) -> list[tuple
         f"{len(found.traits):,} nuclei, {len(found.library)} of them in the library",
         "Voxel size": " × ".join(f"{size:g}" for size in recording.voxel_size[axes]) + " µm",
         "Nuclei": f"radius {_span(found.radii)} µm",
-        "Brightness": f"{specimen.photons:.3g} photons a voxel ± {specimen.brightness_spread:.0%}, "
-        f"over {camera.dark:.2g} dark and {specimen.autofluorescence:.2g} of the tissue's own",
+        "Brightness": f"{specimen.photons:.3g} photons a voxel ± {specimen.brightness_spread:.0%}; "
+        f"the tissue glows with {specimen.autofluorescence:.2g}, and dark is {camera.dark:.2g}",
         "Camera": f"{camera.detector}, gain {_span(found.gains)}, read noise "
         f"{camera.read_noise:.3g}, offset {camera.offset:.4g}, {camera.bit_depth} bits",
         "Blur": f"σ = {blur} µm{halo}",
@@ -77,8 +77,8 @@ def write_report(
     text = (
         "The twin is a new embryo, so its nuclei lie elsewhere."
         if "tracks" in settings
-        else "Here the twin takes each image's places, exposure and background, and draws its "
-        "nuclei. `generate` makes a new embryo, with the mean of all images."
+        else "Here each twin has its nuclei where the real image has them, and its exposure and "
+        "background. A generated dataset is a new embryo, with the mean look of all images."
     )
     pictures = [Picture(side_by_side(each)) for each in comparisons]
     sections += [Section("Real and twin", text, pictures=pictures)]
@@ -98,12 +98,14 @@ def write_report(
 def _trust(trust: Trust | None, comparisons: list[Comparison]) -> Section:
     heading = "How far the twin can be trusted"
     if not trust:
-        return Section(heading, "This takes a time lapse of three frames or more.")
+        return Section(
+            heading, "This cannot be measured without a time lapse of three frames or more."
+        )
     names = ", ".join(each.name for each in comparisons if each.held_out)
     text = (
-        f"{len(trust.scores)} simple detectors ran on {names}, and on a twin that was made without "
-        "them. The twin that you get has seen them too. Where the tracks are our own detections, "
-        "they stand for the real truth, and what they miss is missing from both sides."
+        f"{len(trust.scores)} simple detectors ran on {names}, which this twin had not seen; the "
+        "twin that you get has. If no tracks were given, our own detections stand for the real "
+        "truth, and what they miss is missing from both sides."
     )
     rows = [(name, f"{getattr(trust, key):.2f}", *rest) for key, (name, *rest) in FIGURES.items()]
     figure = Figure((9, 3.6), layout="constrained")

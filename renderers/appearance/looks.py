@@ -10,6 +10,7 @@ Its model is a real nucleus that was near it. It follows that one along its trac
 import numpy as np
 import pandas as pd
 
+from embryosim.agents.support.sampling import evenly
 from embryosim.agents.table import POSITION, ROTATION
 from embryosim.renderers.appearance.appearance import Appearance
 from embryosim.renderers.appearance.stages import INTERPHASE, Stages
@@ -30,6 +31,7 @@ def draw_looks(
     """
     real, trends, turns = appearance.real, appearance.trends, _twists(table[ROTATION].to_numpy())
     positions, planar = table[POSITION].to_numpy(float), not np.ptp(table["z"].to_numpy())
+    stages, axes = Stages.of(table, frame_rate), np.empty((len(table), 3, 3), np.float32)
     if twin:
         models = real.paired(table, appearance.times * frame_rate, seed)
         frames = appearance.frames_at(table["t"].to_numpy() / frame_rate)
@@ -39,7 +41,11 @@ def draw_looks(
         frames = real.places[models, 0]
         trends = trends._replace(values=trends.values.mean(axis=(0, 1, 2, 3), keepdims=True))
         trends.values[..., BRIGHTNESS] = 0
-    stages, axes = Stages.of(table, frame_rate), np.empty((len(table), 3, 3), np.float32)
+        if np.isnan(appearance.bounds).any():  # still images gave the mean of all stages
+            some = evenly(len(table), _ROWS_AT_ONCE)
+            shape, light = stages.take(some).effects(appearance.curves, frames[some], planar=planar)
+            trends.values[..., SHAPE] -= shape.mean(axis=0).ravel()
+            trends.values[..., BRIGHTNESS] = -light.mean()
     brightness, own = np.empty((2, len(table)), np.float32)
     for first in range(0, len(table), _ROWS_AT_ONCE):
         rows = slice(first, first + _ROWS_AT_ONCE)
