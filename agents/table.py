@@ -11,6 +11,7 @@ Own axis 0 is the major axis, along which the nucleus divides. Own axis 2 of a n
 the axis of the division that made it.
 """
 
+from collections.abc import Container
 from typing import Final
 
 FORMAT_VERSION: Final = 1
@@ -20,6 +21,8 @@ POSITION: Final = ["z", "y", "x"]
 ROTATION: Final = ["rotation_z", "rotation_y", "rotation_x"]
 VECTORS: Final = {"position": POSITION, "rotation": ROTATION}
 """The columns of the table that each vector of an agent fills."""
+
+TRACK_COLUMNS: Final = ["track_id", "t", *POSITION, "parent_track_id"]
 
 COLUMNS: Final = {
     "track_id": "int64",
@@ -49,3 +52,12 @@ FATES: Final = ("survived", "divided", "died", "left", "removed", "lost", "conti
 It reached the last frame; it divided; it died inside the tissue; it left at the tissue's surface or
 the field's edge; a user's code removed it; a replayed track stops; or goes on as a single child.
 """
+
+
+def check_columns(table: Container[str], *names: str) -> None:
+    """Refuse what is not a table with these columns."""
+    if isinstance(table, str) or not isinstance(table, Container):
+        kind = type(table).__name__
+        raise TypeError(f"a DataFrame is needed, not {kind}; `track_table` makes one from tracks")
+    if missing := [f"`{name}`" for name in names if name not in table]:
+        raise ValueError(f"the table has no column {' or '.join(missing)}")

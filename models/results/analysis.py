@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from embryosim.agents.table import POSITION
+from embryosim.agents.table import POSITION, check_columns
 from embryosim.models.guidance.resampling import resample
 from embryosim.models.rules.neighbours import lengths, neighbour_counts
 from embryosim.models.tracks.tracks import Tracks
@@ -55,7 +55,7 @@ def track_summary(nuclei: pd.DataFrame) -> pd.DataFrame:
     >>> int((track_summary(table).children == 2).sum())
     400
     """
-    _require(nuclei, "track_id", "t", "parent_track_id")
+    check_columns(nuclei, "track_id", "t", "parent_track_id")
     fate = {"fate": ("fate", "last")} if "fate" in nuclei else {}
     tracks = nuclei.groupby("track_id").agg(
         parent_track_id=("parent_track_id", "max"), first=("t", "min"), last=("t", "max"), **fate
@@ -214,7 +214,7 @@ def density(nuclei: pd.DataFrame, *, radius: float) -> pd.Series:
     >>> int(density(table, radius=1000).iloc[0])
     249
     """
-    _require(nuclei, "t", *POSITION)
+    check_columns(nuclei, "t", *POSITION)
     if not radius > 0:
         raise ValueError(f"`radius` must be positive, got {radius} µm")
     positions, counts = nuclei[POSITION].to_numpy(float), np.zeros(len(nuclei), np.int32)
@@ -224,12 +224,7 @@ def density(nuclei: pd.DataFrame, *, radius: float) -> pd.Series:
 
 
 def _by_track(nuclei: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    _require(nuclei, "track_id", "t", *POSITION)
+    check_columns(nuclei, "track_id", "t", *POSITION)
     ids, t = nuclei["track_id"].to_numpy(), nuclei["t"].to_numpy(np.int64)
     order = np.lexsort((t, ids))
     return ids[order], t[order], nuclei[POSITION].to_numpy(float)[order]
-
-
-def _require(nuclei: pd.DataFrame, *names: str) -> None:
-    if missing := [name for name in names if name not in nuclei]:
-        raise ValueError(f"the table has no column `{missing[0]}`")

@@ -5,12 +5,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from embryosim.agents.table import FORMAT_VERSION, VERSION_COLUMN
+from embryosim.agents.table import FORMAT_VERSION, TRACK_COLUMNS, VERSION_COLUMN, check_columns
 from embryosim.models.tracks.formats.geff import write_geff
 from embryosim.models.tracks.formats.table import write_csv, write_parquet
 from embryosim.models.tracks.formats.trackmate_writer import write_trackmate
 from embryosim.models.tracks.image_info import ImageInfo
-from embryosim.models.tracks.reading.columns import check_nuclei_columns
 
 SUFFIXES = (".parquet", ".csv", ".geff", ".xml")
 
@@ -53,7 +52,7 @@ def write_tracks(
     [[0, 1]]
     """
     check_tracks_path(path)
-    check_nuclei_columns(table)
+    check_columns(table, *TRACK_COLUMNS)
     path, table = Path(path), table.reset_index(drop=True)
     if VERSION_COLUMN not in table:
         table[VERSION_COLUMN] = FORMAT_VERSION

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from embryosim.agents.table import FATES
+from embryosim.agents.table import FATES, check_columns
 
 Tables: TypeAlias = pd.DataFrame | Mapping[str, pd.DataFrame]
 """One table, or several by their labels."""
@@ -41,6 +41,7 @@ def plot_counts(counts: pd.DataFrame, *, fraction: float = 1.0) -> Figure:
     >>> table = pd.DataFrame({"t": [0, 1], "nucleus_count": [2, 4], "real_count": [4, 8]})
     >>> figure = plot_counts(table, fraction=0.5)
     """
+    check_columns(counts, "t", "nucleus_count", "real_count")
     figure, axes = _chart("Frame", "Nuclei")
     marker = "o" if len(counts) == 1 else None
     axes.plot(counts["t"], counts["real_count"], c="0.65", lw=3.5, marker=marker, label="Real")
@@ -72,6 +73,7 @@ def plot_lineage(tree: pd.DataFrame, *, max_leaves: int = 300) -> Figure:
     >>> from embryosim.renderers import plot_lineage
     >>> figure = plot_lineage(lineage_tree(track_table(read_tracks("zebrafish"))))
     """
+    check_columns(tree, "track_id", "parent_track_id", "first", "last", "root", "place")
     starts = tree.groupby("root")["place"].transform("min")
     tree = tree[starts < max_leaves].set_index("track_id")
     figure, axes = _chart("", "Frame", width=10)
@@ -115,7 +117,7 @@ def plot_cycle_lengths(cycles: Tables) -> Figure:
     >>> figure = plot_cycle_lengths(table)
     """
     figure, axes = _chart("Frame of birth", "Cycle length (frames)")
-    for label, table in labelled(cycles).items():
+    for label, table in labelled(cycles, "birth", "cycle_length").items():
         axes.scatter(table["birth"], table["cycle_length"], 12, alpha=0.5, lw=0, label=label)
     return _finished(figure, axes)
 
@@ -141,7 +143,7 @@ def plot_speeds(speeds: Tables) -> Figure:
     >>> figure = plot_speeds(table)
     """
     figure, axes = _chart("Frame", "Speed (µm per frame)")
-    for label, table in labelled(speeds).items():
+    for label, table in labelled(speeds, "t", "speed").items():
         low, median, high = (table.groupby("t")["speed"].quantile(q) for q in (0.25, 0.5, 0.75))
         (line,) = axes.plot(median.index, median, label=label)
         axes.fill_between(median.index, low, high, color=line.get_color(), alpha=0.2, lw=0)
@@ -169,15 +171,18 @@ def plot_mean_squared_displacement(displacements: Tables) -> Figure:
     >>> figure = plot_mean_squared_displacement(table)
     """
     figure, axes = _chart("Lag (frames)", "Mean squared displacement (µm²)")
-    for label, table in labelled(displacements).items():
+    for label, table in labelled(displacements, "lag", "msd").items():
         moving = table[table["msd"] > 0]
         axes.loglog(moving["lag"], moving["msd"], ".-", label=label)
     return _finished(figure, axes)
 
 
-def labelled(tables: Tables) -> Mapping[str, pd.DataFrame]:
-    """Return tables by their labels. A lone table has an empty one."""
-    return {"": tables} if isinstance(tables, pd.DataFrame) else tables
+def labelled(tables: Tables, *columns: str) -> Mapping[str, pd.DataFrame]:
+    """Return tables with these columns by their labels. A lone table has an empty one."""
+    by_label = tables if isinstance(tables, Mapping) else {"": tables}
+    for table in by_label.values():
+        check_columns(table, *columns)
+    return by_label
 
 
 def _chart(x_label: str, y_label: str, *, width: float = 6) -> tuple[Figure, Axes]:

@@ -53,7 +53,7 @@ def plot_density(
     """
     if along not in POSITION:
         raise ValueError(f"`along` must be z, y or x, got {along!r}")
-    tables = labelled(nuclei)
+    tables = labelled(nuclei, "t") if smoothing else labelled(nuclei, "t", "density")
     if frames is None:
         times = np.unique(next(iter(tables.values()))["t"])
         frames = times[evenly(len(times), 4)].tolist()
@@ -84,8 +84,8 @@ def plot_density(
         axes.set_ylabel(label, parse_math=False)
     figure.supxlabel(f"Along {along}, {width:.3g} µm wide, with the number of nuclei", size=10)
     colours = ScalarMappable(Normalize(0, 1), "inferno" if smoothing else "viridis")
-    meaning = "Nuclei per area" if smoothing else "Relative density"
-    figure.colorbar(colours, ax=grid, shrink=0.7, aspect=30, label=f"{meaning}, over the peak")
+    meaning = "Nuclei per area" if smoothing else "Density"
+    figure.colorbar(colours, ax=grid, shrink=0.7, aspect=30, label=f"{meaning} (1 is the peak)")
     return figure
 
 

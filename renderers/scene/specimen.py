@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from embryosim.agents.support.guards import check_limit
-from embryosim.agents.table import COLUMNS, POSITION, ROTATION
+from embryosim.agents.table import COLUMNS, POSITION, ROTATION, check_columns
 from embryosim.renderers.randomness import key
 from embryosim.renderers.scene.bodies import BODY, place
 from embryosim.renderers.scene.outline import Outline
@@ -33,8 +33,7 @@ class Specimen:
     def __init__(
         self, table: pd.DataFrame, settings: SpecimenSettings, seed: int, frame_rate: float = 1.0
     ) -> None:
-        if missing := [name for name in COLUMNS if name not in table]:
-            raise ValueError(f"The nuclei table lacks the columns {', '.join(missing)}")
+        check_columns(table, *COLUMNS)
         if table.empty:
             raise ValueError("There is no nucleus to render")
         if not (table["radius"] > 0).all():

@@ -44,3 +44,5 @@ def test_density(family):
 def test_a_missing_column_is_named(family):
     with pytest.raises(ValueError, match="`x`"):
         speeds(family.drop(columns="x"))
+    with pytest.raises(TypeError, match="DataFrame is needed, not str; `track_table`"):
+        speeds("tracks.csv")

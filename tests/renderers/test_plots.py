@@ -1,6 +1,7 @@
 import io
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from embryosim import models, renderers
@@ -56,3 +57,9 @@ def test_a_resized_embryo_is_judged_by_its_resized_tracks():
     tracks = models.zebrafish(frames=8, first_count=40, last_count=80)
     study = study_density(tracks, fractions=[1], frames=[7], neighbour_distance=200)
     assert study.fidelity["speed"][0] == pytest.approx(1, abs=0.3)
+
+
+@pytest.mark.parametrize("name", [name for name in renderers.__all__ if name.startswith("plot_")])
+def test_a_plot_names_the_columns_that_it_lacks(name):
+    with pytest.raises(ValueError, match="has no column `"):
+        getattr(renderers, name)(pd.DataFrame({"x": [1.0]}))

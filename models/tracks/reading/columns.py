@@ -2,11 +2,11 @@
 
 import re
 import unicodedata
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from embryosim.agents.support.units import micrometres, minutes
-from embryosim.agents.table import COLUMNS, POSITION, VERSION_COLUMN
+from embryosim.agents.table import COLUMNS, POSITION, TRACK_COLUMNS, VERSION_COLUMN, check_columns
 
 
 def _axis_names(axis: str) -> str:
@@ -101,19 +101,12 @@ def _numbered_axes(plain: list[str], *, with_time: bool) -> dict[str, int]:
     return {}
 
 
-def check_nuclei_columns(names: Container[str]) -> None:
-    """Name the first column that a nuclei table needs and lacks."""
-    for name in ("track_id", "t", *POSITION, "parent_track_id"):
-        if name not in names:
-            raise ValueError(f"the nuclei table has no column {name}")
-
-
 def find_columns(names: Sequence[Any], chosen: Mapping[Any, str | int]) -> dict[str, int]:
     """Match the columns, and name the first one that is needed and absent."""
     found = match_columns(names, chosen)
     listed = ", ".join(str(name).strip()[:30] for name in names[:20])
     if is_nuclei_table(names):
-        check_nuclei_columns(found)
+        check_columns(found, *TRACK_COLUMNS)
         return found
     for role, wanted in chosen.items():
         if wanted != "" and role not in found:
