@@ -1,4 +1,4 @@
-"""The agents, the column store that they are views of, and the nuclei table's schema."""
+"""The agents, the nuclei table's schema, and the readers of images and labels."""
 
 import lazy_loader
 

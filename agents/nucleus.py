@@ -74,7 +74,7 @@ class Nucleus(RowAgent):
     def __init__(
         self,
         model: Model,
-        position: ArrayLike | None = None,
+        position: "ArrayLike | None" = None,
         *,
         radius: float | None = None,
         cycle_length: float | None = None,

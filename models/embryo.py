@@ -32,8 +32,8 @@ from embryosim.models.tracks.zebrafish import BUILT_IN
 if TYPE_CHECKING:
     from embryosim.models.keywords import ModelKeywords
 
-Force = Callable[["EmbryoModel"], ArrayLike]
-DivisionRule = Callable[["EmbryoModel", int], ArrayLike]
+Force = Callable[["EmbryoModel"], "ArrayLike"]
+DivisionRule = Callable[["EmbryoModel", int], "ArrayLike"]
 
 
 @takes_settings(EmbryoSettings, ReadingSettings)

@@ -13,7 +13,7 @@ GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
 def outline_overlay(
-    image: ArrayLike, labels: ArrayLike, *, color: tuple[int, int, int] | None = None
+    image: "ArrayLike", labels: "ArrayLike", *, color: tuple[int, int, int] | None = None
 ) -> np.ndarray:
     """Draw the outline of each label on a 2D image.
 

@@ -15,7 +15,7 @@ PRECISION_IOUS = np.arange(50, 100, 5) / 100
 
 
 def score(
-    truth: ArrayLike, result: ArrayLike, *, spacing: Sequence[float] | None = None
+    truth: "ArrayLike", result: "ArrayLike", *, spacing: Sequence[float] | None = None
 ) -> dict[str, float]:
     """Return every measure of one label image against its truth.
 
@@ -58,7 +58,7 @@ def score(
     return plain | voxel_measures(first, second, overlaps, size)
 
 
-def match_objects(truth: ArrayLike, result: ArrayLike) -> pd.DataFrame:
+def match_objects(truth: "ArrayLike", result: "ArrayLike") -> pd.DataFrame:
     """Say what became of each object of a label image.
 
     Parameters

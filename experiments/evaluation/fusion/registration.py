@@ -21,7 +21,7 @@ from embryosim.experiments.reports.page import Section
 from embryosim.renderers.renderer import view_suffix
 
 Simulation: TypeAlias = str | PathLike[str] | Dataset | Benchmark
-Transforms: TypeAlias = str | PathLike[str] | ArrayLike
+Transforms: TypeAlias = "str | PathLike[str] | ArrayLike"
 _FAR_BETTER = 0.2
 
 
@@ -59,7 +59,7 @@ def evaluate_registration(
 @overload
 def evaluate_registration(truth: Simulation, result: Transforms) -> RegistrationEvaluation: ...
 def evaluate_registration(
-    truth: Simulation, result: Transforms | Mapping[str, Transforms]
+    truth: Simulation, result: "Transforms | Mapping[str, Transforms]"
 ) -> RegistrationEvaluation | SheetComparison:
     """Score a registration of a simulation's views, by its error at the nuclei in µm.
 
