@@ -144,11 +144,9 @@ def _holds_images(path: Path, name: str) -> bool:
         return True
     if arrays := [file.name for file in files if file.suffix.lower() in _ARRAY_SUFFIXES]:
         raise ValueError(f"{arrays[0]} is a NumPy array: save the labels as a {FORMATS} image")
-    if inner := [file.name for file in files if file.is_dir() and image_files(file)]:
-        raise ValueError(f"{name} holds no images itself; give a folder in it, such as {inner[0]}")
     if not files:
         raise ValueError(f"{name} is empty")
-    return False
+    return any(file.is_dir() and image_files(file) for file in files)
 
 
 def _open_challenge(folder: Path, name: str, axes: str | None, channel: int | None) -> Side:

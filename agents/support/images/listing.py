@@ -121,7 +121,9 @@ def _listed(path: Path, *, labels: bool) -> list[StoredImage]:
         images = _in_container(file, labels=labels)
         images = [image for image in images if file in image.parts] or images  # of a set of files
     if not images:
-        raise ValueError(f"{file} holds no {FORMATS} image")
+        folders = filter(Path.is_dir, visible_files(file)) if file.is_dir() else ()
+        hints = (f"; give a folder in it, such as {f.name}" for f in folders if image_files(f))
+        raise ValueError(f"{file} holds no {FORMATS} image{next(hints, '')}")
     if file == path:
         return _named_uniquely(images)
     inner = path.relative_to(file).as_posix()
