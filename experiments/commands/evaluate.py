@@ -15,7 +15,10 @@ _OPTIONS_OF_TASK = {"fusion": ("view", "voxel_size", "axes", "channel"), "regist
 def evaluate(
     truth: Annotated[
         Path,
-        typer.Argument(help="A generated dataset, Challenge ground truth, label images or tracks."),
+        typer.Argument(
+            metavar="TRUTH",
+            help="A generated dataset, Challenge ground truth, label images or tracks.",
+        ),
     ],
     results: Annotated[
         list[Path],

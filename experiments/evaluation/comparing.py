@@ -69,17 +69,15 @@ class Comparison(SheetComparison):
             if not other.nuclei[["t", "label"]].equals(first.nuclei[["t", "label"]]):
                 raise ValueError(f"{name} covers other frames than the first result")
         bootstrap = Bootstrap(first.matching.true)
-        samples = {
-            name: all_scores(bootstrap.grouped(evaluation.matching), bootstrap.tally)
-            for name, evaluation in evaluations.items()
-        }
+        for each in evaluations.values():
+            each.samples = all_scores(bootstrap.grouped(each.matching), bootstrap.tally)
         summary = (
             f"In brackets: the 95% interval, from {RESAMPLES:,} resamples of the truth's "
             f"{bootstrap.count:,} {bootstrap.unit}, which are the same for all results."
         )
-        super().__init__(evaluations, summary, samples)
+        super().__init__(evaluations, summary)
         self.breakdown = self.joined("breakdown")
-        if len({"distance" in scores for scores in samples.values()}) > 1:
+        if len({"distance" in each.scores for each in evaluations.values()}) > 1:
             self.notes += ["Points match by distance and labels by overlap, which is often harder."]
 
     @property

@@ -159,7 +159,7 @@ def evaluate_each(
     evaluations = []
     for matcher in matchers:
         matching, theirs = matcher.match(), matcher.result
-        illustrated = with_images(matcher.truth, theirs, shown)
+        illustrated = with_images(matcher.truth, theirs, shown, matching.fields)
         own = dict.fromkeys([*ours.notes, *matcher.notes, *_remarks(matching, matcher)])
         evaluations.append(Evaluation(matching, illustrated, theirs, list(own)))
     return evaluations

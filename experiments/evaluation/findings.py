@@ -21,6 +21,7 @@ MEASURES = {
     "link_recall": "Links right",
     "division_recall": "Divisions found",
 }
+NO_FINDING = "The errors are too few, or too evenly spread, to blame any factor with confidence."
 _CYCLE = ("phase", "mitosis")
 _THRESHOLDS, _STRATA, _MOST = 100, 12, 3
 _PHASE_ENDS = np.array([0, 0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5])
@@ -79,9 +80,9 @@ def findings(nuclei: pd.DataFrame, individuals: np.ndarray) -> list[str]:
                 f"{MEASURES[measure]}: {there} where {condition}, against {rest} elsewhere."
             )
         if companions:
-            names = ", ".join(FACTORS[factor].partition(" (")[0] for factor in companions)
-            given = "these" if len(causes) > 1 else "that"
-            lines[-1] += f" Given {given}, little is left of the gap by {names}."
+            names = " and of ".join(FACTORS[factor].partition(" (")[0] for factor in companions)
+            these = "These factors explain" if len(causes) > 1 else "This explains"
+            lines[-1] += f" {these} most of the apparent effect of {names}."
     return lines
 
 
@@ -90,7 +91,7 @@ def contrasts(
 ) -> list[str]:
     """Compare the values of a result, in the first column, with those of the best one."""
     lines, (name, best), pair = [], pair.columns, pair.where(pair.notna().all(axis=1), axis=0)
-    for sign, verb in ((1, "falls behind"), (-1, "is ahead of")):
+    for sign, verb in ((1, "falls furthest behind"), (-1, "is ahead of")):
         lead = sign * (pair[name] - pair[best])
         for condition in _hard_conditions(lead, nuclei, individuals, below=0)[0][:1]:
             there, elsewhere = (

@@ -47,6 +47,9 @@ class Field(NamedTuple):
     def planar(self) -> bool:
         return bool(self.shape[0] == 1)
 
+    def fits(self, frame: Any) -> bool:
+        return (1, *np.shape(frame))[-3:] == tuple(self.shape)
+
     def flattened(self, positions: np.ndarray) -> np.ndarray:
         return positions * [not self.planar, 1, 1]
 

@@ -10,17 +10,18 @@ import numpy as np
 from embryosim.agents.support.images.frames import ImageFrame, array_frames
 from embryosim.agents.support.images.pairing import pair_frames
 from embryosim.agents.support.images.reading import Image
+from embryosim.experiments.evaluation.masks import Field, Frames
 from embryosim.experiments.evaluation.sides import Outlines, Side
 
 
-def numbers_of(frames: Sequence[ImageFrame]) -> np.ndarray:
+def numbers_of(frames: Frames) -> np.ndarray:
     """Return the frames' own numbers, or else their places."""
     numbers = [frame.number for frame in frames if frame.number is not None]
     usable = len(numbers) == len(frames) and sorted(numbers) == numbers and numbers[-1] < 2**63
     return np.array(numbers if usable else range(len(frames)))
 
 
-def partners(scored: Sequence[ImageFrame], other: Sequence[ImageFrame], what: str) -> list[int]:
+def partners(scored: Frames, other: Frames, what: str) -> list[int]:
     """Return the place in `other`, which is called `what`, of each scored frame's partner."""
     pairs, places = pair_frames(scored, other), {id(frame): i for i, frame in enumerate(other)}
     if len(pairs) < len(scored):
@@ -33,7 +34,7 @@ def partners(scored: Sequence[ImageFrame], other: Sequence[ImageFrame], what: st
     return [places[id(frame)] for _, frame in pairs]
 
 
-def unstacked(frames: Sequence[ImageFrame], other: Sequence[ImageFrame]) -> Sequence[ImageFrame]:
+def unstacked(frames: Frames, other: Frames) -> Frames:
     """Take a lone stack for a movie if the `other` side has a 2D frame for each of its slices."""
     if len(frames) != 1 or len(other) < 2:
         return frames
@@ -46,7 +47,7 @@ def unstacked(frames: Sequence[ImageFrame], other: Sequence[ImageFrame]) -> Sequ
     return array_frames(stack.frames[0], frames[0].name, spacing)
 
 
-def with_images(truth: Side, result: Side, given: Sequence[ImageFrame]) -> Side:
+def with_images(truth: Side, result: Side, given: Frames, fields: Sequence[Field]) -> Side:
     """Give the truth an image for each scored frame. Images that merely lie beside either side are
     left out if they do not pair up."""
     labels, images = truth.labels or result.labels, given or truth.images or result.images
@@ -58,12 +59,17 @@ def with_images(truth: Side, result: Side, given: Sequence[ImageFrame]) -> Side:
             paired = outlined_parts(truth.outlines, images, "the images")
         elif images and labels:
             paired = [images[i] for i in partners(labels, images, "the images")]
+    # Images are large, so one is read for each shape of the labels.
+    for t in {tuple(field.shape): t for t, field in enumerate(fields)}.values() if given else ():
+        if not fields[t].fits(image := paired[t].read().frames[0]):
+            raise ValueError(
+                f"the labels have the shape {np.shape(labels[t].read().frames[0])} in "
+                f"{labels[t].name}, but the images {np.shape(image)} in {paired[t].name}"
+            )
     return replace(truth, images=paired)
 
 
-def outlined_parts(
-    outlines: Sequence[Outlines], other: Sequence[ImageFrame], what: str
-) -> list[ImageFrame]:
+def outlined_parts(outlines: Sequence[Outlines], other: Frames, what: str) -> list[ImageFrame]:
     """Return the frames or slices of `other` that the Challenge's SEG folder outlines."""
     frames = {part.frame.number: part.frame for part in outlines}
     places = dict(zip(frames, partners(list(frames.values()), other, what), strict=True))

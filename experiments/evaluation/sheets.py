@@ -59,19 +59,14 @@ class SheetComparison(Report):
 
     findings: Sequence[str] = ()
 
-    def __init__(
-        self,
-        evaluations: Mapping[str, Any],
-        summary: str,
-        samples: Mapping[str, Scores] | None = None,
-    ) -> None:
-        """The `samples` of all results, by default their own, must be drawn alike."""
+    def __init__(self, evaluations: Mapping[str, Any], summary: str) -> None:
+        """The `samples` of all results must be drawn alike."""
         self.evaluations, self._first = dict(evaluations), next(iter(evaluations.values()))
         self.summary = (
             f"{summary} A star marks the results that no other clearly beats, in the scores that "
             "tell any apart."
         )
-        samples = samples or {name: sheet.samples for name, sheet in evaluations.items()}
+        samples = {name: sheet.samples for name, sheet in evaluations.items()}
         rows = [
             (name, score, *_with_interval(values))
             for name, scores in samples.items()

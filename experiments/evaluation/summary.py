@@ -38,11 +38,11 @@ MAIN_SCORES = _NUCLEI | _VOXELS | _LINEAGES | _CHALLENGE
 _COUNTS = {
     "recall": ": {matched_nuclei:,}, against {missed_nuclei:,} missed, {merged_nuclei:,} merged, "
     "{split_nuclei:,} split, {misshapen_nuclei:,} misshapen",
-    "precision": ": {matched_nuclei:,}, against {false_objects:,} false, {flawed_objects:,} on a "
-    "nucleus without matching it",
+    "precision": ": {matched_nuclei:,}, against {false_objects:,} false and {flawed_objects:,} "
+    "that only overlap one",
     "DET": ": {AOGM_FN:,} uncovered (FN), {AOGM_NS:,} surplus under one object (NS), "
     "{AOGM_FP:,} covering no nucleus (FP)",
-    "TRA": ": {AOGM_EA:,} to add, {AOGM_ED:,} to delete, {AOGM_EC:,} to change",
+    "TRA": ": {AOGM_EA:,} links to add, {AOGM_ED:,} to delete, {AOGM_EC:,} to change",
     "BC(0)": ": {true_divisions:,} true, {found_divisions:,} in the result",
 }
 

@@ -83,7 +83,8 @@ def _nuclei_line(benchmark: Benchmark) -> str:
     line = f"{count(t[seen])} in the field" + (" of view 01" if len(renderer.views) > 1 else "")
     if count(t) != count(t[seen]):
         line += f" ({count(t)} in the embryo)"
-    return line + (f", radius {radii.min():.2g} to {radii.max():.2g} µm" if len(radii) else "")
+    ends = dict.fromkeys(f"{end(radii):.2g}" for end in (np.min, np.max) if len(radii))
+    return line + (f", radius {' to '.join(ends)} µm" if ends else "")
 
 
 def write_report(

@@ -1,5 +1,6 @@
 """The page that compares several results."""
 
+from embryosim.experiments.evaluation.findings import NO_FINDING
 from embryosim.experiments.evaluation.pages import plots
 from embryosim.experiments.evaluation.pages.report import trend_sections
 from embryosim.experiments.evaluation.sheets import SheetComparison
@@ -19,6 +20,6 @@ def sections(comparison: SheetComparison) -> list[Section]:
     page.append(Section("Where they differ", items=found))
     page += trend_sections(results, ["recall", "iou", "link_recall", "division_recall"])
     for name, result in results.items():
-        found = result.findings or ["No factor stands out."]
+        found = result.findings or [NO_FINDING]
         page.append(Section(f"Where {name} fails", items=found))
     return page

@@ -25,8 +25,9 @@ _MARKERS, _ACROSS = "osD^vP", 4
 
 def errors_by_factor(table: pd.DataFrame) -> Picture:
     """Stack each bin's errors, for every 100 of its nuclei."""
-    figure, panels = _panels(table["factor"].nunique(), "errors for 100 nuclei")
-    for axes, factor in zip(panels, table["factor"].unique(), strict=True):
+    factors = _varying(table)
+    figure, panels = _panels(len(factors), "Errors per 100 nuclei")
+    for axes, factor in zip(panels, factors, strict=True):
         bins = table[table["factor"] == factor]
         places, bottom = _bin_places(axes, bins, factor), np.zeros(len(bins))
         for kind, colour in ERROR_COLOURS.items():
@@ -41,8 +42,7 @@ def errors_by_factor(table: pd.DataFrame) -> Picture:
 
 def measure_by_factor(tables: Mapping[str, pd.DataFrame], measure: str, label: str) -> Picture:
     """Plot one column of each result's breakdown against every factor."""
-    binned = next(iter(tables.values())).dropna(subset=measure)["factor"]
-    factors = binned[binned.duplicated()].unique() if binned.duplicated().any() else binned.unique()
+    factors = _varying(next(iter(tables.values())).dropna(subset=measure))
     figure, panels = _panels(len(factors), label)
     for axes, factor in zip(panels, factors, strict=True):
         for i, (name, table) in enumerate(tables.items()):
@@ -81,6 +81,12 @@ def intervals(scores: pd.DataFrame, names: Sequence[str]) -> Picture:
         axes.xaxis.set_major_locator(MaxNLocator(4))
         axes.ticklabel_format(axis="x", useOffset=False)
     return Picture(figure)
+
+
+def _varying(table: pd.DataFrame) -> list[str]:
+    """Return the factors that have several bins, or all if none has."""
+    bins = table["factor"].value_counts(sort=False)
+    return list(bins.index[bins > 1]) or list(bins.index)
 
 
 def _panels(count: int, label: str, height: float = 2.3) -> tuple[Figure, list[Axes]]:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from embryosim.experiments.evaluation.assessment import Assessment
-from embryosim.experiments.evaluation.findings import MEASURES, judged_values
+from embryosim.experiments.evaluation.findings import MEASURES, NO_FINDING, judged_values
 from embryosim.experiments.evaluation.pages import plots
 from embryosim.experiments.evaluation.pages.cases import worst_cases
 from embryosim.experiments.evaluation.summary import score_groups, size_line
@@ -37,7 +37,7 @@ _LINK_KEY = (
 
 def sections(assessment: Assessment) -> list[Section]:
     bins, scores = assessment.breakdown, assessment.scores
-    found = assessment.findings or ["No factor makes a clear difference."]
+    found = assessment.findings or [NO_FINDING]
     page = [Section(text=size_line(scores)), *assessment.note_sections()]
     page += [Section("Where it fails", items=found), Section("Scores")]
     page += [Section(text=f"{rule}.", table=rows) for rule, rows in score_groups(scores).items()]

@@ -50,7 +50,7 @@ def draw(assessment: Assessment, grids: Sequence[Grid]) -> list[np.ndarray]:
     for grid in grids:
         views = [view for row in grid for view in row]
         shades = np.full((len(views), _PIXELS, _PIXELS), _DARK, np.uint8)
-        if images:  # one contrast for all views, from what lies in the field
+        if images.keys() >= set(views):  # one contrast for all views, from what lies in the field
             values = np.ma.stack([images[view] for view in views])
             shades[~values.mask] = grey(values.compressed()) if values.count() else 0
         drawn = {
@@ -64,14 +64,14 @@ def draw(assessment: Assessment, grids: Sequence[Grid]) -> list[np.ndarray]:
 def _crops(frames: Frames, views: list[View], fields: Sequence[Field]) -> dict[View, Any]:
     crops: dict[View, Any] = {}
     for t in sorted({view.t for view in views}) if frames else ():
-        array = frames[t].read().frames[0]
-        crops |= {view: _crop(array, view, fields[t].spacing) for view in views if view.t == t}
+        if fields[t].fits(array := frames[t].read().frames[0]):  # or it shows something else
+            crops |= {view: _crop(array, view, fields[t]) for view in views if view.t == t}
     return crops
 
 
-def _crop(array: Any, view: View, spacing: np.ndarray) -> np.ma.MaskedArray:
+def _crop(array: Any, view: View, field: Field) -> np.ma.MaskedArray:
     """Return a view's part of a frame, enlarged. What lies beyond the frame is masked."""
-    shape, (into, down, across) = (1, *np.shape(array))[-3:], _AXES[view.plane]
+    shape, spacing, (into, down, across) = field.shape, field.spacing, _AXES[view.plane]
     offsets = ((np.arange(_PIXELS) + 0.5) / _PIXELS * 2 - 1) * view.half
     reaches = {into: np.array([-view.depth, view.depth]), down: offsets, across: offsets}
     wanted = [np.rint((view.centre[i] + reaches[i]) / spacing[i]).astype(int) for i in range(3)]

@@ -8,8 +8,9 @@ import pytest
 import tifffile
 from scipy.stats import binomtest
 
-from embryosim.experiments import compare
+from embryosim.experiments import compare, evaluate
 from embryosim.experiments.evaluation.findings import findings
+from embryosim.experiments.evaluation.pages.plots import errors_by_factor
 
 
 @pytest.fixture
@@ -41,7 +42,7 @@ def test_it_says_where_the_results_differ(points):
     cut = points["track_id"].mask((points["track_id"] > 300) & (points["t"] > 4), lambda i: i + 400)
     results = {"whole": points, "cut": points.assign(track_id=cut)}
     (finding,) = compare(points, results, coordinates="table").findings
-    assert finding.startswith("Links right: cut falls behind whole where the speed")
+    assert finding.startswith("Links right: cut falls furthest behind whole where the speed")
     assert "88.9% against 100.0%" in finding
     assert not compare(points, {"a": points, "b": points}, coordinates="table").findings
 
@@ -69,7 +70,8 @@ def test_the_command_compares_results_and_trackers(
     assert not status and "_a<b>$" in printed
     saved = json.loads((tmp_path / "out/scores.json").read_text())["results"]
     alone = json.loads(run("evaluate", dataset.folder, results[1], "--json")[1])
-    assert saved["bad"] == alone | {"intervals": saved["bad"]["intervals"]}
+    scores = {name: pytest.approx(x, abs=1e-12) for name, x in alone.items() if type(x) is float}
+    assert saved["bad"] == alone | scores | {"intervals": saved["bad"]["intervals"]}
     for name, (low, high) in saved["bad"]["intervals"].items():
         assert low - 1e-9 <= alone[name] <= high + 1e-9
     page = (tmp_path / "out/evaluation.html").read_text()
@@ -101,7 +103,7 @@ def test_outlines_are_judged_and_the_cause_is_named(nuclei):
     (finding,) = findings(nuclei, np.arange(len(nuclei)))
     assert finding.startswith("Mean IoU: 0.81 where the cycle phase")
     assert "below 0.05 or at least 0.95, against 0.90 elsewhere" in finding
-    assert finding.endswith("little is left of the gap by signal-to-noise ratio.")
+    assert finding.endswith("most of the apparent effect of signal-to-noise ratio.")
 
 
 def test_two_causes_are_both_named_and_chance_is_not(nuclei):
@@ -115,3 +117,17 @@ def test_two_causes_are_both_named_and_chance_is_not(nuclei):
     few = nuclei.iloc[individuals % 40].reset_index(drop=True)
     few["outcome"] = np.where(rng.random(40) < 0.3, "missed", "matched")[individuals % 40]
     assert not findings(few, individuals % 40)
+
+
+def test_a_comparison_scores_each_result_once(monkeypatch):
+    truth = np.arange(1, 25).repeat(2)[None]
+    comparison = compare(truth, {"all": truth, "half": truth * (truth % 2)})
+    monkeypatch.delattr("embryosim.experiments.evaluation.assessment.all_scores")
+    assert json.loads(comparison.to_json())["results"]["half"]["recall"] == 0.5
+
+
+def test_a_factor_that_does_not_vary_gets_no_panel():
+    truth = np.arange(1, 101).reshape(10, 10).repeat(5, 0).repeat(5, 1)
+    figure = errors_by_factor(evaluate(truth, truth * (truth % 2)).breakdown).content
+    labels = [axes.get_xlabel() for axes in figure.axes if axes.get_visible()]
+    assert "crowding (neighbours)" in labels and "radius (µm)" not in labels

@@ -61,7 +61,7 @@ def test_the_counts_beside_the_precision_add_up():
     truth = np.arange(1, 7).repeat(4)[None]
     result = np.r_[[1] * 4, 2, 0, 0, 0, truth[0, 8:20], 0, 0, 0, 0][None]
     printed = str(evaluate(truth, result))
-    assert "0.8000  objects that match a nucleus: 4, against 0 false, 1 on a nucleus" in printed
+    assert "0.8000  objects that match a nucleus: 4, against 0 false and 1 that only" in printed
     assert "1 nucleus in 1 frame," in str(evaluate(truth == 1, truth == 1))
 
 

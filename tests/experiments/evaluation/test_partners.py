@@ -8,6 +8,7 @@ import pytest
 import tifffile
 
 from embryosim.experiments import evaluate
+from embryosim.experiments.evaluation.pages.cases import worst_cases
 
 
 def write(folder, pattern, frames, numbers):
@@ -93,6 +94,20 @@ def test_the_page_shows_the_chosen_channel(labels, tmp_path):
     tifffile.imwrite(tmp_path / "two.tif", np.stack([truth + 1, truth + 2]))
     evaluation = evaluate(truth, truth, images=tmp_path / "two.tif", channel=1)
     np.testing.assert_array_equal(evaluation.truth.images[0].read().frames[0], truth + 2)
+
+
+def test_images_of_another_shape_are_refused(labels):
+    truth = [labels[0, 12], labels[1, 12, :-1], labels[2, 12]]
+    with pytest.raises(ValueError, match=r"labels have the shape .* in frame 1 of the images"):
+        evaluate(truth, truth, images=list(labels[:3, 12]))
+
+
+def test_images_of_another_shape_beside_the_masks_are_not_drawn(labels, tmp_path):
+    truth = labels[0, 12]
+    tifffile.imwrite(tmp_path / "a_cp_masks.tif", truth)
+    tifffile.imwrite(tmp_path / "a.tif", 100 + truth[::2, ::2])
+    beside, alone = (worst_cases(evaluate(side, 0 * truth)) for side in (tmp_path, truth))
+    np.testing.assert_array_equal(beside["missed"][0].content, alone["missed"][0].content)
 
 
 def test_images_beside_their_masks_are_shown_and_not_scored(labels, tmp_path):
