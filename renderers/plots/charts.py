@@ -75,8 +75,8 @@ def plot_lineage(tree: pd.DataFrame, *, max_leaves: int = 300) -> Figure:
     """
     check_columns(tree, "track_id", "parent_track_id", "first", "last", "root", "place")
     starts = tree.groupby("root")["place"].transform("min")
-    tree = tree[starts < max_leaves].set_index("track_id")
-    figure, axes = _chart("", "Frame", width=10)
+    whole, tree = tree["root"].nunique(), tree[starts < max_leaves].set_index("track_id")
+    figure, axes = _chart(f"{tree['root'].nunique():,} of {whole:,} lineages", "Frame", width=10)
     place, first, last = (tree[name].to_numpy(float) for name in ("place", "first", "last"))
     fates = tree["fate"].astype(str) if "fate" in tree else pd.Series("survived", tree.index)
     stems = np.stack([place, first, place, last + 1], axis=1).reshape(-1, 2, 2)

@@ -63,3 +63,9 @@ def test_a_resized_embryo_is_judged_by_its_resized_tracks():
 def test_a_plot_names_the_columns_that_it_lacks(name):
     with pytest.raises(ValueError, match="has no column `"):
         getattr(renderers, name)(pd.DataFrame({"x": [1.0]}))
+
+
+def test_a_lineage_tree_says_how_much_of_the_embryo_it_shows():
+    table = pd.DataFrame({"track_id": [1, 2, 3], "t": 0, "parent_track_id": 0})
+    figure = renderers.plot_lineage(models.lineage_tree(table), max_leaves=2)
+    assert figure.axes[0].get_xlabel() == "2 of 3 lineages"
