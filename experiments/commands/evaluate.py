@@ -15,10 +15,7 @@ _OPTIONS_OF_TASK = {"fusion": ("view", "voxel_size", "axes", "channel"), "regist
 def evaluate(
     truth: Annotated[
         Path,
-        typer.Argument(
-            metavar="TRUTH",
-            help="A generated dataset, Challenge ground truth, label images or tracks.",
-        ),
+        typer.Argument(metavar="TRUTH", help="A dataset, Challenge truth, label images or tracks."),
     ],
     results: Annotated[
         list[Path],

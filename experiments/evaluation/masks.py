@@ -106,11 +106,6 @@ class Measurer:
             self._known[truth, result] = _joined([row[i] for row in rows])
 
 
-def measure_masks(frames: Frames, *, voxel_size: Sequence[float] | None = None) -> MaskOverlaps:
-    """Measure the objects of label images, which are then the `true` ones."""
-    return Measurer(voxel_size, lambda: None)(frames)
-
-
 def _read(frame: ImageFrame) -> tuple[str, Image, np.ndarray]:
     image = frame.read()
     check_limit(math.prod(np.shape(image.frames[0])), MAX_VOXELS_AT_ONCE, "voxels in a frame")

@@ -18,7 +18,7 @@ from embryosim.agents.support.images.reading import Image
 from embryosim.agents.table import POSITION
 from embryosim.experiments.config.settings import Config
 from embryosim.experiments.evaluation.evaluating import Evaluation, evaluate
-from embryosim.experiments.evaluation.masks import measure_masks
+from embryosim.experiments.evaluation.masks import Measurer
 from embryosim.experiments.evaluation.opening import open_side
 from embryosim.experiments.evaluation.pairing import with_images
 from embryosim.experiments.evaluation.sides import Side
@@ -91,7 +91,7 @@ class Measurement:
         result = Side(name="the result", labels=labels)
         if not self.sweep.tracker:
             return evaluate(truth, result)
-        objects = measure_masks(labels, voxel_size=truth.voxel_size)
+        objects = Measurer(truth.voxel_size, tick=lambda: None)(labels)
         if objects.true.empty:
             return evaluate(truth, result, linked=True)
         tracks = self._track(objects.true, planar=objects.fields[0].planar)

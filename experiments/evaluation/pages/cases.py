@@ -65,9 +65,9 @@ class _Cases:
             ranked = nuclei.sort_values("speed", ascending=False)
             for kind in ("wrong", "missing"):
                 rows = self._distinct(ranked[ranked["link"] == kind])[:_MOST_LINKS]
-                cases[f"{kind} link"] = [self._link(row) for row in rows]
+                cases[f"{kind} link"] = [self._story(row, self.true["t"][row]) for row in rows]
             rows = self._distinct(ranked[ranked["division"] == "missed"])[:_MOST_LINKS]
-            cases["missed division"] = [self._division(row) for row in rows]
+            cases["missed division"] = [self._story(row, self.true["t"][row] + 1) for row in rows]
         return cases
 
     def _distinct(self, ranked: pd.DataFrame) -> pd.Index:
@@ -96,13 +96,7 @@ class _Cases:
         caption = f"{self.assessment.frames['name'][t]}: object {self.found['label'][row]}"
         return caption, self._slices(t, self.theirs[row], radius)
 
-    def _link(self, row: int) -> Case:
-        return self._caption(row, _LINK_FACTS), self._story(row, self.true["t"][row])
-
-    def _division(self, row: int) -> Case:
-        return self._caption(row, _LINK_FACTS), self._story(row, self.true["t"][row] + 1)
-
-    def _story(self, row: int, after: int) -> Grid:
+    def _story(self, row: int, after: int) -> Case:
         """Show one place in the two frames before `after` and the two from it on, and mark whom
         the truth and the result take for the ancestors and descendants of the object in `row`."""
         times = [t for t in range(after - 2, after + 2) if 0 <= t < len(self.matching.frames)]
@@ -112,7 +106,7 @@ class _Cases:
         every = np.vstack([positions for pair in marks for positions in pair])
         middle, reach = (every.min(axis=0) + every.max(axis=0)) / 2, np.ptp(every, axis=0) / 2
         half = reach.max() + 2 * self.radii[row]
-        return [
+        return self._caption(row, _LINK_FACTS), [
             [
                 View(t, plane, middle, half, depth, *pair, f"frame {number}, {plane}")
                 for t, number, pair in zip(times, self.matching.frames[times], marks, strict=True)

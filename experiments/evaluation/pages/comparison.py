@@ -20,6 +20,5 @@ def sections(comparison: SheetComparison) -> list[Section]:
     page.append(Section("Where they differ", items=found))
     page += trend_sections(results, ["recall", "iou", "link_recall", "division_recall"])
     for name, result in results.items():
-        found = result.findings or [NO_FINDING]
-        page.append(Section(f"Where {name} fails", items=found))
+        page.append(Section(f"Where {name} fails", items=result.findings or [NO_FINDING]))
     return page

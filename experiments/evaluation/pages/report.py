@@ -37,9 +37,11 @@ _LINK_KEY = (
 
 def sections(assessment: Assessment) -> list[Section]:
     bins, scores = assessment.breakdown, assessment.scores
-    found = assessment.findings or [NO_FINDING]
     page = [Section(text=size_line(scores)), *assessment.note_sections()]
-    page += [Section("Where it fails", items=found), Section("Scores")]
+    page += [
+        Section("Where it fails", items=assessment.findings or [NO_FINDING]),
+        Section("Scores"),
+    ]
     page += [Section(text=f"{rule}.", table=rows) for rule, rows in score_groups(scores).items()]
     if len(bins) and bins[list(plots.ERROR_COLOURS)].any(axis=None):
         page.append(Section("Errors by factor", pictures=[plots.errors_by_factor(bins)]))

@@ -26,10 +26,7 @@ from embryosim.models.tracks.reading.raw_tracks import RawTracks
 from embryosim.models.tracks.reading.settings import ReadingSettings
 from embryosim.models.tracks.reading.text_table import TextTable, open_bytes, unpacked
 
-_MASKS = (
-    "`embryosim calibrate` imitates a video, and label images count as tracks only in a folder "
-    "with a res_track.txt or man_track.txt"
-)
+_MASKS = "give a video to `calibrate`, or labels in a folder with a res_track.txt or man_track.txt"
 _FOREIGN = {
     b"\x89HDF": "an HDF5 file; export the tracks from their program as CSV",
     b"\x93NUMPY": "a NumPy array; save tracks as CSV, and labels as TIFF",
