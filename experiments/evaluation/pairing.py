@@ -47,7 +47,7 @@ def unstacked(frames: Frames, other: Frames) -> Frames:
     return array_frames(stack.frames[0], frames[0].name, spacing)
 
 
-def with_images(truth: Side, result: Side, given: Frames, fields: Sequence[Field]) -> Side:
+def with_images(truth: Side, result: Side, given: Frames, fields: Sequence[Field] = ()) -> Side:
     """Give the truth an image for each scored frame. Images that merely lie beside either side are
     left out if they do not pair up."""
     labels, images = truth.labels or result.labels, given or truth.images or result.images
