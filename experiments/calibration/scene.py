@@ -52,7 +52,7 @@ class Patch(NamedTuple):
 
     def within(self, shape: tuple[int, ...]) -> tuple[tuple[slice, ...], np.ndarray]:
         """Return the box that it covers in an image of `shape`, and its light there."""
-        part = self.region.overlap(Region.of(shape))
+        part = self.region.overlap(Region((0, 0, 0), shape))
         return part.slices(), self.light[part.slices(self.region.start)]
 
 

@@ -89,9 +89,10 @@ def _detections(image: np.ndarray, radius: np.ndarray) -> Iterator[tuple[str, np
 
     def maxima(values: np.ndarray, floor: float) -> np.ndarray:
         found = peaks(values, float(floor))
+        found = found[np.argsort(-values.flat[found], kind="stable")]
         places = np.column_stack(np.unravel_index(found, image.shape))
-        a, b = KDTree(places / radius).query_pairs(0.6, output_type="ndarray").T
-        return np.delete(places, np.where(values.flat[found[a]] < values.flat[found[b]], a, b), 0)
+        _, near = KDTree(places / radius).query(places / radius, 8, distance_upper_bound=0.6)
+        return places[near.min(axis=1) == np.arange(len(places))]
 
     smooth = {scale: gaussian(image, scale * radius) for scale in _SCALES}
     for scale, values in smooth.items():
@@ -106,7 +107,7 @@ def _detections(image: np.ndarray, radius: np.ndarray) -> Iterator[tuple[str, np
         pieces = label_centroids(ndimage.label(mask)[0])
         large = pieces["voxels"] > 0.3 * radius[int(len(image) == 1) :].prod()
         yield f"pieces above {level} × Otsu", pieces.loc[large, POSITION].to_numpy()
-        cores = gaussian(mask.astype(np.float32), radius / 1.5)
+        cores = gaussian(mask * (1 + fine / (20 * fine.max())), radius / 1.5)  # without plateaus
         yield f"cores above {level} × Otsu", maxima(cores, 0.3)
 
 
