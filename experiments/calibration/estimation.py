@@ -14,7 +14,7 @@ from embryosim.experiments.calibration.noise import Blocks, Noise, fit_camera, f
 from embryosim.experiments.calibration.samples import Survey
 from embryosim.experiments.calibration.scene import Scene
 from embryosim.experiments.calibration.textures import Member, Spectrum, choose_members
-from embryosim.experiments.calibration.traits import Nuclei, fit_curves, fit_trends
+from embryosim.experiments.calibration.traits import Nuclei, fit_curves, fit_trends, seam
 from embryosim.renderers.appearance.appearance import Appearance
 from embryosim.renderers.appearance.diffuse import FAR_HALO, MOTTLE_SIGMA
 from embryosim.renderers.appearance.looks import BRIGHTNESS, SHAPE, sizes
@@ -140,6 +140,7 @@ class Estimate:
             "haze": 0,
             "radius": np.median(self.radii),
             "radius_spread": 0,
+            "contact_gap": seam([self.scenes[frame] for frame in self.known]),
         }
         if halo.ratio:
             settings |= {"halo": halo.ratio / (1 + halo.ratio), "halo_sigma": halo.sigma[1]}

@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 from embryosim.agents.table import POSITION
 from embryosim.experiments.calibration.lineage import spacing_of
 from embryosim.experiments.calibration.scene import Scene
-from embryosim.renderers.appearance.looks import sizes
+from embryosim.renderers.appearance.looks import exponential, sizes
 from embryosim.renderers.appearance.maps import Maps
 from embryosim.renderers.appearance.models import FAR_APART
 from embryosim.renderers.appearance.stages import INTERPHASE, KNOTS, Stages, usual_curves
@@ -22,7 +22,7 @@ _STEADINESS = 8
 """That successive images, or knots, have one level counts as much as so many nuclei."""
 _SPAN = 2
 """The images on either side that share a curve, as a standard deviation."""
-_MOST_NODES = 48
+_MOST_NODES, _NEARLY = 48, 0.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +76,19 @@ class Nuclei:
     def headings(self) -> np.ndarray:
         """The angle of each major axis within a slice, from x towards y."""
         return np.arctan2(2 * self.shapes[:, 1, 2], self.shapes[:, 2, 2] - self.shapes[:, 1, 1]) / 2
+
+
+def seam(scenes: list[Scene]) -> float:
+    """Return the usual gap between the outlines of nuclei that nearly touch, in radii."""
+    gaps = [np.zeros(1)]
+    for scene in (scene for scene in scenes if len(scene.nuclei) > 1):
+        places, inverse = scene.nuclei["centre"] * scene.voxel_size, -scene.nuclei["shape"]
+        distances, near = (part[:, 1] for part in KDTree(places).query(places, 2))
+        ways = exponential(np.array([inverse, inverse[near]])) @ (places[near] - places)[..., None]
+        filled = (1 / (np.linalg.norm(ways, axis=(2, 3)) + 1e-9)).sum(axis=0)
+        own = (1 - filled) * distances / scene.radius
+        gaps.append(own[own < _NEARLY])
+    return max(float(np.median(np.concatenate(gaps))), 0)
 
 
 def centred(values: np.ndarray, frames: np.ndarray) -> np.ndarray:

@@ -62,6 +62,18 @@ def test_blur_and_halo_of_2d_images_come_back(flat):
     assert found["flatten"]
 
 
+@pytest.mark.parametrize("gap", [0, 0.25])
+def test_the_seam_between_close_nuclei_comes_back(tmp_path, gap):
+    y, x = np.indices((96, 200))
+    labels = np.zeros(y.shape, np.uint8)
+    for n, (row, pair, side) in enumerate(np.ndindex(3, 3, 2), 1):
+        labels[np.hypot(y - 16 - 32 * row, x - 20 - 64 * pair - side * 12 * (2 + gap)) < 12] = n
+    image = 100 + 3 * np.random.default_rng(0).poisson(5 + 80 * (labels > 0))
+    tifffile.imwrite(tmp_path / "a.tif", image.astype(np.uint16))
+    tifffile.imwrite(tmp_path / "b.tif", labels)
+    assert measured(tmp_path / "a.tif", tmp_path / "b.tif")["contact_gap"] == approx(gap, abs=0.04)
+
+
 def test_an_amplifying_detector(recovered):
     camera = {"gain": 12, "read_noise": 4, "offset": 500, "dark": 0.4}
     optics = {"microscope": "confocal", "attenuation_length": 60, "photons": 60}
