@@ -102,7 +102,7 @@ def survey_of(
 
 
 def within(centres: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    return ((centres > -0.5) & (centres < np.subtract(shape, 0.5))).all(axis=1)
+    return np.all((centres > -0.5) & (centres < np.subtract(shape, 0.5)), axis=1)
 
 
 def _spread(times: np.ndarray, wanted: int) -> np.ndarray:

@@ -80,6 +80,7 @@ class Scene:
 
     def __post_init__(self) -> None:
         self.view, self.voxel_size = self.bins.view, np.array(self.bins.view.voxel_size)
+        self.rim = -1 if self.view.planar else -2 / 3  # the bulge at a disc's outline, or a ball's
         nodes = np.zeros(self.bins.shape, np.float32)
         self.background = self.diffuse = self.between = self.weights = nodes
         """At each node: the smooth background, that with the halo, the counts that are seen between
@@ -111,11 +112,6 @@ class Scene:
     def sigmas(self) -> np.ndarray:
         """(n, 3) each nucleus's blur in µm."""
         return np.exp(self.depths @ self.shared[:2].T)[:, [0, 1, 1]] * [not self.view.planar, 1, 1]
-
-    @property
-    def rim(self) -> float:
-        """The bulge at the outline of a disc, or of a ball."""
-        return -1 if self.view.planar else -2 / 3
 
     def bulge(self, n: int, box: tuple[slice, ...], inside: np.ndarray) -> np.ndarray:
         """Return a parabola over the voxels `inside` nucleus `n`: 1 in its middle, 0 on average."""

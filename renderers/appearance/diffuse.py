@@ -20,6 +20,7 @@ MOTTLE_SIGMA = 0.8
 _MOTTLE_LIFE = 4
 """The source frames in which they change wholly."""
 _MOST_NODES = 2**21
+_CORNERS = np.array(list(np.ndindex(2, 2, 2)))[:, None]
 
 
 class Bins(NamedTuple):
@@ -62,7 +63,8 @@ class Bins(NamedTuple):
     def resampled(self, maps: Maps, frame: float) -> np.ndarray:
         """Return a map of the specimen at the nodes, however the view is turned."""
         places = _on_map(self.view, *map(tuple, (self.sides, maps.origin, maps.step)))
-        values = maps.blend(frame)
+        before, after = maps.values[int(frame)], maps.values[int(np.ceil(frame))]
+        values = before + np.float32(frame % 1) * (after - before)
         corners = np.allclose(places[[0, -1]], [np.zeros(3), np.subtract(self.shape, 1)])
         if corners and values.shape in (self.shape, (self.shape[0], 1, 1)):  # the real video's grid
             return np.broadcast_to(values, self.shape)
@@ -87,16 +89,15 @@ class Bins(NamedTuple):
         # The border stays empty, as the blur repeats it.
         inside = ((nodes >= 1) & (nodes < np.subtract(source.shape, 2))).all(axis=1)
         low, share = np.divmod(nodes[inside], 1)
-        for corner in np.ndindex(2, 2, 2):
-            weights = np.where(corner, share, 1 - share).prod(axis=1) * photons[inside]
-            np.add.at(source, tuple((low + corner).astype(int).T), weights / self.sides.prod())
+        weights = np.where(_CORNERS, share, 1 - share).prod(axis=2) * photons[inside]
+        np.add.at(source, tuple((low + _CORNERS).astype(int).T), weights.T / self.sides.prod())
         return gaussian(source, spread)[Region.of(self.shape, margin).slices()]
 
     def mottling(self, seed: int, time: float) -> np.ndarray:
         """Return spots with mean 0 and variance 1 that change slowly with the source's `time`."""
         epoch, share = divmod(time / _MOTTLE_LIFE, 1)
         margin = 2 * (np.array(self.shape) > 1)  # or the repeated border would be spottier
-        noise = np.zeros(self.shape + 2 * margin, np.float32)
+        noise = np.zeros(tuple(self.shape + 2 * margin), np.float32)
         for number, weight in enumerate(np.sqrt([1 - share, share], dtype="f4"), int(epoch)):
             drawn = np.random.default_rng(key(seed, "mottling", number)).bytes(noise.size)
             noise += weight * (np.frombuffer(drawn, np.int8) | 1).reshape(noise.shape)

@@ -9,6 +9,7 @@ Its model is a real nucleus that was near it. It follows that one along its trac
 
 import numpy as np
 import pandas as pd
+from scipy.spatial.transform import Rotation
 
 from embryosim.agents.support.sampling import evenly
 from embryosim.agents.table import POSITION, ROTATION
@@ -79,10 +80,7 @@ def upright_axes(headings: np.ndarray) -> np.ndarray:
 
 def _about_z(angles: np.ndarray) -> np.ndarray:
     """Return (n, 3, 3) rotations from x towards y."""
-    turns = np.zeros((len(angles), 3, 3))
-    turns[:, 0, 0], turns[:, 1, 1], turns[:, 2, 2] = 1, np.cos(angles), np.cos(angles)
-    turns[:, 1, 2], turns[:, 2, 1] = np.sin(angles), -np.sin(angles)
-    return turns
+    return Rotation.from_rotvec(np.outer(angles, [-1, 0, 0])).as_matrix()
 
 
 def _twists(rotations: np.ndarray) -> np.ndarray:

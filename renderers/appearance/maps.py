@@ -14,12 +14,6 @@ class Maps(NamedTuple):
     step: np.ndarray
     """The distance between nodes along z, y and x, in µm."""
 
-    def blend(self, frame: float) -> np.ndarray:
-        """Return the map at a place among the measured frames, such as 2.5."""
-        before, share = int(frame), np.float32(frame % 1)
-        after = min(before + 1, len(self.values) - 1)
-        return (1 - share) * self.values[before] + share * self.values[after]
-
     def at(self, frames: np.ndarray | float, positions: np.ndarray) -> np.ndarray:
         """Return (n, values) at (n, 3) `positions` in µm. Beyond the map, its border holds."""
         nodes = (positions - self.origin) / self.step
