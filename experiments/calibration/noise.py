@@ -169,6 +169,7 @@ def fit_camera(blocks: Blocks, noise: Noise, ceiling: int) -> CameraSettings:
         )
         for detector in EXCESS_NOISE
     }
-    plain = fits["scmos"].fun / 2 - 2 / counts.size  # an amplifier must do clearly better
-    best = min(fits, key=lambda name: plain if name == "scmos" else fits[name].fun)
+    enough = 2 * (min(fit.fun for fit in fits.values()) + 2 / counts.size)
+    suitable = (name for name, fit in fits.items() if fit.fun <= enough)
+    best = min(suitable, key=EXCESS_NOISE.__getitem__)  # more excess must do clearly better
     return camera(best, fits[best].x)
