@@ -8,7 +8,7 @@ import numpy as np
 from scipy.ndimage import map_coordinates
 from scipy.spatial import KDTree
 
-from embryosim.agents.support.kernels import fast
+from embryosim.agents.support.kernels import fast, fast_inlined
 from embryosim.segmentation.solver import Interactions
 from embryosim.segmentation.volume import Volume
 
@@ -135,11 +135,16 @@ def bounded(
     """Return centres, inverse axes and (n, 2, 3) bounds at `scale` times the size, in voxels."""
     centers, axes = grid.in_voxels(centers, axes)
     reach = scale * np.linalg.norm(axes, axis=2)
+    return centers, np.linalg.inv(axes), bounds_around(centers, reach, grid.values.shape)
+
+
+def bounds_around(centers: np.ndarray, reach: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Return (n, 2, 3): the start and stop of the voxels within `reach` of each centre."""
     bounds = np.stack([np.ceil(centers - reach), np.floor(centers + reach) + 1], axis=1)
-    return centers, np.linalg.inv(axes), np.clip(bounds, 0, grid.values.shape).astype(np.int64)
+    return np.clip(bounds, 0, shape).astype(np.int64)
 
 
-@fast
+@fast_inlined
 def times(matrix: np.ndarray, z: float, y: float, x: float) -> Vector:
     """Multiply a 3 × 3 matrix and a vector."""
     return (
@@ -149,7 +154,7 @@ def times(matrix: np.ndarray, z: float, y: float, x: float) -> Vector:
     )
 
 
-@fast
+@fast_inlined
 def length(vector: Vector) -> float:
     """Return a vector's length."""
     return np.sqrt(vector[0] ** 2 + vector[1] ** 2 + vector[2] ** 2)

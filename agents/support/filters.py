@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -42,14 +43,15 @@ def _blur(
     area, reach, result = height * width, len(along_x), blurred.ravel()
     plane = values if depth == 1 else np.empty(area, np.float32)
     line = np.empty(width + 2 * reach, np.float32)
+    zero, one = np.int64(0), np.int64(1)  # literals would each compile `_weigh` anew
     for n, k in enumerate(planes):
         for row in range(0, area if depth > 1 else 0, width):
             _weigh(plane, row, width, values, row, area, k, depth, along_z)
         for j in range(height):
-            _weigh(line, reach, width, plane, 0, width, j, height, along_y)
+            _weigh(line, reach, width, plane, zero, width, j, height, along_y)
             for i in range(reach):
                 line[i], line[reach + width + i] = line[reach], line[reach + width - 1]
-            _weigh(result, n * area + j * width, width, line, 0, 1, reach, 2 * reach, along_x)
+            _weigh(result, n * area + j * width, width, line, zero, one, reach, 2 * reach, along_x)
 
 
 @kernel
@@ -145,23 +147,23 @@ def resampled(
         if steps[axis] != 1 or sizes[axis] != values.shape[axis]:
             before, after = values.shape[:axis], values.shape[axis + 1 :]
             lines = np.ascontiguousarray(values).reshape(math.prod(before), -1, math.prod(after))
-            values = _resample(lines, steps[axis], sizes[axis]).reshape(*before, -1, *after)
+            triangles = _triangles(values.shape[axis], steps[axis], sizes[axis])
+            values = _resample(lines, *triangles).reshape(*before, -1, *after)
     return values
 
 
+@lru_cache(maxsize=256)
+def _triangles(count: int, step: float, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the places among `count` old voxels, and the weights, of `size` new ones."""
+    width, middles = max(step, 1.0), (np.arange(size)[:, None] + 0.5) * step - 0.5
+    places = np.floor(middles - width) + 1 + np.arange(math.ceil(2 * width))
+    weights = np.maximum(1 - np.abs(places - middles) / width, 0).astype(np.float32)
+    return places.clip(0, count - 1).astype(np.uint64), weights / weights.sum(1, keepdims=True)
+
+
 @kernel
-def _resample(lines: np.ndarray, step: float, size: int) -> np.ndarray:
-    outer, count, inner = lines.shape
-    width = max(step, 1.0)
-    taps = int(np.ceil(2 * width))
-    places, weights = np.empty((size, taps), np.uint64), np.empty((size, taps), np.float32)
-    for i in range(size):
-        middle = (i + 0.5) * step - 0.5
-        for tap in range(taps):
-            place = int(np.floor(middle - width)) + 1 + tap
-            places[i, tap] = min(max(place, 0), count - 1)
-            weights[i, tap] = max(1 - abs(place - middle) / width, 0.0)
-        weights[i] /= weights[i].sum()
+def _resample(lines: np.ndarray, places: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    (outer, _, inner), (size, taps) = lines.shape, places.shape
     result = np.zeros((outer, size, inner), np.float32)
     for n in range(outer):
         for i in range(size):
