@@ -66,6 +66,8 @@ class Renderer:
     True
     """
 
+    ready_frames = 16
+
     def __init__(
         self,
         table: pd.DataFrame,
@@ -135,12 +137,12 @@ class Renderer:
 
     @cached_property
     def frame(self) -> Callable[..., Exposure]:
-        """`frame(t, view, ideal=False)`; the last few stay ready.
+        """`frame(t, view, ideal=False)`; the last `ready_frames` stay ready.
 
         An `ideal` frame has a raw scene with the tissue's glow, as a perfect microscope would show
         it. `FUSED` is always ideal, and has no image.
         """
-        return lru_cache(maxsize=16)(self._prepare)
+        return lru_cache(self.ready_frames)(self._prepare)
 
     @cached_property
     def _granules(self) -> Callable[[float, View, Microscope], Granules]:

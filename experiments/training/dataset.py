@@ -15,6 +15,9 @@ from embryosim.renderers.settings import RenderSettings
 Extra = Literal["raw", "membranes", "next"]
 Ranges = Mapping[str, tuple[float, float] | list[Any]]
 
+_READY_FRAMES, _READY_NUCLEI = 256, 1_000_000
+"""Lighting a frame takes longer than a patch, so this much stays lit, over all variants."""
+
 
 class _Variant(NamedTuple):
     renderer: Renderer
@@ -38,8 +41,9 @@ class TrainingSet:
     ranges : dict, optional
         Settings to draw, by name: uniformly from a tuple `(low, high)`, or from a list of choices.
     variants : int
-        How often the settings are drawn. Item `i` has those of variant `i % variants`. A variant is
-        set up when it is first used. The embryo is simulated anew only if its own settings vary.
+        How often the settings are drawn. Item `i` has those of variant `i % variants`. The variants
+        take the frames in turn, and each is set up when it is first used. The embryo is simulated
+        anew only if its own settings vary.
     extras : collection of str
         Further arrays. "raw" adds `raw`, the scene before the microscope in photons. "membranes"
         adds `membranes` and the whole cells' labels `cells`, and needs `membrane_photons`. "next"
@@ -154,7 +158,11 @@ class TrainingSet:
             if "next" in self.extras and len(frames) < 2:
                 raise ValueError("There is no next frame, since the config keeps only one")
             starts = frames[:-1] if "next" in self.extras else frames
-            self._variants[number] = _Variant(renderer, seen_nuclei(renderer, starts))
+            seen, count = seen_nuclei(renderer, starts), len(self._drawn)
+            times, ranks = np.unique(renderer.specimen.t[seen[:, 1]], return_inverse=True)
+            turns, most = min(count, len(times)), _READY_NUCLEI * len(times) // len(seen)
+            renderer.ready_frames = min(most, _READY_FRAMES) // count + 2
+            self._variants[number] = _Variant(renderer, seen[ranks % turns == number % turns])
         return self._variants[number]
 
 

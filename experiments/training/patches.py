@@ -83,5 +83,6 @@ def _patches_near(
 def _around(
     centre: np.ndarray, box: np.ndarray, within: Region, rng: np.random.Generator
 ) -> Region:
-    start = centre.round() - rng.integers(box)
-    return Region.of(box, start.clip(within.start, np.subtract(within.stop, box)))
+    starts = centre.round().astype(int) - [box - 1, 0 * box]
+    first, last = starts.clip(within.start, np.subtract(within.stop, box))
+    return Region.of(box, rng.integers(first, last, endpoint=True))

@@ -1,4 +1,4 @@
-"""The time and memory of `cover`, beside scikit-image's watershed, at two sizes."""
+"""`cover`'s time and memory beside scikit-image's watershed, and the rate of training data."""
 
 import tracemalloc
 
@@ -9,6 +9,9 @@ from skimage.feature import peak_local_max
 from skimage.filters import gaussian, threshold_otsu
 from skimage.segmentation import watershed
 
+from embryosim.experiments import Config, TrainingSet
+from embryosim.experiments.training.batches import BATCH, PATCH
+from embryosim.experiments.training.patches import Patch
 from embryosim.segmentation import score, segment
 
 CASES = {
@@ -77,12 +80,30 @@ def measure(name, shape, spacing, count, radius, large):
         "cover's F1": f1[0],
         "watershed's F1": f1[1],
         "cover, MB": megabytes,
-        "time of 10 × the image": best_time(lambda: ours(tenfold)) / seconds,
+        "time of 10 × the image": best_time(lambda: ours(tenfold), 1) / seconds,
         "memory of 10 × the image": peak_megabytes(lambda: ours(tenfold)) / megabytes,
     }
 
 
+def training_rates(ndim):
+    """Patches a second: from a `TrainingSet` in one process, and through our network's training."""
+    from embryosim.experiments.training.fitting import fit
+
+    shape, steps = PATCH[ndim], 30
+    data = TrainingSet(Config(), shape[-ndim:], ranges={"photons": (20, 500)})
+    items = [data[index] for index in range(64)][: BATCH[ndim]]
+    batch = [Patch(i["image"].reshape(shape) / 500, i["labels"].reshape(shape)) for i in items]
+    reading = best_time(lambda: [data[index] for index in range(64, 264)]) / 200
+    training = best_time(lambda: fit(ndim, lambda _: batch, lambda n: n / steps, seed=0, rate=0))
+    return {
+        "patch": " × ".join(map(str, shape[-ndim:])),
+        "TrainingSet, a second": round(1 / reading),
+        "training, a second": round(steps * len(batch) / training),
+    }
+
+
 def main():
+    print_table("Training data", [training_rates(ndim) for ndim in (2, 3)])
     print_table("Segmentation", [measure(name, *case) for name, case in CASES.items()])
 
 

@@ -37,4 +37,4 @@ def test_a_convolution_serves_several_patches(convolved, monkeypatch):
     monkeypatch.setattr(Exposure, "render", lambda *a, **k: calls.append(1) or render(*a, **k))
     patches = list(islice(convolved.patches((4, 16, 16), rng=0), 100))
     assert len(calls) < 50
-    assert len({patch.image.tobytes() for patch in patches}) > 90  # a few coincide by chance
+    assert len({patch.image.tobytes() for patch in patches}) > 95
