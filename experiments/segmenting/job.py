@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, lru_cache, partial
 from itertools import repeat
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -117,7 +117,7 @@ class SegmentationJob:
     def segment_stored(self, stored: StoredImage, t: int, scratch: Path) -> Segmented:
         """Do a worker's task. The labels stay in `scratch`."""
         return self._segment(
-            self._read(stored), t, scratch, lambda done, total: None, in_memory=False
+            self._read_once(stored), t, scratch, lambda done, total: None, in_memory=False
         )
 
     def _calls(self, stored: StoredImage, is_missing: bool, scratch: Path) -> list[tuple[Any, ...]]:
@@ -137,6 +137,11 @@ class SegmentationJob:
 
     def _read(self, stored: StoredImage) -> Image:
         return read_image(stored, channel=self.channel, axes=self.axes, voxel_size=self.voxel_size)
+
+    @cached_property
+    def _read_once(self) -> Callable[[StoredImage], Image]:
+        """A worker's next task is mostly another frame of the same image."""
+        return lru_cache(1)(self._read)
 
     def _checked_mark(self, image: StoredImage, folder: OutputFolder) -> str:
         """Return the fingerprint of an image's result, and refuse if writing it would do harm."""

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import tifffile
+from distributed import LocalCluster
 from scipy import ndimage
 from skimage.io import imread, imsave
 
@@ -170,7 +171,10 @@ def test_workers_write_the_same_files_and_report_the_same_failures(run, contents
     tifffile.imwrite("in/b.tif", series, imagej=True, metadata={"axes": "TZYX"})
     (tmp_path / "in/broken.tif").write_bytes(b"II*\0")
     tifffile.imwrite("in/c.tif", PLANE.T)
-    errors = [run(f"in -o {out} --overlays") for out in ("one", "two --workers 2")]
-    assert errors == ["Error: 1 of 4 images could not be segmented"] * 2
+    options = {"processes": False, "protocol": "tcp", "dashboard_address": None}
+    with LocalCluster(n_workers=1, host="127.0.0.1", **options) as cluster:
+        places = ("one", "two --workers 2", f"three --scheduler {cluster.scheduler_address}")
+        errors = [run(f"in -o {out} --overlays") for out in places]
+    assert errors == ["Error: 1 of 4 images could not be segmented"] * 3
     assert "overlays/b_t002.png" in contents(tmp_path / "two")
-    assert contents(tmp_path / "two") == contents(tmp_path / "one")
+    assert contents(tmp_path / "one") == contents(tmp_path / "two") == contents(tmp_path / "three")
