@@ -51,9 +51,12 @@ def noise_level(image: Volume) -> float:
     steps = np.abs(np.diff(rows[:: max(1, rows.size // _SAMPLED)], 2, axis=1)).ravel()
     if not steps.size:
         return 0.0
-    quiet = np.partition(steps, count := int(_QUIET_FRACTION * steps.size))[: count + 1]
-    # With few photons most voxels are alike, and the rest are the noise.
-    spread = quiet.mean() / _QUIET_MEAN or np.sqrt(np.mean(np.square(steps, dtype=float)))
+    changes = steps[steps > 0].astype(float)
+    if 0 < 2 * len(changes) < steps.size:  # with few photons or grey levels, most voxels are alike
+        spread = np.sqrt(np.square(changes.clip(0, 2 * np.median(changes))).sum() / steps.size)
+    else:
+        count = int(_QUIET_FRACTION * steps.size)
+        spread = np.partition(steps, count)[: count + 1].mean() / _QUIET_MEAN
     rounding = np.finfo(np.float32).eps * np.abs(rows[:: max(1, len(rows) // 64)]).max()
     return float(max(spread / 6**0.5, 8 * rounding))
 

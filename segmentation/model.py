@@ -1,5 +1,7 @@
 """The segmentation of one image as a Mesa model."""
 
+from __future__ import annotations
+
 import math
 from os import PathLike
 from typing import TYPE_CHECKING, Unpack
@@ -76,7 +78,7 @@ class SetCoverModel(Model):
         random_seed: int | None = None,
         rng: int | np.random.Generator | None = None,
         profile: ImageProfile | None = None,
-        **settings: "Unpack[SegmentationKeywords]",
+        **settings: Unpack[SegmentationKeywords],
     ) -> None:
         self.settings = checked_settings(**settings)
         self.random_seed = chosen_seed(random_seed, rng)

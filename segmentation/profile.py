@@ -131,7 +131,7 @@ def _typical(rows: Rows, settings: SegmentationSettings) -> tuple[Rows, float]:
     """Let the nuclei vote for a size. Return a hundred drawn from the winners, and their votes."""
     rows = select(rows, within_radii(rows, settings))
     # Neither by number, which specks would win, nor by area, which the whole specimen would.
-    votes = rows["support"] * rows["radius"] ** 0.6 * rows["contrast"] ** 0.5
+    votes = rows["support"] * rows["radius"] * rows["contrast"] ** 0.6
     if not votes.any():
         return rows, 0.0
     sizes = np.log(rows["radius"])

@@ -1,5 +1,7 @@
 """Segment an image in one call."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
 from os import PathLike
@@ -33,7 +35,7 @@ def segment(
     *,
     spacing: ArrayLike | None = None,
     random_seed: int = 0,
-    **settings: "Unpack[SegmentationKeywords]",
+    **settings: Unpack[SegmentationKeywords],
 ) -> np.ndarray:
     """Label the nuclei of a 2D or 3D image. No setting is needed.
 
@@ -71,7 +73,7 @@ def segment_and_measure(
     random_seed: int = 0,
     allocate: Callable[..., Any] = np.zeros,
     progress: Progress = lambda done, total: None,
-    **settings: "Unpack[SegmentationKeywords]",
+    **settings: Unpack[SegmentationKeywords],
 ) -> Segmentation:
     """Label the nuclei of a 2D or 3D image, and measure each.
 

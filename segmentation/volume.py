@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from embryosim.agents.support.filters import bin_means, gaussian
-from embryosim.agents.support.images.reading import read_image
+from embryosim.agents.support.images.reading import Image, read_image
 from embryosim.agents.support.region import Region
 
 MAX_ANISOTROPY = 1000
@@ -99,11 +99,11 @@ def checked_input(image: Any, spacing: ArrayLike | None) -> tuple[Any, np.ndarra
 
     A path is read, and gives the voxel size unless `spacing` does.
     """
-    if isinstance(image, str | PathLike):
-        stored = read_image(image)
+    if isinstance(image, str | PathLike | Image):
+        stored = image if isinstance(image, Image) else read_image(image)
         if len(stored.frames) > 1:
             raise ValueError(
-                f"{image} holds {len(stored.frames)} time points: "
+                f"The image holds {len(stored.frames)} time points: "
                 "pass one of the frames of `read_image`"
             )
         image, spacing = stored.frames[0], stored.spacing if spacing is None else spacing

@@ -5,12 +5,12 @@ from typing import Final
 
 import numpy as np
 
+from embryosim.experiments.training.fields import log_uniform
 from embryosim.experiments.training.patches import Patch
-from embryosim.experiments.training.scenes import log_uniform
 from embryosim.segmentation.learned.inputs import ALIGNMENT, FAINT, normalised, padded
 
-PATCH: Final = {2: np.array([1, 96, 96]), 3: np.array([24, 40, 40])}
-BATCH: Final = {2: 8, 3: 4}
+PATCH: Final = {2: np.array([1, 96, 96]), 3: np.array([32, 40, 40])}
+BATCH: Final = {2: 8, 3: 3}
 
 Finish = Callable[[Patch, int, np.random.Generator], tuple[Patch, float]]
 """Makes the final image of a patch of `ndim` dimensions, and gives the contrast of its nuclei."""
@@ -40,8 +40,8 @@ def contrast_of(patch: Patch) -> float:
 def _cut(whole: Patch, ndim: int, rng: np.random.Generator) -> Patch:
     """Some patches are cut short, as images are that must be padded, and some stacks are thin."""
     sides = PATCH[ndim] - rng.integers(ALIGNMENT[ndim]) * (rng.random(3) < 0.3)
-    if ndim == 3 and rng.random() < 0.08:
-        sides[0] = rng.integers(1, 12)
+    if ndim == 3 and rng.random() < 0.14:
+        sides[0] = log_uniform(rng, 1, 20)
     if rng.random() < 0.5:
         whole = Patch(*(part.swapaxes(1, 2) for part in whole))
     sides = np.minimum(sides, whole.image.shape)

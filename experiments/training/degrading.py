@@ -1,91 +1,51 @@
-"""Turn one noiseless scene into many images, as different samples and cameras would show it."""
-
-from functools import cache
+"""Turn one noiseless scene into many images, as different samples and microscopes would show it."""
 
 import numpy as np
 
-from embryosim.agents.support.filters import gaussian, resampled
 from embryosim.experiments.training.batches import contrast_of
+from embryosim.experiments.training.fields import Fields, log_uniform
 from embryosim.experiments.training.patches import Patch
-from embryosim.experiments.training.scenes import log_uniform
+from embryosim.experiments.training.recording import recorded, through_long_psf
 from embryosim.segmentation.learned.inputs import RADIUS
-
-_GRAINS = (0.6, 0.9, 1.3, 2, 3, 5, 8, 14, 25)
-"""The sigmas, in voxels, of the random fields."""
 
 
 def degraded(patch: Patch, ndim: int, rng: np.random.Generator) -> tuple[Patch, float]:
     """Return the patch as a camera might record it, and the contrast of its nuclei."""
     light, labels = patch
-    fields = _Fields(light.shape, ndim, rng)
+    fields = Fields(light.shape, ndim, rng)
     light = light.astype(np.float32)
-    if rng.random() < 0.02:
+    if rng.random() < (0.05 if ndim == 2 else 0.02):
         light, labels = np.zeros_like(light), np.zeros_like(labels)
-    light = _domed(light, labels, fields, rng) if rng.random() < 0.55 else light
-    inside = fields.blurred((labels > 0).astype(np.float32), 0.7)
     is_clear = ndim == 2 and rng.random() < 0.3
-    if is_clear:
+    is_speckled = not is_clear and rng.random() < (0.35 if ndim == 2 else 0.2)
+    has_cytoplasm = not is_clear and rng.random() < (0.45 if ndim == 2 else 0.2)
+    if rng.random() < (0.15 if ndim == 3 or has_cytoplasm else 0.9 if is_speckled else 0.45):
+        light = _domed(light, labels, fields, least=0.6 if is_speckled else 0.2)
+    inside = fields.blurred(labels > 0, 0.7)
+    if not is_clear:
+        light = _with_texture(light, inside, fields, is_speckled=is_speckled)
+        light += _cytoplasm(inside, fields) if has_cytoplasm else 0
+        light = _with_dirt(light, fields)
+    if is_clear or rng.random() < 0.5:  # stray light
         light += rng.uniform(0.1, 1) * fields.blurred(light, log_uniform(rng, 1.5, 7))
-    else:
-        light = _with_surroundings(_with_texture(light, inside, fields, rng), inside, fields, rng)
-    if rng.random() < 0.25:
+    if ndim == 3 and rng.random() < 0.6:
+        light = through_long_psf(light, rng)
+    elif rng.random() < 0.2:
         light = fields.blurred(light, rng.uniform(0.4, 1.1))
     if rng.random() < 0.4:
         light *= np.exp(rng.uniform(0, 0.45) * fields.draw(14, 25))
     contrast = contrast_of(Patch(light, labels))
-    image = _recorded(light, contrast, fields, rng, is_clear=is_clear)
-    if ndim == 3 and rng.random() < 0.4:  # interpolated between slices that lie far apart
-        steps = np.array([rng.uniform(1.2, 2.4), 1, 1])
-        image = resampled(resampled(image.astype(np.float32), steps), 1 / steps, image.shape)
-    if rng.random() < 0.1:  # masked outside the specimen
-        near = fields.blurred(inside, rng.uniform(1.5, 6)) > log_uniform(rng, 0.003, 0.1)
-        image = np.where(near | (labels > 0), image, image.min() - rng.uniform(0, 0.5) * contrast)
+    image = recorded(light, contrast, ndim, rng, is_clear=is_clear)
+    if rng.random() < 0.05 * ndim:
+        image = _masked(image, light if rng.random() < 0.6 else inside, labels, fields)
     if rng.random() < 0.03:  # the gaps between dark nuclei are no nuclei
         image, labels = -image, np.zeros_like(labels)
-    return Patch(image.astype(np.float32), labels), float(contrast)
+    return Patch(image, labels), contrast
 
 
-class _Fields:
-    """Smooth random fields with mean 0 and deviation 1, cut from a few large ones."""
-
-    def __init__(self, shape: tuple[int, ...], ndim: int, rng: np.random.Generator) -> None:
-        self.shape, self.ndim, self.rng = shape, ndim, rng
-
-    def draw(self, finest: float, coarsest: float) -> np.ndarray:
-        grains = [grain for grain in _GRAINS if finest <= grain <= coarsest]
-        field = _field(self.ndim, grains[self.rng.integers(len(grains))])
-        start = self.rng.integers(np.subtract(field.shape, self.shape) + 1)
-        return field[tuple(map(slice, start, start + self.shape))]
-
-    def spots(self, finest: float, coarsest: float, level: float) -> np.ndarray:
-        """Return from 0 to 1 where a field rises above `level`."""
-        return np.clip((self.draw(finest, coarsest) - np.float32(level)) * 1.5, 0, 1)
-
-    def blurred(self, values: np.ndarray, sigma: float) -> np.ndarray:
-        return gaussian(np.ascontiguousarray(values, np.float32), _sigmas(self.ndim, sigma))
-
-
-def _sigmas(ndim: int, sigma: float) -> np.ndarray:
-    return sigma * RADIUS[ndim] / RADIUS[ndim][2] * [ndim == 3, 1, 1]
-
-
-@cache
-def _field(ndim: int, grain: float) -> np.ndarray:
-    step = np.maximum(_sigmas(ndim, grain) / 3, 1)
-    shape = np.array((1, 1024, 1024) if ndim == 2 else (64, 192, 192))
-    margin = np.array([10 * (ndim == 3), 10, 10])
-    sides = np.ceil(shape / step).astype(int)
-    white = np.random.default_rng(round(10 * grain)).standard_normal(sides + 2 * margin, np.float32)
-    smooth = gaussian(white, _sigmas(ndim, grain) / step)[tuple(map(slice, margin, margin + sides))]
-    field = resampled(smooth, 1 / step, shape)
-    return (field - field.mean()) / field.std()
-
-
-def _domed(
-    light: np.ndarray, labels: np.ndarray, fields: _Fields, rng: np.random.Generator
-) -> np.ndarray:
+def _domed(light: np.ndarray, labels: np.ndarray, fields: Fields, *, least: float) -> np.ndarray:
     """Dim nuclei towards their rims, as where they thin out or their chromatin has withdrawn."""
-    is_inner = labels > 0
+    is_inner, rng = labels > 0, fields.rng
     if is_inner.all() or not is_inner.any():
         return light
     ground = np.float32(np.median(light[~is_inner][::7]))
@@ -94,72 +54,66 @@ def _domed(
         inner[1:] &= (is_same := along[1:] == along[:-1])
         inner[:-1] &= is_same
     depth = fields.blurred(is_inner, rng.uniform(0.1, 0.28) * RADIUS[fields.ndim][2])
-    loss = min(rng.uniform(0.2, 1.1), 0.95) * (1 - depth) * (light > ground)
-    return (light - loss * (light - ground)) / (1 - loss[labels > 0].mean())
+    kept = 1 - min(rng.uniform(least, 1.1), 0.95) * (1 - depth ** rng.uniform(1, 2))
+    return (
+        np.where(light > ground, ground + (light - ground) * kept, light) / kept[labels > 0].mean()
+    )
 
 
 def _with_texture(
-    light: np.ndarray, inside: np.ndarray, fields: _Fields, rng: np.random.Generator
+    light: np.ndarray, inside: np.ndarray, fields: Fields, *, is_speckled: bool
 ) -> np.ndarray:
     """Vary the chromatin beyond what the library holds: mottle, bright specks and dark holes."""
+    rng = fields.rng
     if rng.random() < 0.4:
         light *= np.exp(log_uniform(rng, 0.05, 0.35) * inside * fields.draw(0.6, 3))
-    if rng.random() < (0.3 if fields.ndim == 2 else 0.22):
-        gain = log_uniform(rng, 0.4, 5)
-        specks = gain * fields.spots(0.6, 1.3, rng.uniform(0.5, 2))
-        light *= 1 + fields.blurred(inside, 1.3) ** 3 * (
-            (1 + specks) / (1 + 0.5 * specks.mean()) - 1
-        )
+    if is_speckled:
+        specks = np.exp(rng.uniform(0.1, 0.6) * fields.draw(0.6, 0.9))
+        specks += log_uniform(rng, 0.4, 5) * fields.spots(0.6, 1.3, rng.uniform(0.8, 2.2))
+        core = fields.blurred(inside, rng.uniform(0.5, 1.3)) ** 3
+        light *= 1 + core * (specks / specks.mean() ** rng.uniform(0.5, 1.2) - 1)
     if rng.random() < 0.08:
         core = fields.blurred(inside, 1.5) ** 4
         light *= 1 - rng.uniform(0.3, 0.9) * core * fields.spots(0.9, 2, rng.uniform(-0.5, 1))
     return light
 
 
-def _with_surroundings(
-    light: np.ndarray, inside: np.ndarray, fields: _Fields, rng: np.random.Generator
-) -> np.ndarray:
-    """Add what is not a nucleus: stray light, cytoplasm, specks and smudges."""
-    if rng.random() < 0.5:
-        light += rng.uniform(0.1, 1) * fields.blurred(light, log_uniform(rng, 1.5, 7))
-    if fields.ndim == 3 and rng.random() < 0.35:  # the long tail of a real PSF
-        sigmas = np.array([rng.uniform(2, 6), *[rng.uniform(0.7, 3)] * 2])
-        light += log_uniform(rng, 0.2, 1.2) * gaussian(light, sigmas)
-    if rng.random() < (0.4 if fields.ndim == 2 else 0.25):
-        glow = np.exp(rng.uniform(0.03, 0.25) * fields.draw(0.6, 5))
-        if rng.random() < 0.6:
-            glow *= 1 - rng.uniform(0.2, 0.7) * fields.spots(1.3, 5, rng.uniform(-0.3, 1))
-        if rng.random() < 0.4:
-            near = fields.blurred(inside, rng.uniform(2, 6))
-            glow *= np.clip(near * log_uniform(rng, 3, 40) - 0.5, rng.choice([0, 0.7]), 1)
-        level = log_uniform(rng, 0.1, 1.6)
-        light += level * glow * (1 - min(rng.uniform(0, 1), 0.6 / level) * inside)
-    if rng.random() < 0.1:
+def _cytoplasm(inside: np.ndarray, fields: Fields) -> np.ndarray:
+    """Return a mottled glow, which may be brighter in an island around each nucleus."""
+    rng = fields.rng
+    glow = np.exp(rng.uniform(0.03, 0.25) * fields.draw(0.6, 5))
+    if rng.random() < 0.15:  # bright granules of yolk
+        glow *= 0.3 * np.exp(rng.uniform(0.4, 0.8) * fields.draw(0.6, 1.3) * (1 - inside))
+    elif rng.random() < 0.6:
+        glow *= 1 - rng.uniform(0.2, 0.7) * fields.spots(1.3, 5, rng.uniform(-0.3, 1))
+    if rng.random() < 0.65:
+        near = fields.blurred(inside, rng.uniform(2, 8)) * log_uniform(rng, 2, 30)
+        near *= np.exp(rng.uniform(0, 0.5) * fields.draw(3, 8))
+        ground = rng.uniform(0.3, 0.85) * (rng.random() < 0.7)
+        glow *= ground + (1 - ground) * (near - rng.uniform(0, 0.5)).clip(0, 1)
+    level = log_uniform(rng, 0.15, 2.2 if fields.ndim == 2 else 1)
+    return glow * (level - min(rng.uniform(0, level), 0.7) * inside)
+
+
+def _with_dirt(light: np.ndarray, fields: Fields) -> np.ndarray:
+    """Add specks and smudges that are no nuclei."""
+    rng = fields.rng
+    if rng.random() < 0.12:
         light += log_uniform(rng, 0.2, 2) * fields.spots(0.6, 0.9, rng.uniform(2.4, 3.3))
     if rng.random() < 0.3:
-        light += log_uniform(rng, 0.02, 0.3) * np.maximum(fields.draw(3, 14), 0) ** 2 / 2
+        light += (
+            log_uniform(rng, 0.02, 0.3)
+            * np.maximum(fields.draw(3 if fields.ndim == 2 else 8, 14), 0) ** 2
+            / 2
+        )
     return light
 
 
-def _recorded(
-    light: np.ndarray, contrast: float, fields: _Fields, rng: np.random.Generator, *, is_clear: bool
+def _masked(
+    image: np.ndarray, specimen: np.ndarray, labels: np.ndarray, fields: Fields
 ) -> np.ndarray:
-    """Add noise, and the curve, saturation, clipping and rounding of a stored image."""
-    shot = rng.random()
-    noise = rng.standard_normal(light.shape, np.float32)
-    if rng.random() < 0.3:  # as after enlarging, denoising or deconvolving
-        noise = fields.draw(0.6, 1.3) * 0.6
-    spread = np.sqrt(shot * np.maximum(light, 0) / (light.mean() + contrast / 2) + 1 - shot)
-    strength = log_uniform(rng, 0.004, 0.1) if rng.random() < 0.62 else rng.uniform(0.08, 0.45)
-    strength *= 0.2 if is_clear else 1
-    image = light + contrast * strength * spread * noise
-    if rng.random() < 0.15:
-        image = np.maximum(image, np.quantile(light.ravel()[::7], rng.uniform(0.05, 0.4)))
-    if rng.random() < 0.12:
-        image = np.minimum(image, light.min() + contrast * rng.uniform(1, 2.5))
-    if rng.random() < 0.2:
-        image = contrast * ((image - image.min()) / contrast) ** rng.uniform(0.7, 1.3)
-    if rng.random() < 0.1:
-        step = contrast / rng.uniform(6, 30)
-        image = np.rint(image / step) * step
-    return image
+    """Blank out where `specimen` is low, as programs do that cut a specimen out of its haze."""
+    rng = fields.rng
+    smooth = fields.blurred(specimen, log_uniform(rng, 0.7, 4))
+    is_kept = (smooth > np.quantile(smooth.ravel()[::7], rng.uniform(0.2, 0.85))) | (labels > 0)
+    return np.where(is_kept, image, image.min() - np.float32(rng.uniform(0, 1)) * image.std())

@@ -10,6 +10,7 @@ from scipy.spatial import KDTree
 from embryosim.agents.support.region import Region
 from embryosim.agents.table import POSITION, ROTATION, VIDEO_COUNT
 from embryosim.experiments.config.settings import Config
+from embryosim.experiments.training.fields import log_uniform
 from embryosim.experiments.training.patches import Patch
 from embryosim.renderers.renderer import Renderer
 from embryosim.segmentation.learned.inputs import RADIUS
@@ -19,11 +20,15 @@ _MICRONS = 4.0
 """The typical radius. Only its ratio to the voxels and to the blur matters."""
 _PHOTONS = 1000.0
 _CYCLE = 100
-
-
-def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
-    """Draw a number whose logarithm is uniform."""
-    return float(low * (high / low) ** rng.random())
+_KINDS: Final = {
+    "mixed": (0.08, 0.7),
+    "cultured": (0.25, 0.7),
+    "even": (0.05, 0.25),
+    "columnar": (0.05, 0.25),
+}
+"""The kinds of 2D scene, each with its range of the spread of brightness."""
+_EVEN_LOOKS: Final = {"elongation": 1.05, "lobed": 0, "dim": 0, "rimmed": 0}
+"""A syncytium or an epithelium, whose nuclei are all alike and evenly spaced."""
 
 
 def random_scene(ndim: int, rng: np.random.Generator) -> Patch:
@@ -37,23 +42,23 @@ def random_scene(ndim: int, rng: np.random.Generator) -> Patch:
     slices = rng.lognormal(np.log(RADIUS[3][0] * (scale if ndim == 3 else 1)), 0.12)
     slices = log_uniform(rng, 0.9, 3) if rng.random() < (0.15 if ndim == 3 else 0.5) else slices
     is_planar = ndim == 2 and rng.random() < 0.92
+    kind = rng.choice(list(_KINDS), p=[0.4, 0.34, 0.17, 0.09]) if is_planar else "mixed"
     # Oblong pixels, turned afterwards, give nuclei that lie side by side as in an epithelium.
-    stretch = rng.uniform(1.15, 1.75) if rng.random() < 0.24 / ndim else 1
+    stretch = rng.uniform(1.15, 1.75) if rng.random() < 0.2 / ndim else 1
+    stretch = rng.uniform(1.3, 2) if kind == "columnar" else stretch
     voxel_size = _MICRONS / (RADIUS[ndim][2] * scale * np.array([1, stretch, 1 / stretch]))
     voxel_size[0] = _MICRONS / slices
     shape = (SHAPES[ndim] * np.array([1, 1.5, 1.5]) ** (stretch > 1)).astype(int)
     extent = shape * voxel_size / _MICRONS
     extent[0] = 0 if is_planar else max(extent[0], 3)
-    is_long = ndim == 3 and rng.random() < 0.3
-    looks = _looks(rng, is_planar=is_planar, is_stretched=stretch > 1) | _optics(
-        rng, ndim, is_long=is_long
-    )
-    is_cultured = is_planar and rng.random() < 0.35
-    looks |= _cultured_looks(rng) if is_cultured else {}
+    looks = _looks(rng, is_planar=is_planar, is_stretched=stretch > 1) | _optics(rng, ndim)
+    looks |= _smooth_looks(rng) if kind in ("cultured", "columnar") else {}
+    looks |= _EVEN_LOOKS if kind in ("even", "columnar") else {}
     config = Config(voxel_size=voxel_size.tolist(), shape=shape.tolist(), photons=_PHOTONS, **looks)
-    nuclei = _nuclei(
-        *_packing(extent, rng, roomy=is_long), rng, least_spread=0.3 if is_cultured else 0.08
+    positions, radii = (
+        _row(extent, rng) if kind == "columnar" else _packing(extent, rng, is_even=kind == "even")
     )
+    nuclei = _nuclei(positions, radii, log_uniform(rng, *_KINDS[kind]), rng)
     frame = Renderer(nuclei, config, seed=int(rng.integers(2**31))).frame(0, 0)
     light, labels = frame.light(), frame.render(image=False, labels=True).labels
     if stretch > 1:
@@ -67,13 +72,13 @@ def random_scene(ndim: int, rng: np.random.Generator) -> Patch:
 
 
 def _nuclei(
-    positions: np.ndarray, radii: np.ndarray, rng: np.random.Generator, *, least_spread: float
+    positions: np.ndarray, radii: np.ndarray, brightness_spread: float, rng: np.random.Generator
 ) -> pd.DataFrame:
     """Return a table of one frame, from positions and radii in typical radii."""
     count = len(radii)
     is_mitotic = rng.random(count) < rng.choice([0, 0.04, 0.15, 1], p=[0.3, 0.5, 0.12, 0.08])
     stages = rng.choice([1, 2, 3, 97, 97, 98, 99, 100], count if rng.random() < 0.5 else 1)
-    brightness = rng.lognormal(0, log_uniform(rng, least_spread, 0.7), count).clip(0.15, 6)
+    brightness = rng.lognormal(0, brightness_spread, count).clip(0.15, 6)
     rotations = rng.normal(size=(count, 3)) * 2
     if rng.random() < 0.2:
         rotations = rotations[0] + 0.1 * rotations
@@ -94,7 +99,7 @@ def _nuclei(
 
 
 def _packing(
-    extent: np.ndarray, rng: np.random.Generator, *, roomy: bool
+    extent: np.ndarray, rng: np.random.Generator, *, is_even: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """Fill the field evenly, then thin it out into clumps, layers or scattered nuclei.
 
@@ -102,11 +107,12 @@ def _packing(
     """
     spatial = extent > 0
     ndim, box = spatial.sum(), (extent + 2) * spatial
-    separation = rng.uniform(0.8, 1.2) if rng.random() < 0.75 else log_uniform(rng, 1.2, 3.2)
-    separation = rng.uniform(1.2, 2.3) if roomy else separation
+    is_packed = rng.random() < (0.72 if ndim == 2 else 0.55)
+    separation = rng.uniform(0.8, 1.2) if is_packed else log_uniform(rng, 1.2, 2.8)
+    separation += 0.12 * is_even
     count = int(box[spatial].prod() / separation**ndim * (0.26 if ndim == 2 else 0.14)) + 2
-    radii = rng.lognormal(0, log_uniform(rng, 0.05, 0.3), count).clip(0.5, 1.9)
-    radii[rng.random(count) < rng.choice([0, 0.1])] *= rng.uniform(0.25, 0.6)
+    radii = rng.lognormal(0, log_uniform(rng, 0.05, 0.12 if is_even else 0.3), count).clip(0.5, 1.9)
+    radii[rng.random(count) < rng.choice([0, 0.1 * (not is_even)])] *= rng.uniform(0.25, 0.6)
     radii /= np.mean(radii**ndim) ** (1 / ndim)
     positions = rng.random((count, 3)) * box
     for _ in range(rng.integers(8, 25)):
@@ -119,6 +125,8 @@ def _packing(
             positions[:, axis] += np.bincount(first, pushes, count)
             positions[:, axis] -= np.bincount(second, pushes, count)
         positions = positions.clip(0, box)
+    if is_even:
+        return positions, radii
     waves = rng.normal(size=(3, 6)) / log_uniform(rng, 1.5, 8)
     field = np.sin(positions @ waves + rng.uniform(0, 7, 6)).sum(axis=1)
     field = np.abs(field) if rng.random() < 0.3 else field
@@ -126,6 +134,15 @@ def _packing(
     kept &= rng.random(count) < min(rng.uniform(0.1, 2), 1)
     kept[rng.integers(count)] = True
     return positions[kept], radii[kept]
+
+
+def _row(extent: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Return nuclei side by side along x, as in a section through an epithelium."""
+    radii = rng.lognormal(0, rng.uniform(0.04, 0.2), int(extent[2]) + 2)
+    x = np.cumsum(radii + np.roll(radii, 1)) * rng.uniform(0.65, 1.1)
+    y = rng.normal(0, rng.uniform(0.03, 0.3), len(x)) + rng.normal(0, 0.04) * x
+    is_seen = x < extent[2] + 2
+    return np.column_stack([0 * x, y, x])[is_seen], radii[is_seen]
 
 
 def _looks(rng: np.random.Generator, *, is_planar: bool, is_stretched: bool) -> dict[str, Any]:
@@ -151,8 +168,8 @@ def _looks(rng: np.random.Generator, *, is_planar: bool, is_stretched: bool) -> 
     }
 
 
-def _cultured_looks(rng: np.random.Generator) -> dict[str, Any]:
-    """Cells in a dish: smooth and slightly blurred nuclei that touch without a seam."""
+def _smooth_looks(rng: np.random.Generator) -> dict[str, Any]:
+    """Smooth and slightly blurred nuclei that touch without a seam."""
     return dict.fromkeys(("speckled", "rimmed", "cytoplasm", "yolk_glow", "contact_gap"), 0) | {
         "texture": 0.7 * rng.random() ** 2,
         "flatten_contacts": bool(rng.random() < 0.65),
@@ -160,26 +177,15 @@ def _cultured_looks(rng: np.random.Generator) -> dict[str, Any]:
     }
 
 
-def _optics(rng: np.random.Generator, ndim: int, *, is_long: bool) -> dict[str, Any]:
-    """A PSF that `is_long` draws nuclei out along z to several times their height."""
-    lateral = _MICRONS * log_uniform(rng, 0.02, 0.2)
-    axial = _MICRONS * log_uniform(
-        rng, *((0.9, 3.2) if is_long else (0.1, 0.9 if ndim == 3 else 0.6))
-    )
-    optics: dict[str, Any] = {
+def _optics(rng: np.random.Generator, ndim: int) -> dict[str, Any]:
+    """A short PSF. Long ones are drawn anew for each patch."""
+    lateral, axial = log_uniform(rng, 0.02, 0.2), log_uniform(rng, 0.08, 0.55)
+    return {
         "microscope": "confocal",
-        "psf_sigma": (max(axial, lateral), lateral, lateral),
-        "attenuation_length": _MICRONS * log_uniform(rng, 12, 200),
-        "scatter_blur": _MICRONS * rng.uniform(0, 0.15),
+        "psf_sigma": [_MICRONS * sigma for sigma in (max(axial, lateral), lateral, lateral)],
+        "attenuation_length": _MICRONS * log_uniform(rng, 8, 200),
+        "scatter_blur": _MICRONS * rng.uniform(0, 0.1 * ndim),
         "haze": rng.random(),
         "yolk": rng.random(),
         "deep_haze": rng.uniform(0, 0.2),
     }
-    if is_long and rng.random() < 0.4:
-        aperture = log_uniform(rng, 0.3, 0.7)
-        return optics | {
-            "microscope": "widefield",
-            "psf_sigma": None,
-            "numerical_aperture": aperture,
-        }
-    return optics

@@ -21,9 +21,9 @@ from embryosim.experiments.training.unet import onnx_model
 from embryosim.segmentation.learned.network import shipped_model
 
 SEED = 0
-SCENES: Final = {2: 4000, 3: 1200}
-STEPS: Final = {2: 17_000, 3: 17_000}
-RATE = 3e-3
+SCENES = 6000
+STEPS: Final = {2: 70_000, 3: 85_000}
+RATE = 2.3e-3
 
 
 def train_shipped(ndim: int, work: Path) -> None:
@@ -31,7 +31,7 @@ def train_shipped(ndim: int, work: Path) -> None:
     work.mkdir(parents=True, exist_ok=True)
     stored = work / f"scenes_{ndim}d.npz"
     if not stored.exists():
-        seeds = np.random.default_rng([SEED, ndim]).spawn(SCENES[ndim])
+        seeds = np.random.default_rng([SEED, ndim]).spawn(SCENES)
         images, labels = zip(*(random_scene(ndim, rng) for rng in seeds), strict=True)
         with atomic(stored) as staged, staged.open("wb") as file:
             np.savez(file, images=images, labels=labels)

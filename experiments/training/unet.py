@@ -14,6 +14,8 @@ from embryosim.segmentation.learned.network import CHANNELS, FORMAT, FORMAT_KEY
 
 WIDTHS: Final = {2: (32, 48, 64, 64), 3: (16, 32, 64)}
 """The channels of each level. Each has half the resolution of the one before."""
+DEPTHS: Final = {2: (1, 2, 2, 3), 3: (1, 2, 3)}
+"""The residual layers of each level on the way down. Those of coarse levels cost little."""
 _HEAD_WIDTH = 32
 
 Weights = dict[str, np.ndarray]
@@ -37,11 +39,11 @@ def unet(layers: Layers, cells: Any, ndim: int) -> Any:
     x, skips = cells, []
     for level, width in enumerate(WIDTHS[ndim]):
         x = layers.relu(layers.convolve(f"down{level}", x, width, stride=2 if level else 1))
-        x = refined(f"encode{level}", x, width)
+        for layer in range(DEPTHS[ndim][level]):
+            x = refined(f"encode{level}_{layer}", x, width)
         skips.append(x)
-    x = refined("bottom", skips.pop(), WIDTHS[ndim][-1])
     for level, width in reversed(list(enumerate(WIDTHS[ndim][:-1]))):
-        x = layers.relu(layers.add(layers.enlarge(f"up{level}", x, width), skips.pop()))
+        x = layers.relu(layers.add(layers.enlarge(f"up{level}", x, width), skips[level]))
         if level or ndim == 2:
             x = refined(f"decode{level}", x, width)
     x = layers.relu(layers.convolve("last", x, _HEAD_WIDTH))
@@ -73,7 +75,7 @@ class TorchNetwork(torch.nn.Module):
         return x.add_(y)
 
     def relu(self, x: Any) -> Any:
-        return x.relu_()
+        return functional.leaky_relu_(x, 0.0)  # whose gradient is far quicker in bfloat16
 
     def weights(self) -> Weights:
         """Return the kernels and biases in their proper shapes."""

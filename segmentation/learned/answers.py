@@ -7,7 +7,7 @@ import numpy as np
 from embryosim.agents.support.filters import resampled
 from embryosim.agents.support.kernels import fast
 from embryosim.agents.support.threads import in_threads
-from embryosim.segmentation.geometry import equivalent_radii, length, times
+from embryosim.segmentation.geometry import bounds_around, equivalent_radii, length, times
 from embryosim.segmentation.learned.inputs import CELL, FAINT, RADIUS, as_voxels, normalised
 from embryosim.segmentation.learned.network import (
     FOREGROUND,
@@ -20,8 +20,10 @@ from embryosim.segmentation.learned.network import (
 from embryosim.segmentation.scheduler import Rows
 from embryosim.segmentation.volume import Volume
 
-FINEST_SLICES = 0.45
+FINEST_SLICES = 0.6
 """Slices are interpolated down to this fraction of their step at most."""
+FEWEST_SLICES = 4
+"""A thinner stack is stretched to this many of the network's slices."""
 CORE, AGREEMENT = 0.4, 0.4
 """In radii: the sigmas of a cell's weight by its distance, and by the miss of its own answer."""
 
@@ -39,6 +41,8 @@ class Answers:
     def __init__(self, network: Network, image: Volume, radii: np.ndarray, contrast: float) -> None:
         self.ndim = ndim = network.ndim
         self._steps, self._shape = input_steps(image.spacing, ndim, radii), image.values.shape
+        if ndim == 3:
+            self._steps[0] = min(self._steps[0], len(image.values) / FEWEST_SLICES)
         values = normalised(resampled(image.values, self._steps), ndim, FAINT * contrast)
         self._answers = answers = network.predict(values)
         answers[QUALITY] = 0.5 + 0.5 * np.tanh(answers[QUALITY] / 2)
@@ -58,12 +62,20 @@ class Answers:
 
         Its confidence is the mean quality of those cells, as far as they agree on its centre.
         """
-        count, cells, answers = len(sites), self.quality, self._answers
-        centers = np.column_stack(np.unravel_index(sites, cells.values.shape)).astype(float)
-        axes, confidence = np.empty((count, 3, 3)), np.empty(count)
-        shared = answers[QUALITY], answers[OFFSET], answers[SHAPE], self._radius_in_cells, self.ndim
-        in_threads(_pool, shared, (centers, axes, confidence), 1024)
-        axes *= (self._radius_in_cells * cells.spacing)[:, None]
+        cells, answers, radius = self.quality, self._answers, self._radius_in_cells
+        own = answers.reshape(len(answers), -1)[:, sites].T
+        travel = radius * cells.spatial
+        centers = np.column_stack(np.unravel_index(sites, cells.values.shape))
+        centers = centers + own[:, OFFSET] * travel
+        reach = np.maximum(2 * CORE * radius * self._axes(own[:, SHAPE]).diagonal(0, 1, 2), 0.6)
+        bounds = bounds_around(centers, reach, cells.values.shape)
+        inverses, means = (
+            self._axes(-own[:, SHAPE]) / radius,
+            np.zeros(own[:, : FOREGROUND.start].shape),
+        )
+        in_threads(_pool, (answers, travel), (centers, inverses, bounds, means), 1024)
+        centers, confidence = centers + means[:, OFFSET], means[:, QUALITY]
+        axes = self._axes(means[:, SHAPE]) * (radius * cells.spacing)[:, None]
         radius = equivalent_radii(axes, self.ndim)
         if self.ndim == 2:
             axes[:, 0, 0] = radius
@@ -74,69 +86,43 @@ class Answers:
         """Return, for each voxel of the image, the logit of lying in a nucleus."""
         return resampled(as_voxels(self._answers[FOREGROUND]), 1 / self._steps, self._shape)
 
+    def _axes(self, shapes: np.ndarray) -> np.ndarray:
+        """Return the exponentials of symmetric matrices, as (1 + matrix / 256)^256."""
+        is_used = np.outer(self.quality.spatial, self.quality.spatial)
+        logarithms = shapes.clip(-3, 3)[:, TRIANGLE] * is_used
+        return np.linalg.matrix_power(np.eye(3) + logarithms / 256, 256)
+
 
 @fast
 def _pool(
-    quality: np.ndarray,
-    offsets: np.ndarray,
-    shapes: np.ndarray,
-    radius: np.ndarray,
-    ndim: int,
+    answers: np.ndarray,
+    travel: np.ndarray,
     centers: np.ndarray,
-    axes: np.ndarray,
-    confidence: np.ndarray,
+    inverses: np.ndarray,
+    bounds: np.ndarray,
+    means: np.ndarray,
 ) -> None:
-    """Turn each cell in `centers` into a centre in cells, and `axes` in typical radii."""
-    scale, inverse, shape, total = radius.copy(), np.empty((3, 3)), np.empty(6), np.empty(9)
-    scale[0] *= ndim == 3
-    first, last = np.empty(3, np.int64), np.empty(3, np.int64)
+    """Average the answers of the cells in each ellipsoid's core, with offsets from its centre."""
     for row in range(len(centers)):
-        center = centers[row]
-        k, j, i = int(center[0]), int(center[1]), int(center[2])
-        shape[:] = shapes[:, k, j, i]
-        _exponential(shape, 1.0, ndim, axes[row])
-        _exponential(shape, -1.0, ndim, inverse)
-        for axis in range(3):
-            inverse[:, axis] /= radius[axis]
-            center[axis] += offsets[axis, k, j, i] * scale[axis]
-            reach = max(2 * CORE * axes[row, axis, axis] * radius[axis], 0.6)
-            first[axis] = max(np.ceil(center[axis] - reach), 0)
-            last[axis] = min(np.floor(center[axis] + reach) + 1, quality.shape[axis])
-        total[:], support, possible = 0.0, 1e-12, 1e-6
-        for k in range(first[0], last[0]):
-            for j in range(first[1], last[1]):
-                for i in range(first[2], last[2]):
+        center, inverse, mean = centers[row], inverses[row], means[row]
+        support, possible = 1e-12, 1e-6
+        for k in range(bounds[row, 0, 0], bounds[row, 1, 0]):
+            for j in range(bounds[row, 0, 1], bounds[row, 1, 1]):
+                for i in range(bounds[row, 0, 2], bounds[row, 1, 2]):
                     z, y, x = k - center[0], j - center[1], i - center[2]
                     weight = np.exp(-0.5 * (length(times(inverse, z, y, x)) / CORE) ** 2)
                     possible += weight
-                    z += offsets[0, k, j, i] * scale[0]
-                    y += offsets[1, k, j, i] * scale[1]
-                    x += offsets[2, k, j, i] * scale[2]
+                    z += answers[1, k, j, i] * travel[0]
+                    y += answers[2, k, j, i] * travel[1]
+                    x += answers[3, k, j, i] * travel[2]
                     weight *= np.exp(-0.5 * (length(times(inverse, z, y, x)) / AGREEMENT) ** 2)
-                    weight *= quality[k, j, i]
+                    weight *= answers[QUALITY, k, j, i]
                     support += weight
-                    total[6] += weight * z
-                    total[7] += weight * y
-                    total[8] += weight * x
-                    for entry in range(6):
-                        total[entry] += weight * shapes[entry, k, j, i]
-        total /= support
-        center += total[6:]
-        confidence[row] = support / possible
-        _exponential(total[:6], 1.0, ndim, axes[row])
-
-
-@fast
-def _exponential(entries: np.ndarray, sign: float, ndim: int, result: np.ndarray) -> None:
-    """Set `result` to the exponential of a symmetric matrix, as (1 + matrix / 256)^256."""
-    for a in range(3):
-        for b in range(3):
-            is_used = ndim == 3 or min(a, b) > 0
-            entry = min(max(entries[TRIANGLE[a, b]], -3.0), 3.0)
-            result[a, b] = (a == b) + is_used * sign * entry / 256
-    for _ in range(8):
-        first = times(result, result[0, 0], result[1, 0], result[2, 0])
-        second = times(result, result[0, 1], result[1, 1], result[2, 1])
-        third = times(result, result[0, 2], result[1, 2], result[2, 2])
-        for a in range(3):
-            result[a, 0], result[a, 1], result[a, 2] = first[a], second[a], third[a]
+                    mean[1] += weight * z
+                    mean[2] += weight * y
+                    mean[3] += weight * x
+                    for channel in range(4, len(mean)):
+                        mean[channel] += weight * answers[channel, k, j, i]
+        for channel in range(len(mean)):
+            mean[channel] /= support
+        mean[QUALITY] = support / possible

@@ -17,8 +17,9 @@ ALIGNMENT: Final = {2: np.array([1, 16, 16]), 3: np.array([4, 8, 8])}
 """The sides of an input are multiples of this many voxels."""
 FAINT = 0.06
 """Structure below this fraction of the nuclei's contrast is not amplified to full strength."""
-WINDOW = 1.5
-"""The sigma, in radii, of the window in which the contrast is evened out."""
+WINDOW: Final = np.array([4.5, 1.5, 1.5])
+"""The sigmas, in radii, of the window in which the contrast is evened out. It is long along z,
+where the rise and fall of a long PSF's light is all that tells a nucleus's height."""
 
 
 def normalised(values: np.ndarray, ndim: int, faint: float) -> np.ndarray:

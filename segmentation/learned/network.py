@@ -14,7 +14,7 @@ from embryosim.agents.support.region import Region
 from embryosim.segmentation.learned.inputs import ALIGNMENT, CELL, as_cells, padded
 from embryosim.segmentation.tiling import grown, split
 
-FORMAT_KEY, FORMAT = "embryosim_network", "1"
+FORMAT_KEY, FORMAT = "embryosim_network", "2"
 """The entry of a model's metadata that says what its inputs and outputs mean."""
 
 QUALITY, OFFSET, SHAPE, FOREGROUND = 0, slice(1, 4), slice(4, 10), slice(10, 14)

@@ -1,6 +1,6 @@
 """Turn chosen ellipsoids into labels that are free in shape.
 
-A voxel belongs to the nearest rim, and stays if the network and its brightness speak for it.
+A voxel belongs to the nearest rim, and stays if the network speaks for it.
 """
 
 from collections.abc import Sequence
@@ -8,7 +8,8 @@ from typing import Final
 
 import numpy as np
 
-from embryosim.agents.support.kernels import fast, kernel
+from embryosim.agents.support.filters import resampled
+from embryosim.agents.support.kernels import fast, subroutine
 from embryosim.agents.support.threads import in_slabs, in_threads
 from embryosim.segmentation.geometry import bounded, inside_and_outside, length, times
 from embryosim.segmentation.learned.answers import Answers
@@ -19,18 +20,18 @@ from embryosim.segmentation.volume import Volume
 
 REACH, CORE = 1.5, 0.55
 """In radii: the farthest that a nucleus reaches, and the part that it always holds."""
-LEVEL = 0.4
-"""The fraction of a nucleus's contrast above which a voxel's brightness speaks for it."""
-LOGITS_OF_CONTRAST = 10.0
-"""The weight of that brightness against the network's answer."""
-PULL = 3.5
+LOGITS_OF_CONTRAST = 12.0
+"""What a voxel gains for being brighter by its nucleus's whole contrast."""
+DETAIL = 0.35
+"""In radii: the image's finer detail sharpens the network's outline, but does not move it."""
+PULL = 3.0
 """The further logits that a voxel needs with each radius from the centre."""
-DOUBT: Final = {2: 0.0, 3: 1.0}
+DOUBT: Final = {2: 0.0, 3: 0.5}
 """The logits that are taken from the network's answer, which in 3D includes some of the blur."""
 NOISE_LEFT, BLUR = 0.01, 0.03
 """Smoothing leaves this fraction of the contrast as noise, and is at least this many radii."""
 
-_OTHER, _DIM, _BRIGHT, _BODY = range(4)
+_OTHER, _DIM, _BRIGHT, _BODY = np.arange(4, dtype=np.uint8)
 
 
 def outline(
@@ -52,19 +53,19 @@ def outline(
     in_slabs(_divide, (*shapes, rows["radius"], REACH), labels)
     smooth = image.smoothed(profile.sigmas(image, least=BLUR * profile.radius, noise=NOISE_LEFT))
     inside, outside = inside_and_outside(smooth, rows["center"], axes)
-    contrast = np.maximum(inside - outside, 1e-3 * profile.contrast)
-    fraction = drawn_levels(contrast / profile.contrast) if is_trailing else level or LEVEL
-    gains = LOGITS_OF_CONTRAST / contrast
-    offsets = PULL - gains * (outside + fraction * contrast)
+    contrast, values = np.maximum(inside - outside, 1e-3 * profile.contrast), smooth.values
+    nuclei = (np.arange(count) + 1, *shapes, LOGITS_OF_CONTRAST / contrast)
+    if level or is_trailing:
+        thresholds = outside + (level or drawn_levels(contrast / profile.contrast)) * contrast
+        in_threads(_trim, (labels, np.zeros_like(values), values, PULL), (*nuclei, thresholds))
+        return labels
+    steps = np.maximum(DETAIL * profile.radii / image.spacing * image.spatial, 1)
+    values -= resampled(resampled(values, steps), 1 / steps, values.shape)
     for index in np.unique(rows["scale"]):
-        if level or is_trailing:
-            logits = np.zeros_like(smooth.values)
-        else:
-            logits = scales[index].foreground()
-            logits -= DOUBT[image.ndim]
-        columns = (np.arange(count) + 1, *shapes, gains, offsets)
-        own = [column[rows["scale"] == index] for column in columns]
-        in_threads(_trim, (labels, logits, smooth.values), own)
+        own = [column[rows["scale"] == index] for column in (*nuclei, np.zeros(count))]
+        in_threads(
+            _trim, (labels, scales[index].foreground() - DOUBT[image.ndim], values, PULL), own
+        )
     return labels
 
 
@@ -106,12 +107,13 @@ def _trim(
     labels: np.ndarray,
     logits: np.ndarray,
     values: np.ndarray,
+    pull: float,
     numbers: np.ndarray,
     centers: np.ndarray,
     inverses: np.ndarray,
     bounds: np.ndarray,
     gains: np.ndarray,
-    offsets: np.ndarray,
+    thresholds: np.ndarray,
 ) -> None:
     """Keep of each label the bright voxels that hang on to its core, and the holes among them."""
     for row, label in enumerate(numbers):
@@ -123,8 +125,8 @@ def _trim(
                 for i in range(i0, i1):
                     if labels[k, j, i] == label:
                         rho = length(times(inverse, k - z, j - y, i - x))
-                        evidence = logits[k, j, i] + gains[row] * values[k, j, i] + offsets[row]
-                        bright = evidence > PULL * rho
+                        brightness = gains[row] * (values[k, j, i] - thresholds[row])
+                        bright = logits[k, j, i] + brightness > pull * (rho - 1)
                         body = rho < (0.8 if bright else CORE)
                         state[k - k0, j - j0, i - i0] = _BODY if body else _DIM + bright
         _flood(state, _BODY, _BRIGHT)
@@ -136,7 +138,7 @@ def _trim(
                         labels[k, j, i] = 0
 
 
-@kernel
+@subroutine
 def _flood(state: np.ndarray, source: int, lowest: int) -> None:
     """Spread `source` across faces into the states from `lowest` to `_BRIGHT`.
 

@@ -13,6 +13,7 @@ from embryosim.experiments import Benchmark, Config, TrainingSet
 from embryosim.experiments.commands import cli
 from embryosim.experiments.training.batches import PATCH, random_batch
 from embryosim.experiments.training.degrading import degraded
+from embryosim.experiments.training.recording import through_long_psf
 from embryosim.experiments.training.scenes import random_scene
 from embryosim.experiments.training.targets import targets_of
 from embryosim.segmentation import score, segment
@@ -139,6 +140,21 @@ def test_the_shipped_network_knows_the_nuclei_of_its_own_recipe(ndim):
         found, true = load_network(ndim).predict(image)[-4:] > 0, as_cells(labels) > 0
         hits, total = hits + 2 * (found & true).sum(), total + found.sum() + true.sum()
     assert hits / total > 0.7
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_long_psf_keeps_an_even_light_and_leaves_a_point_brightest_in_its_place(seed):
+    even, point = np.ones((32, 40, 40), np.float32), np.zeros((32, 40, 40), np.float32)
+    point[15, 18, 21] = 1
+    blurred = through_long_psf(even + point, np.random.default_rng(seed))
+    assert np.unravel_index(blurred.argmax(), point.shape) == (15, 18, 21)
+    assert np.median(blurred) == pytest.approx(1, abs=1e-3) and blurred.max() < 1.6
+
+
+def test_the_variants_of_a_training_set_show_all_frames(config):
+    still = config.updated(noise=False)
+    data = TrainingSet(still, (20, 64, 64), length=30, ranges={"offset": (1, 9)}, variants=2)
+    assert len({item["labels"].tobytes() for item in data}) == 3
 
 
 def test_a_data_loader_takes_a_training_set(config):

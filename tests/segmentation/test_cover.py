@@ -93,6 +93,11 @@ def test_dark_nuclei_on_a_bright_ground(scene, shape):
     assert table["mean_intensity"].between(70, 110).all()
 
 
+def test_a_ground_of_few_grey_levels_holds_no_nuclei(scene):
+    image, truth = scene((300, 300), radius=20, count=3, noise=1.2)
+    assert f1(truth, np.rint(image / 5 + np.linspace(0, 2, 300))) == 1
+
+
 def test_a_label_image_is_not_taken_for_padding(scene):
     truth = scene((100, 100))[1]
     assert f1(truth, (truth > 0) * (100 + truth)) == 1
