@@ -50,6 +50,8 @@ class ImageProfile:
     """How much the image says for all this."""
     trail: float = 0.0
     """How far along z half the light of a nucleus reaches, if it trails off slowly; else 0."""
+    is_flat: bool = False
+    """Whether a stack is too thin for the 3D network, so that the 2D one reads its mean plane."""
 
     @property
     def radii(self) -> np.ndarray:
@@ -101,7 +103,8 @@ def profile_image(image: Volume, settings: SegmentationSettings) -> tuple[ImageP
         if as_round.confidence < DOUBTFUL and AxialLight(clean, centers, radius).ends_sharply:
             as_tall = measure(replace(profile, radius=radius * TALL ** (1 / 3), tallness=TALL))
             as_round = as_tall if as_tall.confidence > CERTAIN else as_round
-        profile = as_round
+        is_flat = as_round is profile and image.extent[0] < radius
+        profile = replace(as_round, is_flat=is_flat)
     return replace(profile, radius=_allowed(profile.radius, settings)), clean
 
 
@@ -144,7 +147,10 @@ def _typical(rows: Rows, settings: SegmentationSettings) -> tuple[Rows, float]:
 def _with_height(
     profile: ImageProfile, image: Volume, places: np.ndarray, network: Network
 ) -> ImageProfile:
-    """Measure the nuclei around `places` in 3D, again while that changes the network's scale."""
+    """Measure the nuclei around `places` in 3D, again while that changes the network's scale.
+
+    If there are none, `profile` itself is returned.
+    """
     shape = np.array(image.values.shape)
     for _ in range(3):
         steps = input_steps(image.spacing, 3, profile.radii)

@@ -1,7 +1,5 @@
 """A network's answers for one image at one scale, and the candidates that they describe."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from embryosim.agents.support.filters import resampled
@@ -41,14 +39,14 @@ class Answers:
     def __init__(self, network: Network, image: Volume, radii: np.ndarray, contrast: float) -> None:
         self.ndim = ndim = network.ndim
         self._steps, self._shape = input_steps(image.spacing, ndim, radii), image.values.shape
-        if ndim == 3:
-            self._steps[0] = min(self._steps[0], len(image.values) / FEWEST_SLICES)
+        depth = len(image.values)
+        self._steps[0] = min(self._steps[0], depth / FEWEST_SLICES) if ndim == 3 else depth
         values = normalised(resampled(image.values, self._steps), ndim, FAINT * contrast)
         self._answers = answers = network.predict(values)
         answers[QUALITY] = 0.5 + 0.5 * np.tanh(answers[QUALITY] / 2)
         spacing = image.spacing * self._steps * CELL
         origin = image.origin + (spacing - image.spacing) / 2
-        self.quality = replace(image, values=answers[QUALITY], spacing=spacing, origin=origin)
+        self.quality = Volume(answers[QUALITY], spacing, ndim, origin)
         """For each cell, from 0 to 1: how well it describes a nucleus that it lies in."""
         self._radius_in_cells = RADIUS[ndim] / CELL
 

@@ -76,7 +76,9 @@ def sure_nuclei(network: Network, image: Volume, radii: np.ndarray) -> Rows:
 def _plausibility(image: Volume, level: Volume, rows: Rows, noise: float) -> np.ndarray:
     """Return the weight of each nucleus, which is 0 for what noise or shading would explain."""
     planes = level.spacing[0] / image.spacing[0] if image.ndim == 3 else 1
-    voxels = planes * np.pi * rows["radius"] ** 2 / image.spacing[1:].prod()
+    # The rim does not count: two photons side by side would pass for a nucleus.
+    core = np.maximum(rows["radius"] - image.spacing[1:].min(), rows["radius"] / 3)
+    voxels = planes * np.pi * core**2 / image.spacing[1:].prod()
     weights = 1.0 * (rows["contrast"] * np.sqrt(voxels) > CLEAR * noise)
     if (huge := rows["radius"] > max(HUGE * image.extent[1:].min(), 20 * image.pixel)).any():
         ring = directions(2, 32)
