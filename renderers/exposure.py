@@ -62,22 +62,23 @@ class Exposure:
         image: bool = True,
         raw: bool = False,
         labels: bool = False,
+        nuclei: np.ndarray | None = None,  # the region's labels of nuclei, if they are at hand
     ) -> Rendering:
         """Render `region`, or the whole field. A voxel is the same in any region that holds it."""
         wanted = region or Region.of(self.view.shape)
         region = self.camera.needed(wanted) if image else wanted
         canvas = self._painted(region, channel, raw=raw, labels=labels, light=image)
+        box = wanted.slices(region.start)
         if labels and channel == "membranes":  # a cell holds all of its nucleus
-            nuclei = self.render(region, image=False, labels=True).labels
-            np.copyto(canvas.labels, nuclei, where=nuclei > 0)
+            if nuclei is None:
+                nuclei = self.render(wanted, image=False, labels=True).labels
+            np.copyto(canvas.labels[box], nuclei, where=nuclei > 0)
         counts = np.empty((0, 0, 0), np.uint16)
         if image:
             stream = key(self.camera.seed, channel, *self.identity)
             counts = self.camera.expose(canvas.light, region, stream)
-        box = wanted.slices(region.start)
-        return Rendering(
-            *(np.ascontiguousarray(a[box]) for a in (counts, canvas.raw, canvas.labels))
-        )
+        parts = counts[box], canvas.raw[box], canvas.labels[box]
+        return Rendering(*map(np.ascontiguousarray, parts))
 
     def light(self, region: Region | None = None, *, channel: Channel = "nuclei") -> np.ndarray:
         """Return the photons that are expected at the camera, as float32."""
@@ -123,10 +124,9 @@ class Exposure:
         self, canvas: Canvas, channel: Channel, around: Region, part: Region
     ) -> np.ndarray | None:
         """Paint the truth of a `part` of the canvas, and return the light `around` it, if any."""
-        wider = canvas._replace(
-            part=part, light=recycled_zeros(around.shape, np.float32), around=around
-        )
-        return wider.light if self._paint(wider, channel) else None
+        light = recycled_zeros(around.shape, np.float32)
+        wider = canvas._replace(part=part, light=light, around=around)
+        return light if self._paint(wider, channel) else None
 
     def _paint(self, canvas: Canvas, channel: Channel) -> int:
         bodies, cells = (self.bodies, None) if channel == "nuclei" else self._cells

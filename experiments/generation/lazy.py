@@ -72,7 +72,7 @@ class _Window:
             ends = [sorted((span[0], span[-1])) for span in spans[2:]]
             region = Region(tuple(low for low, _ in ends), tuple(high + 1 for _, high in ends))
             steps = tuple(slice(None, None, span.step) for span in spans[2:])
-            wanted = {"image": False, self.part: True}
+            wanted: dict[str, Any] = {"image": False, self.part: True}
             ideal = {"ideal": True} if self.ideal else {}  # a plain frame is cached without it
             for i, j in np.ndindex(result.shape[:2]):
                 frame = self.renderer.frame(spans[0][i], spans[1][j], **ideal)

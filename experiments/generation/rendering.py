@@ -1,6 +1,7 @@
 """Render every unfinished frame, block by block, into the writers of a dataset."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -20,8 +21,10 @@ from embryosim.renderers.renderer import Renderer
 from embryosim.renderers.scene.views import FUSED
 from embryosim.renderers.settings import Channel
 
-Shot = tuple[int, int, Channel]
-"""A frame's index, the view and the channel."""
+Shot = tuple[int, int]
+"""A frame's index and the view."""
+Missing = dict[Channel, list[int]]
+"""The numbers of the writers that lack a shot."""
 _MOST_BLOCKS_IN_A_TASK = 16
 """About a second, which Ctrl+C waits for."""
 
@@ -57,42 +60,44 @@ class RenderJob:
             if "ome-zarr" in config.formats and view != FUSED:
                 self.writers[key].append(ZarrWriter(series, LABEL_NAMES[channel]))
 
-    def write(self, shot: Shot, writers: list[int], regions: list[Region]) -> np.ndarray | None:
+    def write(self, shot: Shot, missing: Missing, regions: list[Region]) -> np.ndarray | None:
         """Return the frame's columns of light, so that the table need not light it again."""
-        index, view, channel = shot
+        index, view = shot
         frame = self.renderer.frame(self.frames[index], view)
+        render = partial(frame.render, image=view != FUSED, raw=True, labels=True)
         for region in regions:
-            block = frame.render(
-                region, channel=channel, image=view != FUSED, raw=True, labels=True
-            )
-            for number in writers:
-                self.writers[view, channel][number].write(index, region, block)
-            del block  # so that its memory serves the next
+            nuclei = None
+            for channel, numbers in missing.items():
+                block = render(region, channel=channel, nuclei=nuclei)
+                for number in numbers:
+                    self.writers[view, channel][number].write(index, region, block)
+                nuclei = block.labels
+                del block  # so that its memory serves the next
         return self.renderer.light_columns.get((self.frames[index], view))
 
-    def finish(self, shot: Shot, writers: list[int]) -> None:
-        for number in writers:
-            self.writers[shot[1:]][number].finish(shot[0])
+    def finish(self, shot: Shot, missing: Missing) -> None:
+        for channel, numbers in missing.items():
+            for number in numbers:
+                self.writers[shot[1], channel][number].finish(shot[0])
 
     def run(self, workers: Workers, progress: Progress) -> None:
         """Write what is missing. Only a few blocks are under way at once, which bounds memory."""
         every_writer = [writer for writers in self.writers.values() for writer in writers]
         for writer in every_writer:
             writer.open()
-        missing = {
-            (index, *series): numbers
-            for index in range(len(self.frames))
-            for series, writers in self.writers.items()
-            if (numbers := [n for n, writer in enumerate(writers) if not writer.has(index)])
-        }
+        missing: dict[Shot, Missing] = {}
+        for index, (view, channel) in product(range(len(self.frames)), self.writers):
+            writers = self.writers[view, channel]
+            if numbers := [n for n, writer in enumerate(writers) if not writer.has(index)]:
+                missing.setdefault((index, view), {})[channel] = numbers
         if missing:
             self._spread(missing, workers, progress)
         for writer in every_writer:
             writer.close()
 
-    def _spread(self, missing: dict[Shot, list[int]], workers: Workers, progress: Progress) -> None:
+    def _spread(self, missing: dict[Shot, Missing], workers: Workers, progress: Progress) -> None:
         per_shot = {view: len(self._regions(view)) for view, _ in self.writers}
-        total = len(self.frames) * sum(per_shot[view] for view, _ in self.writers)
+        total = len(self.frames) * sum(per_shot.values())
         left = {shot: per_shot[shot[1]] for shot in missing}
         done = total - sum(left.values())
         running: dict[Any, tuple[Shot, int]] = {}
@@ -116,12 +121,13 @@ class RenderJob:
                 progress(done, total)
 
     def _tasks(
-        self, missing: dict[Shot, list[int]], blocks: int, pool: Pool
+        self, missing: dict[Shot, Missing], blocks: int, pool: Pool
     ) -> Iterator[tuple[Shot, list[Region]]]:
         """Keep a frame's blocks together, so that it is prepared once. The last tasks are short."""
-        for shot, numbers in missing.items():
-            for number in numbers:
-                self.writers[shot[1:]][number].begin(shot[0])
+        for shot, channels in missing.items():
+            for channel, numbers in channels.items():
+                for number in numbers:
+                    self.writers[shot[1], channel][number].begin(shot[0])
             regions = self._regions(shot[1])
             while regions:
                 count = min(max(blocks // (2 * pool.threads() + 1), 1), _MOST_BLOCKS_IN_A_TASK)

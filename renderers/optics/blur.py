@@ -7,7 +7,7 @@ columns without light are left out, which changes no sum.
 import numpy as np
 
 from embryosim.agents.support.kernels import inlined, kernel, subroutine
-from embryosim.renderers.arithmetic import absolute, f32, fma, u64
+from embryosim.renderers.arithmetic import absolute, f32, fma, sqrt, u64
 from embryosim.renderers.lanes import (
     LANES,
     lane_numbers,
@@ -22,6 +22,7 @@ from embryosim.renderers.lanes import (
 )
 
 _TRUNCATE = 3.3
+_TENT = np.array([1, 3, 3, 1], f32) / 8
 _RUN = 4 * LANES
 """Sums that are kept in registers together. Scratch arrays have as many elements to spare."""
 
@@ -139,3 +140,25 @@ def add_blurred(
                 prefetch(light, to + i + light.shape[1] * light.shape[2])
                 values = where(lane_numbers() < right - left - i, load(plane, at + i), 0)
                 store_within(light, to + i, load_within(light, to + i) + values)
+
+
+@subroutine
+def halve(patch: np.ndarray, y: int, x: int, sigma: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return a patch from pixel y, x on nodes amid each 2 × 2 pixels, and the blur that is left."""
+    (depth, height, width), top, left = patch.shape, (y - 1) // 2, (x - 1) // 2
+    nodes = np.empty((depth, (y + height) // 2 + 1 - top, (x + width) // 2 + 1 - left), f32)
+    row, rest = np.zeros(width + _RUN, f32), np.empty(3, f32)
+    for axis in range(3):  # the ways to the nodes and back each blur by a variance of 3/4
+        rest[axis] = sqrt(sigma[axis] * sigma[axis] - 1.5) / 2 if axis else sigma[0]
+    for k in range(depth):
+        for j in range(nodes.shape[1]):
+            first = 2 * (top + j) - 1 - y
+            for i in range(0, width, LANES):
+                total, at = lanes(0, f32), (k * height + first) * width + i
+                for tap in range(max(-first, 0), min(height - first, 4)):
+                    total = fma(_TENT[tap], load_within(patch, at + tap * width), total)
+                store(row, x + 1 - 2 * left + i, where(lane_numbers() < width - i, total, 0))
+            for i in range(nodes.shape[2]):
+                middle = _TENT[1] * (row[u64(2 * i + 1)] + row[u64(2 * i + 2)])
+                nodes[k, j, i] = middle + _TENT[0] * (row[u64(2 * i)] + row[u64(2 * i + 3)])
+    return nodes, rest

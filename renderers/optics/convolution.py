@@ -39,14 +39,11 @@ class TiledConvolution:
         """Add the blurred scene to the `light` of `region`."""
         for tile in region.tiles(self.tile):
             part = tile.overlap(region)
-            volume = scene(
-                Region.of(np.add(self._padded, (0, 1, 0)), tile.start - self._margin), part
-            )
-            if volume is not None:
+            around = Region.of(np.add(self._padded, (0, 1, 0)), tile.start - self._margin)
+            if (volume := scene(around, part)) is not None:
                 convolve(volume, self._filter)
-                light[part.slices(region.start)] += volume[
-                    part.slices(tile.start - 2 * self._margin)
-                ]
+                blurred = volume[part.slices(tile.start - 2 * self._margin)]
+                light[part.slices(region.start)] += blurred
 
 
 def _tile_side(side: int, margin: int, axis: int) -> int:

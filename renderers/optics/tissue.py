@@ -94,9 +94,8 @@ class Tissue:
 
         A µm of yolk counts as `yolk` µm. Without `sheets`, the light comes through the objective.
         """
-        own = (self.filled + yolk * self.yolk) * (
-            self.lattice.step * (not self.lattice.view.planar)
-        )
+        step = self.lattice.step * (not self.lattice.view.planar)
+        own = (self.filled + yolk * self.yolk) * step
         way_out, from_low_x = own.cumsum(axis=0) - own / 2, own.cumsum(axis=2) - own / 2
         from_high_x = np.maximum(own.sum(axis=2, keepdims=True) - from_low_x, 0)
         return [from_low_x, from_high_x][:sheets] or [way_out], way_out

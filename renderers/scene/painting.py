@@ -23,11 +23,15 @@ from embryosim.renderers.lanes import (
     true_lanes,
     where,
 )
-from embryosim.renderers.optics.blur import add_blurred, blur_radius
+from embryosim.renderers.optics.blur import add_blurred, blur_radius, halve
+from embryosim.renderers.optics.glow import Glow, nodes_around
 from embryosim.renderers.optics.illumination import Illumination, lighting
 from embryosim.renderers.scene.membranes import Cells, sample_cell
 from embryosim.renderers.scene.sampling import sample_nucleus
 from embryosim.renderers.videos.atlas import Atlas
+
+_WIDE, _STRIDES = 3, np.array([1, 2, 2])
+"""From this sigma in pixels on, a cell is blurred on a coarser grid, and reaches 4 further."""
 
 
 class Canvas(NamedTuple):
@@ -52,16 +56,24 @@ def paint(
     The bodies are sorted by their labels.
     """
     order = np.argsort(bodies["cubes"][:, 0].astype(np.uint16), kind="stable")  # for the cache
-    return _paint(bodies, order, atlas, cells, canvas, lit)
+    if cells is None:
+        return _paint(bodies, order, atlas, None, canvas, None, lit)
+    nodes = nodes_around(canvas.around, middle := (_STRIDES - 1) / 2, _STRIDES)
+    coarse = Glow(middle + nodes.start * _STRIDES, 1 / _STRIDES, np.zeros(nodes.shape, f32))
+    painted = _paint(bodies, order, None, cells, canvas, coarse.photons, lit)
+    if canvas.light.size:
+        coarse.add_to(canvas.light, canvas.around)
+    return painted
 
 
 @kernel
 def _paint(
     bodies: np.ndarray,
     order: np.ndarray,
-    atlas: Atlas,
+    atlas: Atlas | None,
     cells: Cells | None,
     canvas: Canvas,
+    coarse: np.ndarray | None,
     illumination: Illumination,
 ) -> int:
     painted, origin = 0, canvas.around.start
@@ -71,13 +83,11 @@ def _paint(
         x, width = _span(body, canvas, 2)
         if depth <= 0 or height <= 0 or width <= 0:
             continue
-        values, levels = (
-            np.empty((depth, height, width), f32),
-            np.empty((depth, height, width), f32),
-        )
-        if cells is None:
+        shape, sigma = (depth, height, width), body["sigma"][:]  # [:] gives a plain array
+        values, levels = np.empty(shape, f32), np.empty(shape, f32)
+        if atlas is not None:  # a branch for an argument that is None is not even compiled
             sample_nucleus(body, atlas, (z, y, x), values, levels)
-        else:
+        if cells is not None:
             sample_cell(body, cells, n, (z, y, x), values, levels)
         if canvas.raw.size or canvas.labels.size:
             _deposit(bodies, n, (z, y, x), values, levels, canvas)
@@ -88,8 +98,11 @@ def _paint(
                     factor *= body["transmission"]
                     for i in range(width):
                         values[k, j, i] *= factor
-            place = z - origin[0], y - origin[1], x - origin[2]
-            add_blurred(values, place, body["sigma"][:], canvas.light)  # [:] gives a plain array
+            light, top, left = canvas.light, y - origin[1], x - origin[2]
+            if coarse is not None and minimum(sigma[1], sigma[2]) >= _WIDE:
+                light, (values, sigma) = coarse, halve(values, y, x, sigma)
+                top, left = (y - 1) // 2 - (origin[1] - 1) // 2, (x - 1) // 2 - (origin[2] - 1) // 2
+            add_blurred(values, (z - origin[0], top, left), sigma, light)
         painted += 1
     _reserve_anchors(bodies, canvas)
     return painted
@@ -98,8 +111,8 @@ def _paint(
 @inlined
 def _span(body: Any, canvas: Canvas, axis: int) -> tuple[int, int]:
     """Return the first of the body's voxels that matter to the canvas, and their number."""
-    centre, half = body["centre"][axis], body["half"][axis]
-    radius = blur_radius(body["sigma"][axis]) if canvas.light.size else 0
+    centre, half, sigma = body["centre"][axis], body["half"][axis], body["sigma"][axis]
+    radius = blur_radius(sigma) + 4 * (axis > 0 and sigma >= _WIDE) if canvas.light.size else 0
     first = max(ceil(centre - half), canvas.around.start[axis] - radius)
     return first, min(floor(centre + half) + 1, canvas.around.stop[axis] + radius) - first
 

@@ -4,6 +4,7 @@ import pytest
 import tifffile
 from scipy import ndimage, signal
 
+from embryosim.agents.support.region import Region
 from embryosim.renderers.optics import psf_models
 from embryosim.renderers.optics.measured_psf import read_psf
 from embryosim.renderers.settings import OpticsSettings
@@ -40,6 +41,23 @@ def test_gaussian_psf_is_scipys(renderer, ball_of_nuclei):
     assert not within_a_percent(frame.light(), raw)
     expected = ndimage.gaussian_filter(raw, (2.1, 0.8, 1.6), mode="constant")
     assert within_a_percent(frame.light(), expected)
+
+
+@pytest.mark.parametrize("sigma", [(1, 1, 2), (0.5, 3, 3), (2, 3.2, 7)])
+@pytest.mark.parametrize("depth", [0, 2])
+def test_membranes_are_blurred_as_by_scipy_in_any_region(renderer, nuclei_at, sigma, depth):
+    table = nuclei_at([[0, 0, 0], [depth, 9, 0], [0, 3.3, 10.2]])
+    field = {
+        "shape": (31 if depth else 1, 71, 70),
+        "psf_sigma": np.divide(sigma, (1, 2, 2)).tolist(),
+    }
+    frame = renderer(table, membrane_photons=1000, **field).frame(0, 0)
+    raw, light = frame.render(channel="membranes", raw=True).raw, frame.light(channel="membranes")
+    sigma = np.multiply(sigma, (depth > 0, 1, 1))
+    assert within_a_percent(light, ndimage.gaussian_filter(raw * 1.0, sigma, mode="constant"))
+    for start in range(1, 66, 3):
+        region = Region.of((1, 5, 4), (len(light) // 2, start, 66 - start))
+        assert (frame.light(region, channel="membranes") == light[region.slices()]).all()
 
 
 @pytest.mark.parametrize("skirt", [(0, 0.8), (3, 4), (7, 7)])
