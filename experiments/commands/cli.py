@@ -4,9 +4,11 @@ import atexit
 import gc
 import io
 import sys
+from typing import Annotated
 
 import typer
 
+from embryosim.agents.support.version import VERSION
 from embryosim.experiments.commands.app import browser_app
 from embryosim.experiments.commands.calibrate import calibrate
 from embryosim.experiments.commands.config import config
@@ -25,6 +27,21 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        print("embryosim", VERSION)
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 app.command()(generate)

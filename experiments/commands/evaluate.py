@@ -118,11 +118,12 @@ def evaluate(
         raise ValueError(f"--{option} has no meaning with --task {task}")
     with progress_bar("Scoring") if console.is_terminal else nullcontext() as progress:
         found = _scored(task, truth, results, progress=progress, **given)
+    page = output and found.save(output, overwrite=overwrite)  # before a closed pipe can end us
     print(found.to_json() if as_json else found)
     for note in () if as_json else found.notes:
         console.print(f"Note: {note}")
-    if output:
-        console.print(f"See {found.save(output, overwrite=overwrite)}")
+    if page:
+        console.print(f"See {page}")
 
 
 def _scored(task: str, truth: Path, paths: list[Path], **given: Any) -> Any:

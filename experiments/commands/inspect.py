@@ -12,7 +12,9 @@ if TYPE_CHECKING:
 
 
 def inspect(
-    tracks: Annotated[str, typer.Argument(help="A file or folder of tracks, in any format.")],
+    tracks: Annotated[
+        str, typer.Argument(metavar="TRACKS", help="A file or folder of tracks, in any format.")
+    ],
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     config_file: ConfigOption = None,
     assignments: SetOption = None,
@@ -84,7 +86,7 @@ def _as_text(facts: dict[str, Any]) -> str:
         "spacing": f"{_joined(facts['spacing'])} {unit} to the nearest neighbour",
     }
     lines = [f"{name:<11}{value}" for name, value in rows.items()]
-    lines += ["", "Derived defaults, in µm and frames:"]
+    lines += ["", "Derived defaults, in µm and frames. A pair is for the first and last frame:"]
     lines += [f"  {name:<19}{_joined(value)}" for name, value in facts["derived"].items()]
     lines += ["", "`generate` will choose about:"]
     lines += [f"  {name:<19}{_joined(value)}" for name, value in facts["estimated"].items()]

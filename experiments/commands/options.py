@@ -23,7 +23,7 @@ def _checked_axes(text: str | None) -> str | None:
 TracksArgument = Annotated[
     str | None,
     typer.Argument(
-        metavar="[TRACKS]",
+        metavar="TRACKS",
         help="A file or folder of real tracks, in any format. Without it, a synthetic zebrafish.",
     ),
 ]

@@ -23,6 +23,8 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def _versioned_toml(path: Path) -> tuple[int, dict[str, Any]]:
+    if path.is_dir():
+        raise ValueError(f"{path} is a folder: give a TOML file, such as {path / 'config.toml'}")
     try:
         content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except ValueError as error:

@@ -1,4 +1,5 @@
 import tomllib
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -94,6 +95,7 @@ def test_presets_run_from_easy_to_very_hard(small_tracks):
         (["--format", "png"], "'png'"),
         (["--psf", "absent.tif"], "absent.tif"),
         (["--config", "absent.toml"], "absent.toml"),
+        (["--config", "."], "is a folder"),
         (["--set", "numerical_aperture=1.4"], "refractive_index"),
         (["--workers", "0"], "workers"),
     ],
@@ -127,6 +129,11 @@ def test_a_config_from_a_later_version_is_refused(tmp_path):
     (tmp_path / "later.toml").write_text("format_version = 3")
     with pytest.raises(ValueError, match="format_version 3"):
         read_config(tmp_path / "later.toml")
+
+
+def test_the_version_is_that_of_the_newest_entry_in_the_changelog(run):
+    newest = (Path(__file__).parents[2] / "CHANGELOG.md").read_text().split("## ")[1].strip()
+    assert run("--version") == (0, f"embryosim {newest.split()[0]}\n")
 
 
 def test_generate_says_what_it_chose(run, small_tracks, tmp_path):
