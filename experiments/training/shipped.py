@@ -22,7 +22,7 @@ from embryosim.segmentation.learned.network import shipped_model
 
 SEED = 0
 SCENES = 6000
-STEPS: Final = {2: 70_000, 3: 85_000}
+STEPS: Final = {2: 68_000, 3: 88_000}
 RATE = 2.3e-3
 
 

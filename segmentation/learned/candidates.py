@@ -30,7 +30,7 @@ ALIKE = 0.15
 """In radii: of candidates whose centres and sizes differ by less, only the best is an agent."""
 OFF_SCALE = 0.1
 """The confidence that a candidate loses for each octave by which another scale suits it better."""
-STRICTNESS: Final = {2: 1.0, 3: 0.73}
+STRICTNESS: Final = {2: 1.0, 3: 0.9}
 """The power of a confidence over the typical one. The 3D network doubts dim nuclei more."""
 
 
