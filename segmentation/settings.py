@@ -34,7 +34,7 @@ class SegmentationSettings(Settings):
     """Candidates drawn in each round, for each nucleus that is expected."""
     reweight: bool = True
     """Double the weights of candidates over uncovered pixels; `mbc` never does."""
-    min_confidence: Annotated[float, Field(ge=0, lt=1)] = 0.4
+    min_confidence: Annotated[float, Field(ge=0, lt=1)] = 0.35
     """`cover`: the confidence, from 0 to 1, below which a candidate is no nucleus."""
     outline_level: Annotated[float, Field(gt=0, lt=1)] | None = None
     """`cover`: where an outline lies, from 0 at a nucleus's background to 1 at its brightness.

@@ -30,8 +30,6 @@ ALIKE = 0.15
 """In radii: of candidates whose centres and sizes differ by less, only the best is an agent."""
 OFF_SCALE = 0.1
 """The confidence that a candidate loses for each octave by which another scale suits it better."""
-STRICTNESS: Final = {2: 1.0, 3: 0.9}
-"""The power of a confidence over the typical one. The 3D network doubts dim nuclei more."""
 
 
 class LearnedCandidates:
@@ -51,10 +49,7 @@ class LearnedCandidates:
             Answers(network, image, factor * profile.radii, profile.contrast)
             for factor in self.factors
         ]
-        self._strictness = STRICTNESS[ndim]
-        least = (
-            0.8 * profile.confidence * (settings.min_confidence / SURE) ** (1 / self._strictness)
-        )
+        least = 0.8 * profile.confidence * settings.min_confidence / SURE
         self.sites = [np.flatnonzero(scale.quality.values > least) for scale in self.scales]
         self._firsts = np.cumsum([0, *map(len, self.sites)])
         self.weights, self.drawn = np.zeros(self._firsts[-1]), 0
@@ -76,8 +71,7 @@ class LearnedCandidates:
             rows = self.scales[index].candidates(self.sites[index][own - self._firsts[index]])
             parts.append(rows | {"scale": np.full(len(own), index)})
         rows = joined(parts)
-        relative = rows["confidence"] / self.profile.confidence
-        rows["confidence"] = np.minimum(SURE * relative**self._strictness, 1)
+        rows["confidence"] = np.minimum(SURE * rows["confidence"] / self.profile.confidence, 1)
         rows["cost"] = self._data_term(rows)
         rows = select(rows, (rows["cost"] < 0) & within_radii(rows, self.settings))
         both = joined([{name: self.chosen[name] for name in rows}, rows]) if self.chosen else rows

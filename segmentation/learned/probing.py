@@ -84,7 +84,7 @@ def _plausibility(image: Volume, level: Volume, rows: Rows, noise: float) -> np.
         ring = directions(2, 32)
         before, after = (
             values_around(level, rows["center"][huge], rows["axes"][huge], reach * ring)
-            for reach in (0.85, 1.15)
+            for reach in (0.9, 1.1)
         )
         weights[huge] *= CUT * (np.median(before - after, axis=1) > SHARP * rows["contrast"][huge])
     return weights

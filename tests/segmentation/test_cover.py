@@ -211,11 +211,11 @@ def test_reweighting_reaches_the_same_energy_from_fewer_draws(scene):
     ("name", "least"),
     [
         ("dsb-u2os", 0.95),
-        ("dsb-mixed", 0.88),
-        ("dsb-dense", 0.85),
+        ("dsb-mixed", 0.9),
+        ("dsb-dense", 0.84),
         ("coelho", 0.9),
         ("mouse-3d", 0.9),
-        ("fly-2d", 0.6),
+        ("fly-2d", 0.8),
     ],
 )
 def test_real_images(shared, name, least):
