@@ -14,7 +14,7 @@ from embryosim.segmentation.volume import Volume
 TALLEST = 1.5
 """Half the light must be gone within this many radii along z."""
 LEAST_SLICES = 3
-"""That distance must span this many slices."""
+"""That distance, or the radius, must span this many slices."""
 TAIL_AT, LEAST_TAIL = 1.75, 0.07
 """At this multiple of that distance, this fraction of the light must be left, and more than the
 ground beside the nuclei has."""
@@ -59,8 +59,9 @@ class AxialLight:
     def trail(self) -> float:
         """How far half the light reaches, in µm, if people would outline its trail; else 0."""
         tail = np.interp(TAIL_AT * self._half, self._heights, self._left)
-        is_resolved = LEAST_SLICES * self._slice < self._half < TALLEST * self._radius
-        return self._half if is_resolved and tail > max(LEAST_TAIL, self._ground) else 0.0
+        is_resolved = LEAST_SLICES * self._slice < max(self._half, self._radius)
+        shows = tail > max(LEAST_TAIL, self._ground)
+        return self._half if is_resolved and shows and self._half < TALLEST * self._radius else 0.0
 
 
 def drawn_levels(contrasts: np.ndarray) -> np.ndarray:
