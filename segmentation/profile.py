@@ -25,7 +25,7 @@ OVERRULING = 3.0
 image is blank if neither its bright nor its dark blobs lead by this factor."""
 FEW, NORMAL = 10, 14.0
 """So few finds are noise if the image at their size has a Jarque-Bera statistic below this."""
-DOUBTFUL, TALL = 0.68, 2.2
+DOUBTFUL, TALL = 0.8, 2.2
 """Below this confidence, sharp nuclei are also tried as this many times taller than wide,
 since the network expects round ones."""
 ROUND = 0.25
@@ -102,7 +102,7 @@ def profile_image(image: Volume, settings: SegmentationSettings) -> tuple[ImageP
         centers = np.unique(typical["center"], axis=0)
         if as_round.confidence < DOUBTFUL and AxialLight(clean, centers, radius).ends_sharply:
             as_tall = measure(replace(profile, radius=radius * TALL ** (1 / 3), tallness=TALL))
-            as_round = as_tall if as_tall.confidence > CERTAIN else as_round
+            as_round = as_tall if as_tall.confidence > DOUBTFUL else as_round
         is_flat = as_round is profile and image.extent[0] < radius
         profile = replace(as_round, is_flat=is_flat)
     return replace(profile, radius=_allowed(profile.radius, settings)), clean
