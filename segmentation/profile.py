@@ -98,13 +98,13 @@ def profile_image(image: Volume, settings: SegmentationSettings) -> tuple[ImageP
         measure = partial(
             _with_height, image=clean, places=typical["center"][[25, 75]], network=network
         )
-        as_round = measure(profile)
+        measured = measure(profile)
         centers = np.unique(typical["center"], axis=0)
-        if as_round.confidence < DOUBTFUL and AxialLight(clean, centers, radius).ends_sharply:
+        is_doubtful = (measured or profile).confidence < DOUBTFUL
+        if is_doubtful and AxialLight(clean, centers, radius).ends_sharply:
             as_tall = measure(replace(profile, radius=radius * TALL ** (1 / 3), tallness=TALL))
-            as_round = as_tall if as_tall.confidence > DOUBTFUL else as_round
-        is_flat = as_round is profile and image.extent[0] < radius
-        profile = replace(as_round, is_flat=is_flat)
+            measured = as_tall if as_tall and as_tall.confidence > DOUBTFUL else measured
+        profile = measured or replace(profile, is_flat=bool(image.extent[0] < radius))
     return replace(profile, radius=_allowed(profile.radius, settings)), clean
 
 
@@ -146,12 +146,12 @@ def _typical(rows: Rows, settings: SegmentationSettings) -> tuple[Rows, float]:
 
 def _with_height(
     profile: ImageProfile, image: Volume, places: np.ndarray, network: Network
-) -> ImageProfile:
+) -> ImageProfile | None:
     """Measure the nuclei around `places` in 3D, again while that changes the network's scale.
 
-    If there are none, `profile` itself is returned.
+    Return None if there are none.
     """
-    shape = np.array(image.values.shape)
+    shape, measured = np.array(image.values.shape), None
     for _ in range(3):
         steps = input_steps(image.spacing, 3, profile.radii)
         sides = np.minimum(_CROP * steps, shape).astype(int)
@@ -168,7 +168,7 @@ def _with_height(
         )
         trail = AxialLight(image, np.unique(rows["center"], axis=0), across).trail
         tallness = tallness if abs(np.log(tallness)) > ROUND else 1
-        profile = replace(
+        measured = profile = replace(
             profile,
             radius=float(across * tallness ** (1 / 3)),
             confidence=float(np.median(rows["confidence"])),
@@ -177,4 +177,4 @@ def _with_height(
         )
         if np.abs(np.log(input_steps(image.spacing, 3, profile.radii) / steps)).max() < ROUND:
             break
-    return profile
+    return measured

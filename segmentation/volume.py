@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from embryosim.agents.support.filters import bin_means, gaussian
+from embryosim.agents.support.filters import bin_means, gaussian, nearest_resampled
 from embryosim.agents.support.images.reading import Image, read_image
 from embryosim.agents.support.region import Region
 
@@ -82,11 +82,7 @@ class Volume:
 
     def spread(self, values: np.ndarray, onto: "Volume") -> np.ndarray:
         """Repeat `values`, one for each bin of this grid, over the voxels that were binned."""
-        sides = zip(onto.values.shape, onto.spacing / self.spacing, values.shape, strict=True)
-        bins = (
-            np.minimum((np.arange(size) + 0.5) * step, count - 1) for size, step, count in sides
-        )
-        return values[np.ix_(*(places.astype(int) for places in bins))]
+        return nearest_resampled(values, onto.spacing / self.spacing, onto.values.shape)
 
 
 def shape_3d(image: Any) -> tuple[int, ...]:
@@ -102,8 +98,9 @@ def checked_input(image: Any, spacing: ArrayLike | None) -> tuple[Any, np.ndarra
     if isinstance(image, str | PathLike | Image):
         stored = image if isinstance(image, Image) else read_image(image)
         if len(stored.frames) > 1:
+            name = "The image" if stored is image else image
             raise ValueError(
-                f"The image holds {len(stored.frames)} time points: "
+                f"{name} holds {len(stored.frames)} time points: "
                 "pass one of the frames of `read_image`"
             )
         image, spacing = stored.frames[0], stored.spacing if spacing is None else spacing

@@ -32,6 +32,16 @@ class LabelSums(NamedTuple):
         return {"label": labels, "voxels": voxels.astype(np.int64), **centres}
 
 
+def centres_and_spreads(moments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the (n, 3) centroids and (n, 3, 3) covariances, in voxels, of `LabelSums.moments`.
+
+    A voxel counts as a cube, whose own variance is 1/12.
+    """
+    means = moments / moments[:, 3:, 3:]
+    centres = means[:, :3, 3]
+    return centres, means[:, :3, :3] - centres[:, :, None] * centres[:, None] + np.eye(3) / 12
+
+
 def label_centroids(labels: ArrayLike) -> pd.DataFrame:
     """Return the `label`, `voxels` and centroid `z`, `y`, `x` of each object, sorted by label.
 

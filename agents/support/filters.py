@@ -152,6 +152,15 @@ def resampled(
     return values
 
 
+def nearest_resampled(values: np.ndarray, steps: np.ndarray, shape: Sequence[int]) -> np.ndarray:
+    """Like `resampled`, but each new voxel takes the value at its centre, as labels need."""
+    places = (
+        np.minimum((np.arange(size) + 0.5) * step, count - 1).astype(int)
+        for size, step, count in zip(shape, steps, values.shape, strict=True)
+    )
+    return values[np.ix_(*places)]
+
+
 @lru_cache(maxsize=256)
 def _triangles(count: int, step: float, size: int) -> tuple[np.ndarray, np.ndarray]:
     """Return the places among `count` old voxels, and the weights, of `size` new ones."""

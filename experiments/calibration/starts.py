@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from embryosim.agents.support.centroids import label_sums
+from embryosim.agents.support.centroids import centres_and_spreads, label_sums
 from embryosim.agents.support.filters import gaussian, peaks
 from embryosim.agents.support.partners import partners
 from embryosim.agents.support.region import Region
@@ -43,9 +43,7 @@ def first_nuclei(sample: Sample, voxel_size: np.ndarray) -> np.ndarray:
 def from_masks(labels: np.ndarray, voxel_size: np.ndarray) -> np.ndarray:
     """Return the ellipsoids that have each mask's volume, and its proportions."""
     sums = label_sums(labels)
-    moments = sums.moments / sums.voxels[:, None, None]
-    centres = moments[:, 3, :3]
-    spread = moments[:, :3, :3] - centres[:, :, None] * centres[:, None] + np.eye(3) / 12
+    centres, spread = centres_and_spreads(sums.moments)
     spread *= np.outer(voxel_size, voxel_size)
     radii = np.cbrt(sums.voxels * voxel_size.prod() * 3 / (4 * np.pi))
     if len(labels) == 1:

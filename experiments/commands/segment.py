@@ -13,7 +13,7 @@ def segment(
         Path,
         typer.Argument(metavar="IMAGE|DIR", help="An image or a time series, or a folder of them."),
     ],
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Where to write.")],
+    output: options.FolderOption,
     method: Annotated[
         str | None,
         typer.Option(metavar="NAME", help="cover, mbsc, mbc, mbsc-mbc or otsu. [default: cover]"),

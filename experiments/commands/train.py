@@ -33,12 +33,10 @@ def train(
 
 
 def patches(
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Where to write.")],
+    output: options.FolderOption,
     config: Annotated[
         Path | None,
-        typer.Argument(
-            metavar="[CONFIG]", help="A config.toml. Without it, a synthetic zebrafish."
-        ),
+        typer.Argument(metavar="CONFIG", help="A config.toml. Without it, a synthetic zebrafish."),
     ] = None,
     layout: Annotated[str, typer.Option(metavar="NAME", help="cellpose or stardist.")] = "cellpose",
     shape: Annotated[

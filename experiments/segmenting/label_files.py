@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import tifffile
 
+from embryosim.renderers.formats.imagej import imagej_options
+
 SOFTWARE = "embryosim segment"
 _PLANES_AT_ONCE = 4
 _SURELY_UNDER_4_GB = 2**33
@@ -51,14 +53,6 @@ def write_labels(path: Path, frames: Sequence[Any], dtype: type, sides: list[flo
         software=SOFTWARE,
         **(imagej_options(axes, sides) if is_plain else as_ome),
     )
-
-
-def imagej_options(axes: str, sides: Sequence[float] | None) -> dict[str, Any]:
-    """Return the options of `tifffile.imwrite` that tell ImageJ the axes and the voxel size."""
-    if not sides:
-        return {"imagej": True, "metadata": {"axes": axes}}
-    metadata = {"axes": axes, "spacing": sides[0], "unit": "um"}
-    return {"imagej": True, "metadata": metadata, "resolution": (1 / sides[2], 1 / sides[1])}
 
 
 def is_written_by_segment(path: Path) -> bool:

@@ -22,6 +22,7 @@ from embryosim.experiments.evaluation.masks import Measurer
 from embryosim.experiments.evaluation.opening import open_side
 from embryosim.experiments.evaluation.pairing import with_images
 from embryosim.experiments.evaluation.sides import Side
+from embryosim.experiments.evaluation.simulations import VOXEL_POSITION
 from embryosim.experiments.generation.benchmark import Benchmark
 from embryosim.experiments.generation.generating import generate
 from embryosim.experiments.generation.simulation import simulate
@@ -81,7 +82,7 @@ class Measurement:
 
     def _functions(self, truth: Side) -> Evaluation:
         if self.sweep.segmenter == "truth" and truth.table is not None:  # nothing is rendered
-            voxels = truth.table[[f"voxel_{axis}" for axis in POSITION]].set_axis(POSITION, axis=1)
+            voxels = truth.table[VOXEL_POSITION].set_axis(POSITION, axis=1)
             detections = truth.table[["t", "radius"]].join(voxels * np.array(truth.voxel_size))
             tracks = self._track(detections, planar=self._benchmark.renderer.shape[0] == 1)
             return evaluate(replace(truth, labels=()), tracks, coordinates="image")

@@ -8,8 +8,8 @@ from time import monotonic
 import numpy as np
 
 from embryosim.agents.support.atomic import atomic
-from embryosim.agents.support.centroids import label_sums
-from embryosim.agents.support.filters import resampled
+from embryosim.agents.support.centroids import centres_and_spreads, label_sums
+from embryosim.agents.support.filters import nearest_resampled, resampled
 from embryosim.agents.support.progress import Progress
 from embryosim.experiments.config.settings import Config
 from embryosim.experiments.generation.benchmark import Benchmark
@@ -93,11 +93,7 @@ def _images_of_a_frame(
         )
         steps = input_steps(spacing, ndim, radii)
         light = resampled(image.astype(np.float32), steps)
-        places = (
-            ((np.arange(size) + 0.5) * step).astype(int)
-            for size, step in zip(light.shape, steps, strict=True)
-        )
-        labels = labels[np.ix_(*map(np.minimum, places, box - 1))]
+        labels = nearest_resampled(labels, steps, light.shape)
         light = (light - light.min()) / contrast_of(Patch(light, labels))
         patches.append(Patch(light.astype(np.float16), labels))
     return patches
@@ -108,8 +104,7 @@ def _proportions(labels: np.ndarray, spacing: np.ndarray) -> np.ndarray:
     sums = label_sums(labels)
     if len(labels) == 1 or not len(sums.voxels):
         return np.ones(3)
-    means = sums.moments / sums.voxels[:, None, None]
-    spread = np.sqrt(means[:, range(3), range(3)] - means[:, :3, 3] ** 2 + 1 / 12) * spacing
+    spread = np.sqrt(centres_and_spreads(sums.moments)[1].diagonal(0, 1, 2)) * spacing
     height, length, width = np.average(spread, axis=0, weights=sums.voxels)
     return (height / np.sqrt(length * width)) ** np.array([2 / 3, -1 / 3, -1 / 3])
 

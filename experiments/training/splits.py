@@ -11,8 +11,8 @@ from embryosim.agents.support.output.fingerprints import fingerprint
 from embryosim.agents.support.output.folder import OutputFolder
 from embryosim.agents.support.progress import Progress
 from embryosim.experiments.config.settings import Config
-from embryosim.experiments.segmenting.label_files import imagej_options
 from embryosim.experiments.training.dataset import Ranges, TrainingSet
+from embryosim.renderers.formats.imagej import imagej_options
 
 LAYOUTS = {
     "cellpose": ("{split}/{name}.tif", "{split}/{name}_masks.tif"),

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from embryosim.agents.support.centroids import label_sums
+from embryosim.agents.support.centroids import centres_and_spreads, label_sums
 from embryosim.segmentation.learned.inputs import CELL, RADIUS, as_cells
 from embryosim.segmentation.learned.network import TRIANGLE
 
@@ -37,9 +37,7 @@ def targets_of(labels: np.ndarray, ndim: int) -> Targets:
     sums, radius = label_sums(labels), RADIUS[ndim]
     order = np.argsort(sums.labels[:, 0])
     rows = order[sums.labels[order, 0].searchsorted(owners[inside])]
-    means = sums.moments / sums.voxels[:, None, None]
-    centers = means[:, :3, 3]
-    spread = means[:, :3, :3] - centers[:, :, None] * centers[:, None] + np.eye(3) / 12
+    centers, spread = centres_and_spreads(sums.moments)
     squares = (ndim + 2) * spread / np.outer(radius, radius)
     squares[:, 0, 0] = squares[:, 0, 0] if ndim == 3 else 1
     values, vectors = np.linalg.eigh(squares)

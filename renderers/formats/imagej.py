@@ -1,4 +1,4 @@
-"""A volume or a whole time lapse as one ImageJ file."""
+"""ImageJ's TIFF, which holds a volume or a whole time lapse with its voxel size."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -12,6 +12,14 @@ from embryosim.agents.support.atomic import atomic
 
 _SLICES_AT_ONCE = 32
 _SURELY_UNDER_4_GB = 3e9
+
+
+def imagej_options(axes: str, sides: Sequence[float] | None) -> dict[str, Any]:
+    """Return the options of `tifffile.imwrite` that tell ImageJ the axes and the voxel size."""
+    if not sides:
+        return {"imagej": True, "metadata": {"axes": axes}}
+    metadata = {"axes": axes, "spacing": sides[0], "unit": "um"}
+    return {"imagej": True, "metadata": metadata, "resolution": (1 / sides[2], 1 / sides[1])}
 
 
 def write_imagej(path: Path, frames: Sequence[Any], voxel_size: tuple[float, ...]) -> None:
@@ -30,10 +38,8 @@ def write_imagej(path: Path, frames: Sequence[Any], voxel_size: tuple[float, ...
             planes(),
             shape=shape,
             dtype=dtype,
-            imagej=True,
             photometric="minisblack",
             truncate=math.prod(shape) * dtype.itemsize > _SURELY_UNDER_4_GB,
-            resolution=(1 / voxel_size[2], 1 / voxel_size[1]),
-            metadata={"axes": "TZYX", "spacing": voxel_size[0], "unit": "um"},
             software="embryosim",
+            **imagej_options("TZYX", voxel_size),
         )

@@ -57,15 +57,13 @@ def outline(
     nuclei = (np.arange(count) + 1, *shapes, LOGITS_OF_CONTRAST / contrast)
     if level or is_trailing:
         thresholds = outside + (level or drawn_levels(contrast / profile.contrast)) * contrast
-        in_threads(_trim, (labels, np.zeros_like(values), values, PULL), (*nuclei, thresholds))
+        in_threads(_trim, (labels, np.zeros_like(values), values), (*nuclei, thresholds))
         return labels
     steps = np.maximum(DETAIL * profile.radii / image.spacing * image.spatial, 1)
     values -= resampled(resampled(values, steps), 1 / steps, values.shape)
     for index in np.unique(rows["scale"]):
         own = [column[rows["scale"] == index] for column in (*nuclei, np.zeros(count))]
-        in_threads(
-            _trim, (labels, scales[index].foreground() - DOUBT[image.ndim], values, PULL), own
-        )
+        in_threads(_trim, (labels, scales[index].foreground() - DOUBT[image.ndim], values), own)
     return labels
 
 
@@ -107,7 +105,6 @@ def _trim(
     labels: np.ndarray,
     logits: np.ndarray,
     values: np.ndarray,
-    pull: float,
     numbers: np.ndarray,
     centers: np.ndarray,
     inverses: np.ndarray,
@@ -126,7 +123,7 @@ def _trim(
                     if labels[k, j, i] == label:
                         rho = length(times(inverse, k - z, j - y, i - x))
                         brightness = gains[row] * (values[k, j, i] - thresholds[row])
-                        bright = logits[k, j, i] + brightness > pull * (rho - 1)
+                        bright = logits[k, j, i] + brightness > PULL * (rho - 1)
                         body = rho < (0.8 if bright else CORE)
                         state[k - k0, j - j0, i - i0] = _BODY if body else _DIM + bright
         _flood(state, _BODY, _BRIGHT)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from embryosim.agents.support.centroids import centres_and_spreads
 from embryosim.agents.support.kernels import kernel
 from embryosim.segmentation.geometry import ball_volume
 
@@ -43,12 +44,9 @@ class Measurements:
         """Return a row for each label that holds a voxel, numbered consecutively. Lengths in µm."""
         held = np.flatnonzero(self._moments[:, 3, 3])
         voxels = self._moments[held, 3, 3]
-        means = self._moments[held] / voxels[:, None, None]
+        center, spread = centres_and_spreads(self._moments[held])
         axes = slice(3 - self.ndim, 3)
-        spacing, center = self.spacing[axes], means[:, axes, 3]
-        spread = (
-            means[:, axes, axes] - center[:, :, None] * center[:, None] + np.eye(self.ndim) / 12
-        )
+        spacing, center, spread = self.spacing[axes], center[:, axes], spread[:, axes, axes]
         variances = np.linalg.eigvalsh(spread * np.outer(spacing, spacing))
         semi_axes = np.sqrt((self.ndim + 2) * np.maximum(variances, 0))
         size = voxels * spacing.prod()
