@@ -109,6 +109,8 @@ class Exposure:
             blur.add_to(canvas.light, region, partial(self._scene, canvas, channel))
         elif raw or labels or light:
             self._paint(canvas, channel)
+        if self.atlas.texture_zero:
+            np.maximum(canvas.light, 0, out=canvas.light)
         if raw and self.ideal and glows:
             photons = canvas.raw.astype(np.float32)
             for glow in glows:

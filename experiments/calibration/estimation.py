@@ -4,19 +4,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import ndimage
 from scipy.optimize import nnls
 
-from embryosim.agents.support.filters import bin_means
 from embryosim.agents.support.sampling import evenly
 from embryosim.experiments.calibration.attenuation import fit_attenuation, still_table
+from embryosim.experiments.calibration.mottling import Products, fit_spots
 from embryosim.experiments.calibration.noise import Blocks, Noise, fit_camera, fit_grain, fit_noise
 from embryosim.experiments.calibration.samples import Survey
 from embryosim.experiments.calibration.scene import Scene
 from embryosim.experiments.calibration.textures import Member, Spectrum, choose_members
 from embryosim.experiments.calibration.traits import Nuclei, fit_curves, fit_trends, seam
 from embryosim.renderers.appearance.appearance import Appearance
-from embryosim.renderers.appearance.diffuse import FAR_HALO, MOTTLE_SIGMA
+from embryosim.renderers.appearance.diffuse import FAR_HALO
 from embryosim.renderers.appearance.looks import BRIGHTNESS, SHAPE, sizes
 from embryosim.renderers.appearance.maps import Maps
 from embryosim.renderers.appearance.models import RealNuclei
@@ -60,22 +59,30 @@ class Estimate:
         self._measure_nuclei(blurs, used, known)
         self._measure_background(known)
         snippets = [
-            member.snippet(spectra[f], noises[f], blur / self.voxel_size)
+            member.snippet(spectra[f], noises[f], blur / self.voxel_size, self.camera.offset)
             for member, f, blur in zip(members, nuclei.frames[chosen], blurs[chosen], strict=True)
         ]
         self.library = cut_posed(snippets, [member.pose for member in members], self.voxel_size)
         self._videos = np.column_stack([_alike(nuclei, chosen, kind) for kind in range(3)])
 
     def _measure_camera(self, blocks: list[Blocks], known: np.ndarray) -> list[Noise]:
-        """Fit the camera to the image of middling gain, and give each image a gain of its own."""
+        """Fit the camera to the image of middling gain, and give each image a gain of its own.
+
+        A still image also gets the read noise that its gain leaves unexplained.
+        """
         self._grain = fit_grain([blocks[frame] for frame in known])
         noises = [fit_noise(each, self._grain) for each in blocks]
         slopes = np.array([noise.slope for noise in noises])
         middle = known[slopes[known].argsort()[len(known) // 2]]
-        self.camera = camera = fit_camera(blocks[middle], noises[middle], self.survey.ceiling)
-        levels = np.array([np.median(s.background) + s.counts / 2 for s in self.scenes])
+        backgrounds = np.array([np.median(scene.background) for scene in self.scenes])
+        limits = backgrounds.min(), self.survey.ceiling
+        self.camera = camera = fit_camera(blocks[middle], noises[middle], *limits)
+        levels = backgrounds + [scene.counts / 2 for scene in self.scenes]
         shot = np.array(list(map(Noise.at, noises, levels))) - camera.read_noise**2
-        fitting = np.clip(shot / (levels - camera.offset).clip(1), slopes / 1.5, slopes * 1.5)
+        lights = (levels - camera.offset).clip(1)
+        fitting = np.clip(shot / lights, slopes / 1.5, slopes * 1.5)
+        left = (shot - fitting * lights) / (camera.read_noise**2 + 1e-6) * (not self.video)
+        self._read_noises = np.sqrt((1 + left).clip(0))
         self.gains = fitting / EXCESS_NOISE[camera.detector]
         self.gain = float(np.median(self.gains))
         return noises
@@ -106,9 +113,8 @@ class Estimate:
         """Split it into even light, the tissue's own and the far halo, and measure its spots."""
         self._glows, rows = [], []
         for scene, gain in zip(self.scenes, self.gains, strict=True):
-            blank, tissue = scene.sample.blank, scene.tissue().ravel()
-            recorded = bin_means(~blank | blank.all(axis=0), scene.bins.sides)
-            self._glows.append((scene.background - self.camera.offset).clip(0) * recorded / gain)
+            tissue = scene.tissue().ravel()
+            self._glows.append((scene.background - self.camera.offset).clip(0) / gain)
             floor = np.quantile(self._glows[-1], 0.05)
             glow = (self._glows[-1] - floor).ravel() * gain / self.gain
             far = scene.smoothed(scene.spread(FAR_HALO * scene.radius)).ravel() / self.gain
@@ -119,9 +125,10 @@ class Estimate:
         self.dark = float(floors.min() if self.video else usual)
         self.autofluorescence = max(np.median(rows[:, 1]), self.photons / 1000)
         self._sources = rows[:, 2:].mean(axis=0) * [1, self.photons] / self.autofluorescence
-        above = zip(self._glows, self.gains, floors, strict=True)
-        glows = (gain * (glow - min(floor, self.dark)).clip(0) for glow, gain, floor in above)
-        self._mottlings = list(map(_mottling, self.scenes, glows))
+        self._products = [
+            Products.of(scene, scene.paint(), gain * glow)
+            for scene, gain, glow in zip(self.scenes, self.gains, self._glows, strict=True)
+        ]
 
     def settings(self) -> dict[str, Any]:
         """Return the settings that were measured."""
@@ -186,12 +193,15 @@ class Estimate:
         bins, size = scenes[0].bins, np.array(self.voxel_size)
         points = self.survey.table[["t", "z", "y", "x"]].to_numpy(float)
         bounds, lattice = np.quantile(points, [0, 1], axis=0), (bins.origin * size, bins.step)
-        glows, blank = np.zeros((0, 1, 1, 1)), np.zeros((1, 1), bool)
-        spots = [np.median(np.concatenate(self._mottlings), keepdims=True)]
-        if shape == bins.view.shape:
-            spots = [self._mottlings[frame] for frame in frames]
+        glows, blank = np.zeros((0, 1, 1, 1)), np.zeros((1, 1, 1), bool)
+        products, radius = [self._products[f] for f in frames], np.median(self.radii[frames])
+        spots, contrasts = fit_spots(products, self._grain, radius, size)
+        if shape != bins.view.shape:
+            contrasts = [np.median(np.concatenate(contrasts), keepdims=True)]
+        else:
             glows = (np.array([self._glows[f] for f in frames]) - self.dark * self.video).clip(0)
-            blank = np.logical_and.reduce(scenes[0].sample.blank)
+            blank = scenes[0].sample.blank
+            blank = blank[:1] if (blank == blank[0]).all() else blank
         return Appearance(
             times=np.array([scene.sample.t for scene in scenes]),
             extent=size * (shape or bins.view.shape),
@@ -203,8 +213,10 @@ class Estimate:
             trends=trends,
             background=Maps(glows / self.autofluorescence, *lattice),
             sources=self._sources,
-            mottling=Maps(np.array(spots, np.float32)[..., None, None], *lattice),
+            mottling=Maps(np.array(contrasts, np.float32)[..., None, None], np.zeros(3), size),
+            spots=spots,
             gains=self.gains[frames] / self.gain,
+            read_noises=self._read_noises[frames],
             grain=self._grain,
             blank=blank,
         )
@@ -215,21 +227,6 @@ def _alike(nuclei: Nuclei, members: np.ndarray, kind: int) -> np.ndarray:
     is_alike = nuclei.stages.kinds[members] == kind
     alike = np.flatnonzero(is_alike | ~is_alike.any())
     return alike[nuclei.nearest(members[alike])]
-
-
-def _mottling(scene: Scene, glow: np.ndarray) -> np.ndarray:
-    """Return the spread of the background's spots over the tissue's `glow`, at each depth.
-
-    Neighbours share spots and not noise. Nodes near nuclei count for little, as do outliers.
-    """
-    weights = scene.weights**4 * glow
-    misses = (scene.between - scene.diffuse) / (glow + 0.01 * glow.max() + 1e-6)
-    limit = 4 * np.average(np.abs(misses), weights=weights + 1e-12)
-    misses = misses.clip(-limit, limit)
-    pairs = weights[..., 1:] * weights[..., :-1] + 1e-12
-    sums = np.sum([pairs * misses[..., 1:] * misses[..., :-1], pairs], axis=(2, 3))
-    shared, total = ndimage.gaussian_filter1d(sums, 2)
-    return np.sqrt(np.clip(shared / total * np.exp(1 / (4 * MOTTLE_SIGMA**2)), 0, 0.25))
 
 
 def _rounded(value: Any) -> Any:

@@ -4,10 +4,10 @@ The noise's variance rises with the mean by gain × excess noise factor. That li
 offset from dark photons, but the histogram can: shot noise is skewed and read noise is not.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import fft, ndimage, special
+from scipy import fft, ndimage, signal, special
 from scipy.optimize import least_squares, minimize, nnls
 
 from embryosim.agents.support.region import Region
@@ -66,8 +66,8 @@ class Noise(NamedTuple):
     slope: float
     grain: np.ndarray
 
-    def at(self, counts: float) -> float:
-        return max(self.intercept + self.slope * counts, 1e-3)
+    def at(self, counts: Any) -> Any:
+        return np.maximum(self.intercept + self.slope * counts, 1e-3)
 
     def power(self, counts: float, shape: tuple[int, ...]) -> np.ndarray:
         """Return the variance in each term of `rfft2`."""
@@ -85,6 +85,12 @@ def _whole(grain: np.ndarray) -> np.ndarray:
     return np.pad(grain, (REACH, 0), "reflect")
 
 
+def correlations(grain: np.ndarray) -> np.ndarray:
+    """Return those of the noise at 0 to 4 pixels, as the mean along x and y."""
+    alike = signal.correlate2d(_whole(grain), _whole(grain))[2 * REACH :, 2 * REACH :]
+    return (alike[0] + alike[:, 0]) / 2
+
+
 def _passed(grain: np.ndarray) -> np.ndarray:
     """Return the power of each wave in noise of variance 1 that has passed the `grain`."""
     waves = fft.idctn(np.eye(_SIDE**2).reshape(-1, _SIDE, _SIDE), axes=(1, 2), norm="ortho")
@@ -95,8 +101,10 @@ def _passed(grain: np.ndarray) -> np.ndarray:
 
 def fit_grain(images: list[Blocks]) -> np.ndarray:
     """Return the filter, of unit energy, that gives the spectrum of the dimmer blocks."""
-    dim = [Blocks(*(part[: len(part) // 4 + 1] for part in blocks)).powers for blocks in images]
-    powers, fine = np.concatenate(dim), _FINENESS > 0.3
+    dim = [Blocks(*(part[: len(part) // 4 + 1] for part in blocks)) for blocks in images]
+    powers, fine = np.concatenate([blocks.powers for blocks in dim]), _FINENESS > 0.3
+    light = np.concatenate([blocks.light for blocks in dim])
+    powers = powers[light <= np.median(light)]
     spectrum = (powers / (powers[:, fine].mean(axis=1, keepdims=True) + 1e-9)).mean(axis=0)
     white = np.eye(1, (REACH + 1) ** 2)[0]
 
@@ -130,10 +138,22 @@ def fit_noise(blocks: Blocks, grain: np.ndarray) -> Noise:
     return Noise(line[0] - slope * floor, slope, grain)
 
 
-def fit_camera(blocks: Blocks, noise: Noise, ceiling: int) -> CameraSettings:
-    """Return the camera that, given the darkest blocks' light, draws the most similar histogram."""
+def _detail(misses: np.ndarray, grain: np.ndarray) -> np.ndarray:
+    """Return the part of blocks that is the background's own: the power beyond the noise's."""
+    waves = fft.dctn(misses, axes=(1, 2), norm="ortho").reshape(-1, _SIDE**2)
+    powers = np.square(waves).mean(axis=0) / _passed(grain) + 1e-9
+    own = (1 - np.median(powers[_FINENESS > 0.6]) / powers).clip(0) * (_FINENESS < 0.6)
+    return fft.idctn((waves * own).reshape(misses.shape), axes=(1, 2), norm="ortho")
+
+
+def fit_camera(blocks: Blocks, noise: Noise, floor: float, ceiling: int) -> CameraSettings:
+    """Return the camera that, given the darkest blocks' light, draws the most similar histogram.
+
+    Its offset is at most `floor`, and it saturates at `ceiling`.
+    """
     count = min(len(blocks.counts) // 5 + 1, _DARK_BLOCKS)
     counts, expected = blocks.counts[:count], blocks.expected[:count]
+    expected = expected + _detail(counts - expected, noise.grain)
     levels = np.unique(np.quantile(counts, special.expit(np.linspace(-6, 6, 41)), method="lower"))
     real = np.sort(counts.ravel()).searchsorted(levels, "right") / counts.size
     level, variance = expected.mean(), np.square(counts - expected).mean() + 1e-3
@@ -146,7 +166,7 @@ def fit_camera(blocks: Blocks, noise: Noise, ceiling: int) -> CameraSettings:
         return CameraSettings(
             detector=detector,  # type: ignore[arg-type]
             gain=min(noise.slope / EXCESS_NOISE[detector], 1e4),
-            offset=max(level - shot / noise.slope, 0),
+            offset=max(min(level - shot / noise.slope, floor), 0),
             read_noise=np.sqrt(max(x[1] * variance - shot, 0)),
             dark=0,
             saturation=ceiling,

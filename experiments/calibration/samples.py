@@ -22,6 +22,7 @@ MOST_IMAGES, MOST_VOXELS, MOST_SEARCHED_VOXELS = 32, 70_000_000, 400_000_000
 _RESCALED_TOP = 4000
 _BLANK_SIDE = 7
 """A square of so many pixels, all zero, was not recorded."""
+_FEW_ZEROS = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,8 +121,12 @@ def _failures(found: dict[int, np.ndarray]) -> list[int]:
 
 
 def _blank(image: np.ndarray) -> np.ndarray:
-    square = (1, _BLANK_SIDE, _BLANK_SIDE)[-image.ndim :]
-    return ~ndimage.minimum_filter(ndimage.maximum_filter(image > 0, square), square)
+    """Return the squares of zeros, and the zeros that touch them unless noise could be those."""
+    square, zeros = (1, _BLANK_SIDE, _BLANK_SIDE)[-image.ndim :], image == 0
+    blank = ndimage.maximum_filter(ndimage.minimum_filter(zeros, square), square)
+    if blank.any() and (zeros & ~blank).sum() < _FEW_ZEROS * (~blank).sum():
+        blank = ndimage.binary_propagation(blank, np.ones(np.minimum(square, 3)), zeros)
+    return blank
 
 
 def _ceiling(images: list[np.ndarray]) -> int:

@@ -131,10 +131,7 @@ class Scene:
         halo = self.halo.ratio * self.spread(self.halo.sigma) if self.halo.ratio else 0
         diffuse, misses = self.background + halo, image - light
         self.bins.glow(-diffuse).add_to(misses, Region.of(misses.shape))
-        saturated = image >= self.ceiling
-        weights = np.square(light * np.float32(10 / self.counts))
-        weights += 1
-        np.divide(~(blank | saturated), weights, out=weights)
+        weights = self.clearness(light)
         self.weights = bin_means(weights, sides)
         weights *= misses
         self.between = diffuse + bin_means(weights, sides) / (self.weights + 1e-12)
@@ -143,11 +140,18 @@ class Scene:
         self.bins.glow(diffuse - self.diffuse).add_to(misses, Region.of(misses.shape))
         np.negative(light, out=misses, where=blank)
         # A saturated voxel is given the mean of the values above the ceiling that it may have had.
-        at = np.flatnonzero(saturated)
+        at = np.flatnonzero(image >= self.ceiling)
         spread = _ROUGHNESS * light.flat[at] + 1
         above = np.sqrt(2 / np.pi) / special.erfcx(misses.flat[at] / spread / np.sqrt(2))
         misses.flat[at] = spread * above
         return Painting(patches, light, misses)
+
+    def clearness(self, light: np.ndarray) -> np.ndarray:
+        """Return how well each voxel shows the background beside the nuclei's `light`, up to 1."""
+        weights = np.square(light * np.float32(10 / self.counts))
+        weights += 1
+        unfit = self.sample.blank | (self.sample.image >= self.ceiling)
+        return np.divide(~unfit, weights, out=weights)
 
     def spread(self, sigma: np.ndarray) -> np.ndarray:
         """Return the nuclei's light at the nodes, if a Gaussian of `sigma` µm spread all of it."""

@@ -19,6 +19,8 @@ _BANDS = (np.arange(24) + 0.5) / 48
 """Their middles, in cycles a pixel."""
 _ROUNDS = 6
 """Of deconvolution. No detail grows by more than this factor."""
+_SPECKLE = 2
+"""How many times the noise's variance a few neighbouring pixels must show to be kept."""
 _SAMPLING = 0.3
 """The variance, in squared voxels, that cutting a cube and sampling it add to the blur."""
 
@@ -39,8 +41,9 @@ class Member(NamedTuple):
     misses: np.ndarray
     """Its share of what the fit left, over its counts."""
     counts: float
-    level: float
-    """Its counts with the background."""
+    seen: np.ndarray
+    """The image there."""
+    background: float
     pose: Pose
     mask: np.ndarray
     """Empty if it is an ellipsoid."""
@@ -60,21 +63,29 @@ class Member(NamedTuple):
         inside[tuple(pose.centre.round().astype(int))] = True
         share = np.minimum(own / (painting.light[box] + 1e-6), 1) / nucleus["counts"]
         dome = float(scene.shared[2, 0] * (nucleus["label"] > 0)) * scene.bulge(n, box, inside)
-        misses, level = share * painting.misses[box], scene.sample.image[box][inside].mean()
-        return cls(misses.astype(np.float32), nucleus["counts"], level, pose, mask, inside, dome)
+        misses, seen = (share * painting.misses[box]).astype("f4"), scene.sample.image[box]
+        background = scene.bins.glow(scene.diffuse).sample(nucleus["centre"][None])[0]
+        return cls(misses, nucleus["counts"], seen, background, pose, mask, inside, dome)
 
-    def snippet(self, spectrum: "Spectrum", noise: Noise, sigma: np.ndarray) -> Snippet:
+    def snippet(self, spectrum: "Spectrum", noise: Noise, sigma: np.ndarray, offset: float) -> Snippet:
         """Filter the misses to the spectrum of the image's texture, and undo a blur of `sigma`
-        voxels by Van Cittert's method."""
-        shape = self.misses.shape[1:]
+        voxels by Van Cittert's method. No part is darker than the camera's `offset`."""
+        shape, level = self.misses.shape[1:], self.seen[self.inside].mean()
         power = np.interp(_waves(shape), _BANDS, spectrum.texture(noise), right=0)
         power *= (self.counts / spectrum.counts) ** 2
-        weights = np.sqrt(power / (power + noise.power(self.level, shape) + 1e-9))
+        weights = np.sqrt(power / (power + noise.power(level, shape) + 1e-9))
         detail = fft.irfft2(fft.rfft2(self.misses) * weights.astype(np.float32), shape)
+        # Speckles are too few to show in the spectrum, but stand out of the noise where they lie.
+        rest, around = (self.misses - detail) * np.float32(self.counts), np.array([0, 1.0, 1.0])
+        noisy = noise.at(gaussian(self.seen.astype(np.float32), around))
+        clear = 1 - _SPECKLE * noisy / (gaussian(rest * rest, around) + 1e-9)
+        detail += (self.misses - detail) * np.sqrt(clear.clip(0))
+        darkest = -1 - self.dome - max(self.background - offset, 0) / self.counts
         texture, sigma = np.zeros_like(detail), np.sqrt(sigma**2 + _SAMPLING)
         for _ in range(_ROUNDS):
             texture += detail - gaussian(texture * self.inside, sigma)
-            texture = texture.clip(-1 - self.dome)
+            texture = texture.clip(darkest).astype(np.float32)
+        texture -= texture[self.inside].mean()
         _, nearest = ndimage.distance_transform_edt(~self.inside, return_indices=True)
         return Snippet(1 + (self.dome + texture)[tuple(nearest)], self.mask)
 

@@ -11,9 +11,11 @@ import pandas as pd
 from embryosim.agents.table import POSITION
 from embryosim.renderers.appearance.maps import Maps
 from embryosim.renderers.appearance.models import RealNuclei
+from embryosim.renderers.appearance.spots import Spots
 
-APPEARANCE_VERSION = 2
-_PARTS: dict[str, Any] = {"real": RealNuclei, "trends": Maps, "background": Maps, "mottling": Maps}
+APPEARANCE_VERSION = 3
+_PARTS: dict[str, Any] = {"real": RealNuclei, "spots": Spots}
+_PARTS |= dict.fromkeys(["trends", "background", "mottling"], Maps)
 _MOSTLY = 0.75
 
 
@@ -41,12 +43,15 @@ class Appearance:
     """How much of the tissue and of the nuclei's far halo make that background elsewhere."""
     mottling: Maps
     """The standard deviation of the background's spots, over the background."""
+    spots: Spots
     gains: np.ndarray
     """(frames,) over the setting `gain`."""
+    read_noises: np.ndarray
+    """(frames,) over the setting `read_noise`."""
     grain: np.ndarray
     """The filter that the noise has passed; see `add_grain`."""
     blank: np.ndarray
-    """(y, x): the pixels that were set to zero in the whole video."""
+    """The voxels that were set to zero in the whole video; one slice if all are alike."""
 
     def describes(self, table: pd.DataFrame, frame_rate: float) -> bool:
         """Tell whether the nuclei of `table` lie where and when the real ones did."""
@@ -74,12 +79,23 @@ class Appearance:
         try:
             with np.load(path, allow_pickle=False) as stored:
                 arrays = dict(stored)
-            if arrays.pop("format_version") > APPEARANCE_VERSION:
+            if (version := arrays.pop("format_version")) > APPEARANCE_VERSION:
                 raise ValueError("a later embryosim wrote it")
-            arrays.setdefault("real.tracks", np.arange(len(arrays["real.places"])))  # version 1
+            if version < APPEARANCE_VERSION:
+                arrays = _migrated(arrays)
             arrays["background.values"] = arrays["background.values"].astype(np.float32)
             for name, kind in _PARTS.items():
                 arrays[name] = kind(*(arrays.pop(f"{name}.{part}") for part in kind._fields))
             return cls(**arrays)
         except (KeyError, TypeError, ValueError, EOFError, BadZipFile) as error:
             raise ValueError(f"{path} is not an appearance that opens: {error}") from error
+
+
+def _migrated(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Versions 1 and 2 had one read noise, and spots as large as the nodes. 1 had no tracks."""
+    step = arrays["mottling.step"]
+    spots = Spots(0.8 * step[2:], np.ones(1), np.zeros(1), step[0] / step[2])
+    added = {f"spots.{part}": value for part, value in spots._asdict().items()}
+    added["real.tracks"] = np.arange(len(arrays["real.places"]))
+    added["read_noises"] = np.ones_like(arrays["gains"])
+    return added | arrays | {"blank": arrays["blank"][None]}

@@ -1,4 +1,4 @@
-"""The light between nuclei, on a coarse lattice: the background, its mottling, and the halo."""
+"""The light between nuclei, on a coarse lattice: the background and the halo."""
 
 from functools import lru_cache
 from typing import NamedTuple
@@ -10,15 +10,10 @@ from embryosim.agents.support.region import Region
 from embryosim.renderers.appearance.maps import Maps
 from embryosim.renderers.optics.glow import Glow
 from embryosim.renderers.optics.tissue import Balls, Tissue, interpolate
-from embryosim.renderers.randomness import key
 from embryosim.renderers.scene.views import View
 
 FAR_HALO = np.array([3.0, 1.0, 1.0])
 """The z, y, x sigma, in radii, of the nuclei's light that a measured background holds."""
-MOTTLE_SIGMA = 0.8
-"""The size of the background's spots, in nodes."""
-_MOTTLE_LIFE = 4
-"""The source frames in which they change wholly."""
 _MOST_NODES = 2**21
 _CORNERS = np.array(list(np.ndindex(2, 2, 2)))[:, None]
 
@@ -92,17 +87,6 @@ class Bins(NamedTuple):
         weights = np.where(_CORNERS, share, 1 - share).prod(axis=2) * photons[inside]
         np.add.at(source, tuple((low + _CORNERS).astype(int).T), weights.T / self.sides.prod())
         return gaussian(source, spread)[Region.of(self.shape, margin).slices()]
-
-    def mottling(self, seed: int, time: float) -> np.ndarray:
-        """Return spots with mean 0 and variance 1 that change slowly with the source's `time`."""
-        epoch, share = divmod(time / _MOTTLE_LIFE, 1)
-        margin = 2 * (np.array(self.shape) > 1)  # or the repeated border would be spottier
-        noise = np.zeros(tuple(self.shape + 2 * margin), np.float32)
-        for number, weight in enumerate(np.sqrt([1 - share, share], dtype="f4"), int(epoch)):
-            drawn = np.random.default_rng(key(seed, "mottling", number)).bytes(noise.size)
-            noise += weight * (np.frombuffer(drawn, np.int8) | 1).reshape(noise.shape)
-        spots = gaussian(noise, np.full(3, MOTTLE_SIGMA))
-        return spots[Region.of(self.shape, margin).slices()] / spots.ravel()[::7].std()
 
 
 @lru_cache(maxsize=4)

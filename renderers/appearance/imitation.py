@@ -11,9 +11,14 @@ from embryosim.renderers.appearance.diffuse import FAR_HALO, Bins
 from embryosim.renderers.appearance.looks import BLUR, draw_looks
 from embryosim.renderers.camera.camera import Camera
 from embryosim.renderers.exposure import Exposure
+from embryosim.renderers.optics.cytoplasm import Cytoplasm, Granules
+from embryosim.renderers.optics.glow import Glow
 from embryosim.renderers.scene.specimen import Specimen
 from embryosim.renderers.scene.views import View
 from embryosim.renderers.settings import FieldSettings, RenderSettings
+
+_STREAMING = 8
+"""How much faster the background's spots move than granules: by about the smallest σ a frame."""
 
 
 class Imitation:
@@ -26,6 +31,7 @@ class Imitation:
         self.appearance, self.settings = Appearance.load(path), settings
         self.seed, self.frame_rate = specimen.seed, frame_rate
         self.twin = self.appearance.describes(specimen.table, frame_rate)
+        self._spots: dict[View, Granules] = {}
 
     @property
     def remaining_settings(self) -> RenderSettings:
@@ -76,19 +82,25 @@ class Imitation:
             blurs = appearance.trends._replace(values=appearance.trends.values[..., BLUR])
             bodies["sigma"] *= np.exp(blurs.at(frame, positions))[:, [0, 1, 1]]
             gain = camera.gain * np.interp(time, appearance.times, appearance.gains)
-            camera, blank = camera.model_copy(update={"gain": gain}), self._blank(view, bodies)
+            noise = camera.read_noise * np.interp(time, appearance.times, appearance.read_noises)
+            camera = camera.model_copy(update={"gain": gain, "read_noise": noise})
+            blank = self._blank(view, bodies)
         bodies["contrast"] = self.settings.specimen.texture
         bins = Bins.of(view, appearance.background.step)
         halo = 0 if exposure.ideal else self._halo(bins, bodies)
-        glow = bins.glow(self._background(bins, exposure.nuclei, time) + halo)
+        dark, camera = camera.dark * (not exposure.ideal), camera.model_copy(update={"dark": 0.0})
+        glow = self._diffuse(bins, exposure.nuclei, dark, halo, time)
         return replace(
             exposure,
             glows=(*exposure.glows, glow),
             camera=Camera(camera, view.shape, self.seed, grain=appearance.grain, blank=blank),
         )
 
-    def _background(self, bins: Bins, nuclei: np.ndarray, time: float) -> np.ndarray:
-        appearance = self.appearance
+    def _diffuse(
+        self, bins: Bins, nuclei: np.ndarray, dark: float, halo: np.ndarray | float, time: float
+    ) -> Glow | Cytoplasm:
+        """Return the background and the `dark` light, with their spots, and the `halo`."""
+        appearance, view = self.appearance, bins.view
         if self.twin and len(appearance.background.values):
             maps, frame = (appearance.background, appearance.mottling), appearance.frames_at(time)
             glow, mottling = (bins.resampled(each, frame) for each in maps)
@@ -99,9 +111,15 @@ class Imitation:
                 far /= max(self.settings.specimen.photons, 1e-9)
                 glow += appearance.sources[0] * bins.tissue(nuclei) + appearance.sources[1] * far
             mottling = np.median(appearance.mottling.values)
-        if np.any(mottling):
-            glow = glow * (1 + mottling * bins.mottling(self.seed, time)).clip(0)
-        return self.settings.specimen.autofluorescence * glow
+        glow = self.settings.specimen.autofluorescence * glow + dark
+        even = bins.glow(glow + halo)
+        if not np.any(mottling):
+            return even
+        if view not in self._spots:
+            self._spots[view] = appearance.spots.granules(view, min(bins.sides[1:]))
+        spots = self._spots[view].moved(self.seed, _STREAMING * time, np.zeros(3))
+        contrasts = mottling * glow / (even.photons + np.float32(1e-9))
+        return Cytoplasm(even, np.ones_like(even.photons), contrasts.astype(np.float32), spots)
 
     def _halo(self, bins: Bins, bodies: np.ndarray) -> np.ndarray | float:
         """Take the halo's share out of the bodies' light, and return it as a map."""
@@ -113,21 +131,22 @@ class Imitation:
         return optics.halo * halo
 
     def _blank(self, view: View, bodies: np.ndarray) -> np.ndarray | None:
-        """Return the real video's blank pixels on an unturned view, but for those over a body."""
+        """Return the real video's blank voxels on an unturned view, but for those over a body."""
         blank, corner = self.appearance.blank, view.to_specimen(np.zeros((1, 3)))[0]
         if view.angle or not blank.any():
             return None
-        for axis in (1, 2):
+        for axis in range(int(len(blank) == 1), 3):
             places = corner[axis] + np.arange(view.shape[axis]) * view.voxel_size[axis]
             pixels = (places / self.appearance.voxel_size[axis]).round().astype(int)
-            blank = blank.take(pixels, axis - 1, mode="clip")
-        centres, halves = bodies["centre"][:, 1:], bodies["half"][:, 1:]
-        ends = np.ceil([centres - halves, centres + halves]).clip(0, blank.shape).astype(int)
-        (top, left), (bottom, right) = ends.transpose(0, 2, 1)
-        sums = np.pad(blank.cumsum(axis=1, dtype=np.int32).cumsum(axis=0), (1, 0))
+            blank = blank.take(pixels, axis, mode="clip")
+        centres, halves, area = bodies["centre"], bodies["half"], blank.shape[1:]
+        ends = np.ceil([centres - halves, centres + halves]).clip(0, view.shape).astype(int)
+        (first, top, left), (stop, bottom, right) = ends.transpose(0, 2, 1)
+        sums = np.pad(blank.any(axis=0).cumsum(axis=1, dtype=np.int32).cumsum(axis=0), (1, 0))
         hidden = sums[bottom, right] + sums[top, left] > sums[top, right] + sums[bottom, left]
-        for (y, x), (height, width) in zip(centres[hidden], halves[hidden], strict=True):
-            blank[ellipse(y, x, height, width, blank.shape)] = False
+        for n in np.flatnonzero(hidden):
+            slices = blank[first[n] : stop[n]] if len(blank) > 1 else blank
+            slices[:, *ellipse(*centres[n, 1:], *halves[n, 1:], area)] = False
         return blank
 
 

@@ -24,7 +24,8 @@ _BRIGHTEST = 1e7
 class Camera:
     """A detector for volumes of `shape`. Its noise is keyed by each voxel's place in them.
 
-    The noise passes the filter `grain`, and the (y, x) pixels that are `blank` read zero.
+    The noise passes the filter `grain`, and the voxels that are `blank` read zero. One slice of
+    those stands for all.
     """
 
     def __init__(
@@ -81,7 +82,7 @@ class Camera:
             floor = f32(settings.offset + settings.gain * settings.dark)
             add_grain(counts, light, self._grain, f32(settings.gain), floor, ceiling)
         if self._blank is not None:
-            counts *= ~self._blank[region.slices()[1:]]
+            counts *= ~np.broadcast_to(self._blank, self.shape)[region.slices()]
         return counts
 
     def signal_to_noise(self, signal: np.ndarray, background: np.ndarray) -> np.ndarray:

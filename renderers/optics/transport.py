@@ -72,8 +72,9 @@ class Transport:
         edge = np.minimum(edge, max(_WIDEST_EDGE * self.nuclei["radius"].mean(), pixel))
         contrast = specimen.granules / (1 + scatter / (0.35 * granules.size) ** 2)
         photons = specimen.photons * self.unbleached * level * self.arrived
-        maps = np.array([photons, tissue.below_outline / edge, contrast], np.float32)
-        return Cytoplasm(self.lattice, maps, granules, self.shadow)
+        glow = Glow(self.lattice.origin, self.lattice.nodes_per_voxel, photons, self.shadow)
+        depths, contrasts = np.array([tissue.below_outline / edge, contrast], np.float32)
+        return Cytoplasm(glow, depths, contrasts, granules)
 
     def _blur_across_outline(self) -> np.ndarray:
         """Return a map of the PSF's variance, in µm², along the normal of the outline."""

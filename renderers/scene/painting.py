@@ -11,7 +11,7 @@ import numpy as np
 
 from embryosim.agents.support.kernels import inlined, kernel
 from embryosim.agents.support.region import Region
-from embryosim.renderers.arithmetic import f32, minimum, rint
+from embryosim.renderers.arithmetic import f32, maximum, minimum, rint
 from embryosim.renderers.lanes import (
     LANES,
     lane_numbers,
@@ -161,7 +161,7 @@ def _deposit(
                 prefetch(raw, to + height * width)
                 prefetch(labels, to + height * width)
                 in_row = lane_numbers() < high - x
-                value = where(in_row, load_within(values, at), 0)
+                value = where(in_row, maximum(load_within(values, at), 0), 0)
                 if raw.size and true_lanes(value > 0):
                     total = lanes(load_within(raw, to), f32) + rint(value)
                     store_within(raw, to, minimum(total, 65_535))

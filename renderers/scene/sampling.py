@@ -23,7 +23,7 @@ from embryosim.renderers.lanes import (
     where,
 )
 from embryosim.renderers.scene.packing import rounded_maximum
-from embryosim.renderers.videos.atlas import LEVEL_FLOOR, LEVEL_STEP, TEXTURE_STEP, Atlas
+from embryosim.renderers.videos.atlas import LEVEL_FLOOR, LEVEL_STEP, Atlas
 from embryosim.renderers.videos.cubes import EXTENT
 
 Triple = tuple[Any, Any, Any]
@@ -154,9 +154,9 @@ def _sample_batch(
             cover = minimum(maximum(0.5 + (1 - level) * load(scratch, _SHARPNESS + i), 0), 1)
             outer = minimum(maximum(fma(level, 2.5, -1.25), 0), 1)
             cover *= fma(rim, outer * outer - rim_mean, 1)
-            total = fma(load(scratch, _TEXTURE + i), cover, load(scratch, _TOTAL + i))
-            store(scratch, _TOTAL + i, total)
-    scale = body["photons"] * weight * f32(TEXTURE_STEP)
+            texture = load(scratch, _TEXTURE + i) - atlas.texture_zero
+            store(scratch, _TOTAL + i, fma(texture, cover, load(scratch, _TOTAL + i)))
+    scale = body["photons"] * weight * atlas.texture_step
     for i in range(0, count, LANES):
         store(ys, i, load(scratch, _TOTAL + i) * scale)
         store(xs, i, load(scratch, _OVERALL + i))
@@ -209,6 +209,7 @@ def _blend(body: Any, atlas: Atlas, count: int, scratch: np.ndarray, texels: np.
     """Read each sample's level and texture from the body's video, and mix in its overlays."""
     cubes, grid = atlas.texels, atlas.grids[body["resolution"]]
     plane, contrast = grid[2] * grid[3], body["contrast"]
+    even = atlas.texture_zero + f32(1) / atlas.texture_step
     for layer in range(3):
         outline, pattern = body["level_weights"][layer], body["texture_weights"][layer]
         first = body["cubes"][layer] * cubes.shape[1] + grid[0]
@@ -224,7 +225,7 @@ def _blend(body: Any, atlas: Atlas, count: int, scratch: np.ndarray, texels: np.
             store(scratch, _TEXTURE + i, texture)
         # Chromosomes and fragments, which are the last layer, keep their own contrast.
         for i in range(0, count if layer == 1 and contrast != 1 else 0, LANES):
-            texture = between(1 / TEXTURE_STEP, load(scratch, _TEXTURE + i), contrast)
+            texture = between(even, load(scratch, _TEXTURE + i), contrast)
             store(scratch, _TEXTURE + i, maximum(texture, 0))
     for i in range(0, count, LANES):
         level = fma(load(scratch, _LEVEL + i), LEVEL_STEP, LEVEL_FLOOR)

@@ -8,7 +8,8 @@ from embryosim.renderers.videos.cubes import EXTENT, texel_distances
 from embryosim.renderers.videos.overlays import overlays
 
 LEVEL_FLOOR, LEVEL_STEP = 0.5, 1 / 255
-TEXTURE_STEP = 1 / 64
+_USUAL_TOP, _EXTREME = 4.0, 1e-4
+"""Bytes hold the textures from 0 to at least this top, and all but this fraction at either end."""
 _COARSEST = 12
 
 
@@ -22,6 +23,9 @@ class Atlas(NamedTuple):
     """(resolutions, 4): the first texel and the three sides."""
     reaches: np.ndarray
     """(cubes,) how far each outline lies from the centre at most, in semi-axes."""
+    texture_step: np.float32
+    texture_zero: np.float32
+    """The byte of no light. Below it, a nucleus is darker than its surroundings."""
 
 
 def packed(levels: np.ndarray, textures: np.ndarray, *, profile: np.ndarray | float) -> Atlas:
@@ -31,13 +35,17 @@ def packed(levels: np.ndarray, textures: np.ndarray, *, profile: np.ndarray | fl
     cubes += [(level, texture * profile) for level, texture in overlays(shape)]
     shapes = [cube.shape for cube in _pyramid(textures[0])]
     starts = np.cumsum([0, *map(np.prod, shapes[:-1])])
+    low, high = np.quantile(textures.ravel()[::7].astype(np.float32), [_EXTREME, 1 - _EXTREME])
+    step = (max(high, _USUAL_TOP) - min(low, 0)) / 256
+    zero = np.round(-min(low, 0) / step)
     texels = np.zeros((len(cubes), sum(map(np.prod, shapes)), 4), np.uint8)
     for row, (level, texture) in zip(texels, cubes, strict=True):
         row[:, :2] = _as_bytes(level - LEVEL_FLOOR, LEVEL_STEP)
-        row[:, 2:] = _as_bytes(texture, TEXTURE_STEP)
+        row[:, 2:] = _as_bytes(texture + zero * step, step)
     reaches = [texel_distances(shape)[level < 1].max(initial=1) for level, _ in cubes]
     grids = np.column_stack([starts, shapes]).astype(np.int64)
-    return Atlas(texels.view("<i4")[..., 0], grids, np.add(reaches, EXTENT / max(shape)))
+    words, margin = texels.view("<i4")[..., 0], EXTENT / max(shape)
+    return Atlas(words, grids, np.add(reaches, margin), np.float32(step), np.float32(zero))
 
 
 def _pyramid(cube: np.ndarray) -> list[np.ndarray]:

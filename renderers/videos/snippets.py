@@ -86,7 +86,7 @@ def cut_library(
     >>> len(cut_library([(100.0 * mask, mask)], (1, 1, 1)))
     1
     """
-    boxes = [Snippet(light, mask > 0) for light, mask in snippets]
+    boxes = [Snippet(light.clip(0), mask > 0) for light, mask in snippets]
     if not boxes or not all(mask.ndim == 3 and mask.any() for _, mask in boxes):
         raise ValueError("a library needs snippets with the axes z, y, x and a nucleus in each")
     return cut_posed(boxes, [Pose.of(mask, voxel_size) for _, mask in boxes], voxel_size)
@@ -130,7 +130,8 @@ def _cubes(
             ~mask, voxel_size, return_distances=False, return_indices=True
         )
         light = light[tuple(nearest)]
-    texture = ndimage.map_coordinates(light.clip(0), voxels, np.float32, order=1, mode="nearest")
+    texture = ndimage.map_coordinates(light, voxels, np.float32, order=2, mode="nearest")
+    texture = texture.clip(min(light.min(), 0))
     mean = texture[level < 1].mean()
     texture = texture / mean if mean > 0 else np.ones_like(texture)
     if shape[1] == 1:
