@@ -8,7 +8,7 @@ from scipy.optimize import nnls
 
 from embryosim.agents.support.sampling import evenly
 from embryosim.experiments.calibration.attenuation import fit_attenuation, still_table
-from embryosim.experiments.calibration.mottling import Products, fit_spots
+from embryosim.experiments.calibration.mottling import fit_spots, products_of
 from embryosim.experiments.calibration.noise import Blocks, Noise, fit_camera, fit_grain, fit_noise
 from embryosim.experiments.calibration.samples import Survey
 from embryosim.experiments.calibration.scene import Scene
@@ -126,7 +126,7 @@ class Estimate:
         self.autofluorescence = max(np.median(rows[:, 1]), self.photons / 1000)
         self._sources = rows[:, 2:].mean(axis=0) * [1, self.photons] / self.autofluorescence
         self._products = [
-            Products.of(scene, scene.paint(), gain * glow)
+            products_of(scene, scene.paint(), gain * glow)
             for scene, gain, glow in zip(self.scenes, self.gains, self._glows, strict=True)
         ]
 

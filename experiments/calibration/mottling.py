@@ -4,13 +4,11 @@ Gaussian spots of size σ at random places give voxels d apart the covariance ex
 three in a row the mean product exp(−d² / σ²). Sizes add up, and the noise adds its own grain.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy import ndimage
-from scipy.optimize import lsq_linear, minimize_scalar, nnls
+from scipy.optimize import lsq_linear, nnls
 
-from embryosim.agents.support.kernels import kernel
+from embryosim.agents.support.kernels import fast
 from embryosim.agents.support.region import Region
 from embryosim.experiments.calibration.noise import correlations
 from embryosim.experiments.calibration.scene import Painting, Scene
@@ -19,11 +17,13 @@ from embryosim.renderers.appearance.spots import Spots
 _LAGS = np.array([0, 1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64])
 _SIGMAS = 0.7 * 2.0 ** np.arange(6)
 """Both in pixels."""
-_WIDEST = 0.6
+_WIDEST = 0.8
 """In radii. What is wider is in the smooth background."""
 _VISIBLE = 0.5
 """The least power that spots of a size have in their own band, over the noise's."""
-_SKEW_RANGE, _STRETCH_RANGE, _STRONGEST = (-2, 10), (1, 8), 1.0
+_SKEW_RANGE, _STRETCHES = (-2, 10), np.geomspace(1, 8, 20)
+_PAIRS, _TRIPLES, _STACKED = range(3)
+"""The kinds of products: of two voxels in a slice, of three, and of two in successive slices."""
 _CLEAR_ENOUGH = 0.02
 """Where less of a slice than this is clear of nuclei, its spots count for little: they are more
 likely the nuclei's own."""
@@ -31,88 +31,80 @@ _MOST_ROWS = 64
 """Of a slice in a stack, or the voxels would be far more than are needed."""
 
 
-class Products(NamedTuple):
-    """Weighted sums over each slice of an image, of the misses and then of the background."""
-
-    pairs: np.ndarray
-    """(2, slices, lags)."""
-    triples: np.ndarray
-    """The same for three voxels in a row."""
-    stacked: np.ndarray
-    """(2,) for neighbours along z."""
-
-    @classmethod
-    def of(cls, scene: Scene, painting: Painting, glow: np.ndarray) -> "Products":
-        """`glow` is the background, in counts at the scene's nodes, that the spots are part of."""
-        image, background = scene.sample.image, np.zeros_like(painting.misses)
-        scene.bins.glow(glow).add_to(background, Region.of(image.shape))
-        weights = np.square(scene.clearness(painting.light))
-        values = np.array([painting.misses, background]) * weights
-        pairs, triples = np.zeros((2, 2, len(image), len(_LAGS)))
-        step = 1 if len(image) == 1 else image.shape[1] // _MOST_ROWS + 1
-        for own, two, three in zip(values, pairs, triples, strict=True):
-            _add_products(own, _LAGS, step, two, three)
-        rows = (background * ~scene.sample.blank)[:, ::step]
-        pairs[1] += 2 * _CLEAR_ENOUGH * np.square(rows).sum(axis=(1, 2))[:, None]
-        stacked = [np.vdot(own[1:], own[:-1]) / step for own in values]
-        return cls(pairs / scene.counts**2, triples / scene.counts**3, stacked / np.square(scene.counts))
+def products_of(scene: Scene, painting: Painting, glow: np.ndarray) -> np.ndarray:
+    """Return (2, slices, kinds, lags) weighted sums of products: of the misses, then of the
+    background, whose counts at the scene's nodes are `glow`."""
+    shape, background = scene.view.shape, np.zeros_like(painting.misses)
+    scene.bins.glow(glow).add_to(background, Region.of(shape))
+    weights = np.square(scene.clearness(painting.light))
+    step = 1 if scene.view.planar else shape[1] // _MOST_ROWS + 1
+    sums = np.zeros((2, shape[0], 3, len(_LAGS)))
+    for values, own in zip((painting.misses, background), sums, strict=True):
+        _add_products(values * weights / np.float32(scene.counts), _LAGS, step, own)
+    whole = np.square((background * ~scene.sample.blank)[:, ::step] / scene.counts).sum(axis=(1, 2))
+    clear = sums[1, :, _PAIRS, 0] / 2
+    sums[0] *= (clear / (clear + _CLEAR_ENOUGH * whole + 1e-9))[:, None, None]
+    return sums
 
 
-@kernel
-def _add_products(
-    values: np.ndarray, lags: np.ndarray, step: int, pairs: np.ndarray, triples: np.ndarray
-) -> None:
+@fast
+def _add_products(values: np.ndarray, lags: np.ndarray, step: int, sums: np.ndarray) -> None:
     """Add those along x and along y, from every `step`th row."""
     depth, height, width = values.shape
+    flat = values.ravel()
     for z in range(depth):
+        above = height * width * (1 if z + 1 < depth else -min(z, 1))
         for y in range(0, height, step):
             for n, lag in enumerate(lags):
-                row = values[z, y]
-                if 2 * lag < width:
-                    two = row[: width - 2 * lag] * row[lag : width - lag]
-                    pairs[z, n] += two.sum()
-                    triples[z, n] += (two * row[2 * lag :]).sum()
-                if y + 2 * lag < height:
-                    two = row * values[z, y + lag]
-                    pairs[z, n] += two.sum()
-                    triples[z, n] += (two * values[z, y + 2 * lag]).sum()
+                at = (z * height + y) * width
+                for apart, count in ((lag, width - 2 * lag), (lag * width, width)):
+                    pairs = triples = stacked = np.float32(0)
+                    for i in range(at, at + count * (apart == lag or y + 2 * lag < height)):
+                        pairs += flat[i] * flat[i + apart]
+                        triples += flat[i] * flat[i + apart] * flat[i + 2 * apart]
+                        stacked += flat[i] * flat[i + apart + above]
+                    sums[z, _PAIRS, n] += pairs
+                    sums[z, _TRIPLES, n] += triples
+                    sums[z, _STACKED, n] += stacked
 
 
 def fit_spots(
-    images: list[Products], grain: np.ndarray, radius: float, voxel_size: np.ndarray
+    images: list[np.ndarray], grain: np.ndarray, radius: float, voxel_size: np.ndarray
 ) -> tuple[Spots, list[np.ndarray]]:
-    """Return the spots that all `images` share, and their contrast in each slice of each one."""
-    pixel, (pairs, triples, stacked) = voxel_size[1:].mean(), zip(*images, strict=True)
+    """Return the spots that all `images` share, and their contrast in each slice of each one.
+
+    Fine ones that hardly show in the noise are left to it, as they are the dearest to render.
+    """
+    pixel, grains = voxel_size[1:].mean(), correlations(grain)
     sigmas = _SIGMAS[: max(_SIGMAS.searchsorted(_WIDEST * radius / pixel), 1)]
-    near = _LAGS <= 4 * sigmas[-1]
-    seen, cubed = (_ratio(np.concatenate(sums, axis=1).sum(axis=1))[near] for sums in (pairs, triples))
-    noise, apart = np.pad(correlations(grain), (0, len(_LAGS)))[: near.sum()], _LAGS[near, None]
-    band = (2 * correlations(grain).sum() - 1) ** 2 / (4 * np.pi)
-    while len(sigmas):
-        shapes = np.exp(-np.square(apart / sigmas) / 4)
-        *variances, noisy = nnls(np.column_stack([shapes, noise]), seen)[0]
-        if variances[0] * sigmas[0] ** 2 > _VISIBLE * noisy * band:
-            break
-        sigmas = sigmas[1:]
-    else:
-        return Spots(np.ones(1), np.ones(1), np.zeros(1), np.ones(())), [0 * p[0, :, 0] for p in pairs]
-    variances = np.array(variances)
-    terms = np.exp(-np.square(apart[1:] / sigmas)) * variances**1.5 / variances.sum() ** 1.5
-    terms = np.vstack([terms, 0.01 * np.eye(len(sigmas))])
-    target = np.append(cubed[1:] / variances.sum() ** 1.5, 0 * sigmas)
-    skews = lsq_linear(terms, target, _SKEW_RANGE).x
+    lags = _LAGS[4 * sigmas[-1] >= _LAGS]
+    images = [sums[..., : len(lags)] for sums in images]
+    seen = _ratio(np.concatenate(images, axis=1).sum(axis=1))
+    shapes = np.exp(-np.square(lags[:, None] / sigmas) / 4)
+    shapes = np.column_stack([shapes, np.pad(grains, (0, len(lags)))[: len(lags)]])
+    amounts = nnls(shapes, seen[_PAIRS])[0]
+    variances, noise = amounts[:-1], amounts[-1] * (2 * grains.sum() - 1) ** 2
+    kept = np.logical_or.accumulate(4 * np.pi * sigmas**2 * variances > _VISIBLE * noise)
+    if not (kept := np.flatnonzero(kept & (variances > 0))).size:
+        none = Spots(np.ones(1), np.ones(1), np.zeros(1), np.ones(()))
+        return none, [np.zeros(sums.shape[1]) for sums in images]
+    skews = _skews(seen[_TRIPLES, 1:], lags[1:, None] / sigmas, variances)[kept]
+    sigmas, shares = sigmas[kept] * pixel, variances[kept] / variances[kept].sum()
+    finer = shapes[:, : kept[0]] @ amounts[: kept[0]]
+    to_variance = np.linalg.pinv(np.c_[shapes[:, kept] @ shares, finer, shapes[:, -1]])[0]
+    alike = np.exp(-np.square(voxel_size[0] / np.outer(_STRETCHES, sigmas)) / 4) @ shares
+    stretch = np.interp(seen[_STACKED] @ to_variance / variances[kept].sum(), alike, _STRETCHES)
+    slices = (ndimage.gaussian_filter1d(sums[:, :, _PAIRS], 2, axis=1) for sums in images)
+    contrasts = [np.sqrt((_ratio(sums) @ to_variance).clip(0, 1)) for sums in slices]
+    return Spots(sigmas, shares, skews, np.array(stretch)), contrasts
 
-    def miss_along_z(stretch: float) -> float:
-        alike = np.exp(-np.square(voxel_size[0] / pixel / stretch / sigmas) / 4)
-        return abs(alike @ variances - _ratio(np.sum(stacked, axis=0)))
 
-    stretch = minimize_scalar(miss_along_z, bounds=_STRETCH_RANGE).x
-    shares = variances / variances.sum()
-    weights = np.linalg.pinv(np.column_stack([shapes @ shares, noise]))[0]
-    slices = (_ratio(ndimage.gaussian_filter1d(sums[..., near], 2, axis=1)) for sums in pairs)
-    contrasts = [np.sqrt((each @ weights).clip(0, _STRONGEST**2)) for each in slices]
-    used = shares > 0
-    return Spots(sigmas[used] * pixel, shares[used], skews[used], np.array(stretch)), contrasts
+def _skews(triples: np.ndarray, apart: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    """Return those of each size, from mean products at (lags, sizes) distances `apart`, in σ."""
+    terms = np.exp(-np.square(apart)) * (variances / variances.sum()) ** 1.5
+    terms = np.vstack([terms, 0.01 * np.eye(len(variances))])  # a faint size stays near 0
+    target = np.append(triples / variances.sum() ** 1.5, 0 * variances)
+    return lsq_linear(terms, target, _SKEW_RANGE).x
 
 
 def _ratio(sums: np.ndarray) -> np.ndarray:

@@ -36,10 +36,8 @@ class RealNuclei(NamedTuple):
     """(n, 3): the library's nucleus that is most like it, for each kind of stage."""
 
     def drawn(self, table: pd.DataFrame, seed: int) -> np.ndarray:
-        """Return a model from anywhere for each row. Crowded images do not speak for all."""
-        images = self.places[:, 0].astype(int)
-        chances = np.cumsum(1 / np.bincount(images)[images])
-        return chances.searchsorted(_draws(table, seed, "model")[0] * chances[-1])
+        """Return a model from anywhere for each row."""
+        return (_draws(table, seed, "model")[0] * len(self.places)).astype(int)
 
     def paired(self, table: pd.DataFrame, times: np.ndarray, seed: int) -> np.ndarray:
         """Return a model near each row's track. The measured frames lie at the table's `times`."""
