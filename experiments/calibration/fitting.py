@@ -12,11 +12,11 @@ from embryosim.agents.support.threads import in_threads
 from embryosim.experiments.calibration.derivatives import CENTRE, SHARED, STRAIN, STRAINS, products
 from embryosim.experiments.calibration.samples import Survey
 from embryosim.experiments.calibration.scene import Halo, Painting, Scene
-from embryosim.experiments.calibration.starts import first_nuclei, from_masks, outlines, strays
+from embryosim.experiments.calibration.starts import first_nuclei, strays
 from embryosim.renderers.appearance.diffuse import Bins
 from embryosim.renderers.scene.views import View
 
-_ROUNDS, _HALO_ROUNDS, _STRAY_ROUND, _OUTLINE_ROUND = 11, (3, 6, 8), 4, 7
+_ROUNDS, _HALO_ROUNDS, _STRAY_ROUND = 11, (3, 6, 8), 4
 _DAMPING, _LONGEST_STEP = 0.7, 0.3
 _CENTRE_SPREAD, _SHAPE_SPREAD = 0.3, 0.2
 _SHARED_SPREAD = np.array([0.15, 0.3, 0.15, 0.3, 0.3, 1e-6])
@@ -43,8 +43,8 @@ def fit_scenes(survey: Survey, progress: Callable[[float], None]) -> list[Scene]
     for sample, nuclei in zip(survey.samples, firsts, strict=True):
         shape = sample.image.shape
         view = View(0, recording.voxel_size, shape, tuple((shape * size - size) / 2), shape[0] == 1)
-        labels = sample.labels if recording.labelled else None
-        nuclei["label"] *= recording.labelled
+        outlined = recording.labelled or view.planar
+        labels, nuclei["label"] = sample.labels if outlined else None, nuclei["label"] * outlined
         nuclei["counts"] = nuclei["counts"].clip(0.3 * np.median(np.abs(nuclei["counts"])) + 0.1)
         sides = size[int(view.planar) :]
         step = (_VOXELS_A_NODE * sides.prod()) ** (1 / len(sides))
@@ -76,12 +76,6 @@ def _refuse_saturation(scenes: list[Scene]) -> None:
 def _improve(number: int, usual_shared: np.ndarray, scenes: Sequence[Scene]) -> None:
     (scene,) = scenes
     painting = scene.paint()
-    if number == _OUTLINE_ROUND and scene.view.planar and scene.labels is None:
-        scene.labels = outlines(scene, painting)
-        masks = from_masks(scene.labels, scene.voxel_size)
-        for name in ("centre", "shape", "label"):
-            scene.nuclei[name][masks["label"] - 1] = masks[name]
-        return
     found = strays(scene, painting) if number == _STRAY_ROUND else scene.nuclei[:0]
     _step(scene, _normal_equations(scene, painting), usual_shared)
     scene.nuclei = np.concatenate([scene.nuclei, found])

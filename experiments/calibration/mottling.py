@@ -19,6 +19,8 @@ _SIGMAS = 0.7 * 2.0 ** np.arange(6)
 """Both in pixels."""
 _WIDEST = 0.8
 """In radii. What is wider is in the smooth background."""
+_FRINGE = 0.5
+"""In radii, as a σ: what the fit leaves so near to a nucleus is more likely a part of it."""
 _VISIBLE = 0.5
 """The least power that spots of a size have in their own band, over the noise's."""
 _SKEW_RANGE, _STRETCHES = (-2, 10), np.geomspace(1, 8, 20)
@@ -35,8 +37,10 @@ def products_of(scene: Scene, painting: Painting, glow: np.ndarray) -> np.ndarra
     """Return (2, slices, kinds, lags) weighted sums of products: of the misses, then of the
     background, whose counts at the scene's nodes are `glow`."""
     shape, background = scene.view.shape, np.zeros_like(painting.misses)
-    scene.bins.glow(glow).add_to(background, Region.of(shape))
-    weights = np.square(scene.clearness(painting.light))
+    near, everywhere = painting.light.copy(), Region.of(shape)
+    scene.bins.glow(scene.spread(np.full(3, _FRINGE * scene.radius))).add_to(near, everywhere)
+    scene.bins.glow(glow).add_to(background, everywhere)
+    weights = np.square(scene.clearness(near))
     step = 1 if scene.view.planar else shape[1] // _MOST_ROWS + 1
     sums = np.zeros((2, shape[0], 3, len(_LAGS)))
     for values, own in zip((painting.misses, background), sums, strict=True):

@@ -57,7 +57,10 @@ class Survey:
 def survey_of(
     recording: Recording, tracks: pd.DataFrame | None, progress: Callable[[float], None]
 ) -> Survey:
-    """Read frames from end to end. Without `tracks`, find the nuclei and link those of a video."""
+    """Read frames from end to end. Without `tracks`, find the nuclei and link those of a video.
+
+    In 2D, where that is quick, they are found in any case, for their outlines.
+    """
     times, size = recording.times, np.array(recording.voxel_size)
     if tracks is not None and not len(times := np.intersect1d(times, tracks["t"])):
         raise ValueError(
@@ -72,8 +75,7 @@ def survey_of(
     kept, found = {}, {}
     for done, t in enumerate(searched.tolist(), 1):
         name, image, labels = recording.read(t)
-        if labels is None and tracks is None:
-            flat = len(image) == 1
+        if labels is None and ((flat := len(image) == 1) or tracks is None):
             labels = segment(image[0] if flat else image, spacing=size[int(flat) :])
         if labels is not None:
             labels = as_labels(relabel_sequential(as_labels(labels, name))[0], name)
@@ -94,6 +96,8 @@ def survey_of(
         rows = np.flatnonzero(table["t"] == t)
         centres = table[POSITION].to_numpy()[rows] / size - recording.start
         inside = within(centres, image.shape)
+        if tracks is not None and labels is not None:
+            labels = _without_merges(labels, centres[inside])
         zeros = np.broadcast_to(_blank(image) if blank is False else blank, image.shape)
         samples.append(Sample(name, t, image, zeros, centres[inside], rows[inside], labels))
     advice = ": check --coordinates, --voxel-size and the frames' numbers" * (tracks is not None)
@@ -104,6 +108,12 @@ def survey_of(
 
 def within(centres: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     return np.all((centres > -0.5) & (centres < np.subtract(shape, 0.5)), axis=1)
+
+
+def _without_merges(labels: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """Drop the labels that hold several of the `centres`."""
+    held = np.bincount(labels[*centres.round().astype(int).T], minlength=int(labels.max()) + 1)
+    return labels * (held < 2)[labels]
 
 
 def _spread(times: np.ndarray, wanted: int) -> np.ndarray:

@@ -7,17 +7,13 @@ from scipy.spatial import KDTree
 from embryosim.agents.support.centroids import centres_and_spreads, label_sums
 from embryosim.agents.support.filters import gaussian, peaks
 from embryosim.agents.support.partners import partners
-from embryosim.agents.support.region import Region
 from embryosim.experiments.calibration.lineage import spacing_of
 from embryosim.experiments.calibration.samples import Sample
 from embryosim.experiments.calibration.scene import NUCLEUS, Painting, Scene
-from embryosim.renderers.appearance.looks import exponential, sizes
-from embryosim.renderers.videos.snippets import Pose
+from embryosim.renderers.appearance.looks import sizes
 
 _STRAY = 0.4
 """The least that an unlisted nucleus stands out of the background, over a typical one."""
-_OUTLINE_RANGE = (0.7, 1.3)
-"""How far an outline may lie from the centre, over the ellipse's."""
 
 
 def first_nuclei(sample: Sample, voxel_size: np.ndarray) -> np.ndarray:
@@ -99,19 +95,3 @@ def strays(scene: Scene, painting: Painting) -> np.ndarray:
     nuclei["shape"], nuclei["row"] = np.log(0.8 * radius) * np.eye(3), -1
     nuclei["counts"] = 2 * smooth.flat[found[clear]]
     return nuclei
-
-
-def outlines(scene: Scene, painting: Painting) -> np.ndarray:
-    """Return labels that follow each ellipse's own half maximum, numbered as the nuclei are."""
-    smooth = painting.light + gaussian(painting.misses, scene.radius / 6 / scene.voxel_size)
-    labels, nearest = np.zeros(smooth.shape, np.uint32), np.full(smooth.shape, _OUTLINE_RANGE[1])
-    for n, nucleus in enumerate(scene.nuclei):
-        axes = exponential(nucleus["shape"])
-        half = _OUTLINE_RANGE[1] * np.linalg.norm(axes, axis=1) / scene.voxel_size
-        region = Region.of(2 * half + 2, nucleus["centre"] - half).overlap(Region.of(smooth.shape))
-        box, pose = region.slices(), Pose(nucleus["centre"] - region.start, axes)
-        distance = pose.distances(region.shape, scene.voxel_size)
-        inside = (smooth[box] > nucleus["counts"] / 2) | (distance < _OUTLINE_RANGE[0])
-        inside = ndimage.binary_fill_holes(inside[0]) & (distance < nearest[box])
-        labels[box][inside], nearest[box][inside] = n + 1, distance[inside]
-    return labels

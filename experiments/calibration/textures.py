@@ -67,7 +67,9 @@ class Member(NamedTuple):
         background = scene.bins.glow(scene.diffuse).sample(nucleus["centre"][None])[0]
         return cls(misses, nucleus["counts"], seen, background, pose, mask, inside, dome)
 
-    def snippet(self, spectrum: "Spectrum", noise: Noise, sigma: np.ndarray, offset: float) -> Snippet:
+    def snippet(
+        self, spectrum: "Spectrum", noise: Noise, sigma: np.ndarray, offset: float
+    ) -> Snippet:
         """Filter the misses to the spectrum of the image's texture, and undo a blur of `sigma`
         voxels by Van Cittert's method. No part is darker than the camera's `offset`."""
         shape, level = self.misses.shape[1:], self.seen[self.inside].mean()
