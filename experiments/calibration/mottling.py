@@ -8,6 +8,7 @@ import numpy as np
 from scipy import ndimage
 from scipy.optimize import lsq_linear, nnls
 
+from embryosim.agents.support.filters import gaussian
 from embryosim.agents.support.kernels import fast
 from embryosim.agents.support.region import Region
 from embryosim.experiments.calibration.noise import correlations
@@ -21,6 +22,8 @@ _WIDEST = 0.8
 """In radii. What is wider is in the smooth background."""
 _FRINGE = 0.5
 """In radii, as a σ: what the fit leaves so near to a nucleus is more likely a part of it."""
+_RARE = 0.005
+"""The brightest fraction of the background is taken for debris, which no pattern can imitate."""
 _VISIBLE = 0.5
 """The least power that spots of a size have in their own band, over the noise's."""
 _SKEW_RANGE, _STRETCHES = (-2, 10), np.geomspace(1, 8, 20)
@@ -38,7 +41,10 @@ def products_of(scene: Scene, painting: Painting, glow: np.ndarray) -> np.ndarra
     background, whose counts at the scene's nodes are `glow`."""
     shape, background = scene.view.shape, np.zeros_like(painting.misses)
     near, everywhere = painting.light.copy(), Region.of(shape)
-    scene.bins.glow(scene.spread(np.full(3, _FRINGE * scene.radius))).add_to(near, everywhere)
+    excess = gaussian((scene.between - scene.diffuse) * scene.weights, np.array([0, 1, 1]))
+    debris = scene.counts * (excess > np.quantile(excess, 1 - _RARE))
+    fringes = scene.spread(np.full(3, _FRINGE * scene.radius))
+    scene.bins.glow(fringes + debris).add_to(near, everywhere)
     scene.bins.glow(glow).add_to(background, everywhere)
     weights = np.square(scene.clearness(near))
     step = 1 if scene.view.planar else shape[1] // _MOST_ROWS + 1

@@ -18,6 +18,8 @@ FAR_APART = 1e6
 """µm that are put between frames or tracks, so that a search for neighbours stays within one."""
 _STRAYING, _REACH = 0.5, 10
 """In spacings: how far from its own place a nucleus looks for a model, and how far at most."""
+_LIFE = 2
+"""The spacings that it goes further for a model that lasts as long, not e times more or less."""
 
 
 class RealNuclei(NamedTuple):
@@ -47,6 +49,8 @@ class RealNuclei(NamedTuple):
         tree = KDTree(self.places * [FAR_APART, 1, 1, 1])
         _, models = tree.query(np.c_[frames * FAR_APART, positions[firsts]])  # unless one is free
         is_paired = np.zeros(len(models), bool)
+        ends = times.searchsorted(pd.Series(t).groupby(track).max() + 0.5) - 1
+        real_ends = self.places[self.tracks.searchsorted(self.tracks, "right") - 1, 0]
         for frame, time in enumerate(times):
             now = np.flatnonzero(t == round(time))
             there = np.flatnonzero(self.places[:, 0] == frame)
@@ -55,8 +59,12 @@ class RealNuclei(NamedTuple):
             distances, _ = tree.query(tree.data[there], 2)
             spacing = np.median(distances[:, 1]).clip(1e-3, FAR_APART)
             offsets = np.transpose([_draws(table.iloc[new], seed, axis)[1] for axis in POSITION])
-            places = positions[new] + _STRAYING * spacing * offsets
-            chosen = partners(places, self.places[free, 1:], _REACH * spacing)
+            lives = [np.log1p(last - frame) for last in (ends[track[new]], real_ends[free])]
+            places = positions[new] + _STRAYING * spacing * offsets, self.places[free, 1:]
+            sides = (
+                np.c_[p, _LIFE * spacing * life] for p, life in zip(places, lives, strict=True)
+            )
+            chosen = partners(*sides, _REACH * spacing)
             lucky = track[new[chosen >= 0]]
             models[lucky], is_paired[lucky] = free[chosen[chosen >= 0]], True
         return models[track]

@@ -25,8 +25,8 @@ class NucleusLibrary:
     levels
         (n, a, b, c): 1 on the outline, lower inside, changing by about 1 over one semi-axis.
     textures
-        (n, a, b, c): brightness with mean 1 inside, continued a little beyond the outline. Below 0, a
-        nucleus is darker than its surroundings.
+        (n, a, b, c): brightness with mean 1 inside, continued a little beyond the outline. Below
+        0, a nucleus is darker than its surroundings.
     aspects
         (n, 3): the semi-axes over the radius; their product is 1.
     upright
