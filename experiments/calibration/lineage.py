@@ -20,8 +20,12 @@ from embryosim.models.guidance.spacing import median_spacing
 Coordinates = Literal["image", "voxels"]
 _NEEDLESS = re.compile("`scale`|`columns`")
 """Notes on settings of the tracks' reader, which calibration does not take."""
-_MISSED_FRAMES = 2
-"""A nucleus may go undetected for so long."""
+_FASTEST, _SHORTEST_REACH = 6, 0.4
+"""A link is at most so many typical steps long, but may always have this part of the longest."""
+_LOST = 0.4
+"""A nucleus may go undetected until the typical steps add up to so many spacings."""
+_UNLIKE = np.log(2)
+"""Sisters' volumes and contrasts differ by less, beyond what changes along a typical link."""
 _CLOSEST = 0.9
 """In spacings."""
 _LIKELY = 0.85
@@ -53,29 +57,41 @@ def given_lineage(
 
 
 def linked(found: dict[int, np.ndarray], *, video: bool) -> pd.DataFrame:
-    """Link each frame's (n, 4) centres and volumes to those before, and fill in the frames between.
+    """Link each frame's (n, 5) centres, volumes and contrasts to those before, and fill in the
+    frames between.
 
     Centres pair so that the squared steps add up to the least. One that is left over is a sister
-    of its nearest neighbour's partner, or a false detection if it is not seen again.
+    of its nearest neighbour's partner if the two are alike, or else new. It is a false detection
+    if it is not seen again.
     """
     found = {t: nuclei for t, nuclei in found.items() if len(nuclei)}
     if not found:
         raise ValueError("No nucleus was found in the images")
     t = np.repeat(list(found), [len(nuclei) for nuclei in found.values()])
-    places, volumes = np.hsplit(np.concatenate(list(found.values())), [3])
-    before = np.full(len(t), -1)
+    places, looks = np.hsplit(np.concatenate(list(found.values())), [3])
+    volumes, looks = looks[:, 0], np.log(looks)
+    before, strayed = np.full(len(t), -1), np.zeros(len(t))
     is_extra, waiting = np.zeros(len(t), bool), np.empty(0, int)
     for last, now in pairwise(found if video else ()):
         seen, new = np.flatnonzero(t == last), np.flatnonzero(t == now)
-        old = np.concatenate([seen, waiting[t[waiting] >= now - 1 - _MISSED_FRAMES]])
-        reach = spacing_of(places[seen]) * (now - last) ** 0.3
+        spacing = spacing_of(places[seen])
+        reach = spacing * (now - last) ** 0.3
+        step = np.median(KDTree(places[new]).query(places[seen])[0])
+        reach = np.clip(_FASTEST * step, reach * _SHORTEST_REACH, reach)
+        strayed[waiting] += step / spacing
+        old = np.concatenate([seen, waiting[strayed[waiting] < _LOST]])
         before[new] = np.append(old, -1)[partners(places[new], places[old], reach)]
         waiting, extra = np.setdiff1d(old, before[new]), new[before[new] < 0]
         distances, nearest = KDTree(places[seen]).query(places[extra])
-        before[extra], is_extra[extra] = np.where(distances < reach, seen[nearest], -1), True
+        partner, paired = np.arange(len(t)), new[before[new] >= 0]
+        partner[before[paired]] = paired
+        change = np.median(np.abs(looks[paired] - looks[before[paired]]), 0) if len(paired) else 0
+        unlike = np.abs(looks[extra] - looks[partner[seen[nearest]]]) > _UNLIKE + 3 * change
+        is_sister = (distances < reach) & ~unlike.any(axis=1)
+        before[extra], is_extra[extra] = np.where(is_sister, seen[nearest], -1), True
     is_false = is_extra & ~np.isin(np.arange(len(t)), before) & np.isin(t + 1, t)
     # Sisters that are still small were born late, and the others in turn before them.
-    sisters = pd.Series(volumes.ravel()).groupby(before).transform("mean").where(is_extra)
+    sisters = pd.Series(volumes).groupby(before).transform("mean").where(is_extra)
     litters = sisters.groupby(t)
     births = 1 - _LIKELY * (litters.rank("first") - 0.5) / litters.transform("count")
     table = resample(_filled(t, places, before, births.to_numpy(), ~is_false)).table()

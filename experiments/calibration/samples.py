@@ -79,8 +79,8 @@ def survey_of(
             labels = segment(image[0] if flat else image, spacing=size[int(flat) :])
         if labels is not None:
             labels = as_labels(relabel_sequential(as_labels(labels, name))[0], name)
-            objects = label_centroids(labels)
-            found[t] = np.c_[(objects[POSITION] + recording.start) * size, objects["voxels"]]
+            found[t] = _detections(image, labels) * np.r_[size, 1, 1]
+            found[t][:, :3] += recording.start * size
         if t in fitted:
             kept[t] = name, image, labels
         progress(done / len(searched))
@@ -108,6 +108,14 @@ def survey_of(
 
 def within(centres: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     return np.all((centres > -0.5) & (centres < np.subtract(shape, 0.5)), axis=1)
+
+
+def _detections(image: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Return each label's centre and size in voxels, and how much brighter it is than the rest."""
+    objects, inside = label_centroids(labels), labels > 0
+    means = np.bincount(labels[inside], image[inside])[objects["label"]] / objects["voxels"]
+    contrasts = np.abs(means - np.median(image.ravel()[::17])) + 1e-9
+    return np.c_[objects[[*POSITION, "voxels"]], contrasts]
 
 
 def _without_merges(labels: np.ndarray, centres: np.ndarray) -> np.ndarray:
