@@ -22,6 +22,8 @@ _STEADINESS = 8
 """That successive images, or knots, have one level counts as much as so many nuclei."""
 _SPAN = 2
 """The images on either side that share a curve, as a standard deviation."""
+_BEYOND_CHANCE = 2
+"""A plane counts once it explains so many times what one through random values would."""
 _MOST_NODES, _NEARLY = 48, 0.4
 
 
@@ -159,6 +161,11 @@ def fit_trends(traits: np.ndarray, frames: np.ndarray, positions: np.ndarray) ->
         offsets = positions[rows] - middle
         normal = offsets.T @ offsets + _PRIOR_NUCLEI * (2 * spacing) ** 2 * np.eye(3)
         slopes = np.linalg.solve(normal, offsets.T @ (traits[rows] - mean))
+        explained = np.square(offsets @ slopes).sum(axis=0) + 1e-12
+        by_chance = (traits[rows] - offsets @ slopes).var(axis=0) * np.ptp(offsets, 0).astype(
+            bool
+        ).sum()
+        slopes *= (1 - _BEYOND_CHANCE * by_chance / explained).clip(0)
         within = places.clip(positions[rows].min(axis=0), positions[rows].max(axis=0))
         planes[frame] = mean + (within - middle) @ slopes
         misses[rows] = traits[rows] - mean - offsets @ slopes
