@@ -68,7 +68,7 @@ class Estimate:
     def _measure_camera(self, blocks: list[Blocks], known: np.ndarray) -> list[Noise]:
         """Fit the camera to the image of middling gain, and give each image a gain of its own.
 
-        A still image also gets the read noise that its gain leaves unexplained.
+        A still image also gets a read noise of its own.
         """
         self._grain = fit_grain([blocks[frame] for frame in known])
         noises = [fit_noise(each, self._grain) for each in blocks]
@@ -78,11 +78,12 @@ class Estimate:
         limits = backgrounds.min(), self.survey.ceiling
         self.camera = camera = fit_camera(blocks[middle], noises[middle], *limits)
         levels = backgrounds + [scene.counts / 2 for scene in self.scenes]
-        shot = np.array(list(map(Noise.at, noises, levels))) - camera.read_noise**2
-        lights = (levels - camera.offset).clip(1)
-        fitting = np.clip(shot / lights, slopes / 1.5, slopes * 1.5)
-        left = (shot - fitting * lights) / (camera.read_noise**2 + 1e-6) * (not self.video)
-        self._read_noises = np.sqrt((1 + left).clip(0))
+        totals, lights = np.array(list(map(Noise.at, noises, levels))), levels - camera.offset
+        darks, read = np.array([noise.at(camera.offset) for noise in noises]), camera.read_noise**2
+        shots = totals - (read if self.video else (read + darks - darks[middle]).clip(0))
+        fitting = np.clip(shots / lights.clip(1), slopes / 1.5, slopes * 1.5)
+        reads = np.full(len(noises), read) if self.video else (totals - fitting * lights).clip(0)
+        self._read_noises = np.sqrt((reads + 1e-6) / (read + 1e-6))
         self.gains = fitting / EXCESS_NOISE[camera.detector]
         self.gain = float(np.median(self.gains))
         return noises

@@ -4,6 +4,7 @@ Each round paints the scenes as the renderer does, and takes one damped Gauss–
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import least_squares
@@ -12,7 +13,7 @@ from embryosim.agents.support.threads import in_threads
 from embryosim.experiments.calibration.derivatives import CENTRE, SHARED, STRAIN, STRAINS, products
 from embryosim.experiments.calibration.samples import Survey
 from embryosim.experiments.calibration.scene import Halo, Painting, Scene
-from embryosim.experiments.calibration.starts import first_nuclei, strays
+from embryosim.experiments.calibration.starts import first_nuclei, strays, trimmed
 from embryosim.renderers.appearance.diffuse import Bins
 from embryosim.renderers.scene.views import View
 
@@ -33,14 +34,18 @@ _NODE_STEPS, _VOXELS_A_NODE = (0.35, 0.7), 25
 def fit_scenes(survey: Survey, progress: Callable[[float], None]) -> list[Scene]:
     """Return a fitted scene for each of the survey's samples."""
     recording, size = survey.recording, np.array(survey.recording.voxel_size)
-    firsts = [first_nuclei(sample, size) for sample in survey.samples]
+    samples = survey.samples
+    if recording.shape[0] == 1 and not recording.labelled:
+        samples = [replace(sample, labels=trimmed(sample)) for sample in samples]
+    firsts = [first_nuclei(sample, size) for sample in samples]
     radius = np.exp(np.median(np.concatenate(firsts)["shape"][:, 2, 2]))
-    if np.mean(np.concatenate(firsts)["counts"] > 0) < _MOSTLY:
+    listed = np.concatenate([nuclei[nuclei["row"] >= 0] for nuclei in firsts])
+    if np.mean(listed["counts"] > 0) < _MOSTLY:
         raise ValueError(f"The nuclei are no brighter than their surroundings{survey.advice}")
     shared = np.zeros((3, 2))
     shared[:2, 0] = np.log(np.maximum([0.3 * radius, 0.15 * radius], size[:2] / 2))
     scenes = []
-    for sample, nuclei in zip(survey.samples, firsts, strict=True):
+    for sample, nuclei in zip(samples, firsts, strict=True):
         shape = sample.image.shape
         view = View(0, recording.voxel_size, shape, tuple((shape * size - size) / 2), shape[0] == 1)
         outlined = recording.labelled or view.planar

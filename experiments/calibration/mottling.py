@@ -26,7 +26,7 @@ _RARE = 0.005
 """The brightest fraction of the background is taken for debris, which no pattern can imitate."""
 _VISIBLE = 0.5
 """The least power that spots of a size have in their own band, over the noise's."""
-_SKEW_RANGE, _STRETCHES = (-2, 10), np.geomspace(1, 8, 20)
+_SKEW_RANGE, _STRETCHES = (-10, 10), np.geomspace(1, 8, 20)
 _PAIRS, _TRIPLES, _STACKED = range(3)
 """The kinds of products: of two voxels in a slice, of three, and of two in successive slices."""
 _CLEAR_ENOUGH = 0.02

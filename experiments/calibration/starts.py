@@ -14,6 +14,8 @@ from embryosim.renderers.appearance.looks import sizes
 
 _STRAY = 0.4
 """The least that an unlisted nucleus stands out of the background, over a typical one."""
+_RIM_SIGMA = np.array([0, 2.0, 2.0])
+"""In pixels: how far the light on either side of an outline is averaged."""
 
 
 def first_nuclei(sample: Sample, voxel_size: np.ndarray) -> np.ndarray:
@@ -31,8 +33,8 @@ def first_nuclei(sample: Sample, voxel_size: np.ndarray) -> np.ndarray:
         nuclei = np.concatenate([masks, np.delete(nuclei, owners[owners >= 0])])
     nuclei["given"] = nuclei["centre"]
     radius = np.exp(np.median(nuclei["shape"][:, 2, 2]))
-    counts = rings(sample.image, nuclei["centre"], np.outer([0.4, 1.4], radius / voxel_size))
-    nuclei["counts"] = (counts[:, 0] - counts[:, 1]).mean(axis=1)
+    counts = rings(sample.image, nuclei["centre"], np.outer([0.3, 0.7, 1.4], radius / voxel_size))
+    nuclei["counts"] = counts.mean(axis=2) @ [0.5, 0.5, -1]
     return nuclei
 
 
@@ -52,6 +54,20 @@ def from_masks(labels: np.ndarray, voxel_size: np.ndarray) -> np.ndarray:
     nuclei["centre"], nuclei["label"] = centres, sums.labels[:, 0]
     nuclei["shape"] = axes * logs[:, None] @ axes.mT
     return nuclei
+
+
+def trimmed(sample: Sample) -> np.ndarray:
+    """Return 2D labels without the pixels of their rims that lie beyond the half maximum."""
+    labels, image = np.asarray(sample.labels), sample.image.astype(np.float32)
+    core = ndimage.binary_erosion(labels[0] > 0)[None]
+    clear = ~ndimage.binary_dilation(labels[0] > 0, iterations=2)[None]
+    parts = ndimage.binary_erosion(core[0])[None], clear
+    inner, outer = (
+        gaussian(image * part, _RIM_SIGMA) / (gaussian(part.astype("f4"), _RIM_SIGMA) + 1e-6)
+        for part in parts
+    )
+    beyond = ~core & (gaussian(image, _RIM_SIGMA / 3) < (inner + outer) / 2)
+    return labels * ~beyond
 
 
 def rings(image: np.ndarray, centres: np.ndarray, radii: np.ndarray) -> np.ndarray:

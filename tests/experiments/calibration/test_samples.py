@@ -67,14 +67,15 @@ def test_unlike_images_are_refused(tmp_path):
     assert read(tmp_path, tmp_path, voxel_size=(3, 3))[0].voxel_size == (3, 3, 3)
 
 
-GRID = np.indices((3, 3, 3, 1)).reshape(4, -1).T * 10.0  # centres and volumes
+GRID = np.c_[np.indices((3, 3, 3)).reshape(3, -1).T * 10.0, np.full((27, 2), 10)]
+"""Centres, volumes and contrasts."""
 
 
 def test_linking_bridges_a_miss_drops_a_flicker_and_finds_a_division():
     rng = np.random.default_rng(0)
     found = {t: GRID + t for t in range(6)}
     found[2] = found[2][1:]
-    found[1] = np.vstack([found[1], [16, 16, 16, 1]])
+    found[1] = np.vstack([found[1], [16, 16, 16, 10, 10]])
     for t in (4, 5):
         found[t] = np.vstack([found[t], found[t][-1] + 3])
     table = linked({t: rng.permutation(centres) for t, centres in found.items()}, video=True)
@@ -83,15 +84,22 @@ def test_linking_bridges_a_miss_drops_a_flicker_and_finds_a_division():
     assert table.query("t == 2")[["z", "y", "x"]].min().tolist() == approx([2, 2, 2])
 
 
+@pytest.mark.parametrize("new", [[20, 20, 23, 10, 1], [20, 20, 29, 10, 10]], ids=["dim", "far"])
+def test_a_nucleus_that_turns_up_among_slow_ones_is_no_daughter_unless_near_and_alike(new):
+    found = {t: GRID + t / 50 for t in range(0, 20, 5)}
+    table = linked(found | {t: np.vstack([found[t], new]) for t in (10, 15)}, video=True)
+    assert table["track_id"].nunique() == 28 and not table["parent_track_id"].any()
+
+
 def test_frames_between_those_of_the_images_are_filled_in():
-    table = linked({3: GRID, 13: np.vstack([GRID + 2, [25, 25, 25, 1]])}, video=True)
+    table = linked({3: GRID, 13: np.vstack([GRID + 2, [25, 25, 25, 10, 10]])}, video=True)
     counts = from_frame_zero(table, []).groupby("t").size()
     assert counts.index.tolist() == list(range(14)) and counts.is_monotonic_increasing
     assert (counts[4], counts[12], table["parent_track_id"].nunique()) == (27, 28, 2)
 
 
 def test_the_smaller_sisters_were_born_later():
-    later = np.vstack([GRID + np.array([0, 0, 0, 9]), [0, 0, 2, 9], [20, 20, 22, 1]])
+    later = np.vstack([GRID, [0, 0, 2, 10, 10], [20, 20, 22, 6, 10]])
     table = linked({0: GRID, 10: later}, video=True).query("parent_track_id > 0")
     births = table.groupby(table["z"] > 10)["t"].min()
     assert births[False] + 2 < births[True]

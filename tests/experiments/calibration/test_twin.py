@@ -82,7 +82,7 @@ def test_sizes_brightness_and_noise_follow_time_and_place(twin, t, rate):
 
 def test_physical_values_are_still_settings(twin):
     def light(**settings):
-        config = twin.config.updated(autofluorescence=0, **settings)
+        config = twin.config.updated(autofluorescence=0, dark=0, **settings)
         return Benchmark(config).renderer.frame(5, 0).light()[0]
 
     plain, sigma = light(), np.array(twin.config.optics.psf_sigma)
@@ -120,10 +120,13 @@ def test_the_one_bright_nucleus_is_there_once(twin, tmp_path):
         ).sum() == 1
 
 
-def test_an_appearance_of_version_1_opens(twin, tmp_path):
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_earlier_appearance_opens(twin, tmp_path, version):
+    added = ("spots.", "read_noises", *["real.tracks"] * (version == 1))
     with np.load(twin.config.specimen.appearance) as stored:
-        arrays = {name: stored[name] for name in stored if name != "real.tracks"}
-    np.savez(tmp_path / "a.npz", **arrays | {"format_version": 1})
+        arrays = {name: stored[name] for name in stored if not name.startswith(added)}
+    arrays |= {"blank": arrays["blank"][0], "mottling.values": np.full((5, 1, 1, 1), 0.1, "f4")}
+    np.savez(tmp_path / "a.npz", **arrays | {"format_version": version})
     old, new = (
         Benchmark(config).renderer.frame(5, 0).light().mean()
         for config in (twin.config.updated(appearance=tmp_path / "a.npz"), twin.config)
