@@ -20,7 +20,7 @@ from embryosim.renderers.optics.illumination import EVEN
 from embryosim.renderers.scene.bodies import BODY
 from embryosim.renderers.scene.painting import Canvas, paint
 from embryosim.renderers.settings import CameraSettings
-from embryosim.renderers.videos.atlas import Atlas
+from embryosim.renderers.videos.atlas import packed
 
 
 class _Starter(event.Listener):
@@ -52,7 +52,7 @@ def render_nothing() -> None:
     """Call the kernels with the types that a renderer gives them, in the order that it does."""
     region = Region.of((1, 1, 1))
     raw, labels, light = (np.zeros(region.shape, dtype) for dtype in ("u2", "u2", "f4"))
-    atlas = Atlas(np.zeros((1, 1), np.int32), np.zeros((1, 4), np.int64), np.zeros(1, np.float32))
+    atlas = packed(*np.ones((2, 1, 2, 2, 2), np.float32), profile=1.0)
     canvas = Canvas(raw, labels, region.start, region, light, region)
     add_blurred(light, region.start, np.zeros(3, np.float32), light.copy())
     paint(np.zeros(0, BODY), atlas, None, canvas, EVEN)

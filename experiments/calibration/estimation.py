@@ -112,20 +112,24 @@ class Estimate:
 
     def _measure_background(self, known: np.ndarray) -> None:
         """Split it into even light, the tissue's own and the far halo, and measure its spots."""
-        self._glows, rows = [], []
+        self._glows, rows, fits = [], [], []
         for scene, gain in zip(self.scenes, self.gains, strict=True):
-            tissue = scene.tissue().ravel()
-            self._glows.append((scene.background - self.camera.offset).clip(0) / gain)
-            floor = np.quantile(self._glows[-1], 0.05)
-            glow = (self._glows[-1] - floor).ravel() * gain / self.gain
-            far = scene.smoothed(scene.spread(FAR_HALO * scene.radius)).ravel() / self.gain
-            terms = np.column_stack([tissue, far * (1 + scene.halo.ratio)])
-            rows.append((floor, glow @ tissue / (tissue @ tissue), *nnls(terms, glow)[0]))
-        floors, rows = np.array(rows)[:, 0], np.array(rows)[known]
-        usual = np.median((floors * self.gains / self.gain)[known])
-        self.dark = float(floors.min() if self.video else usual)
-        self.autofluorescence = max(np.median(rows[:, 1]), self.photons / 1000)
-        self._sources = rows[:, 2:].mean(axis=0) * [1, self.photons] / self.autofluorescence
+            tissue, glow = scene.tissue().ravel(), (scene.background - self.camera.offset).clip(0)
+            self._glows.append(glow / gain)
+            floor = np.quantile(glow, 0.05)
+            far = scene.smoothed(scene.spread(FAR_HALO * scene.radius)).ravel()
+            terms = np.column_stack([tissue, far * (1 + scene.halo.ratio), glow.ravel() - floor])
+            rows.append((floor, terms[:, 2] @ tissue / (tissue @ tissue)))
+            terms[:, 1:] *= self.photons / scene.counts  # so that all images count alike
+            fits.append(np.linalg.qr(terms, "r") / np.sqrt(len(terms)))
+        floors, glows = np.transpose(rows)
+        usual = np.median(floors[known]) / self.gain
+        self.dark = float((floors / self.gains).min() if self.video else usual)
+        self.autofluorescence = max(np.median(glows[known]) / self.gain, self.photons / 1000)
+        # One fit for all, as only crowded images tell how much light many nuclei scatter.
+        terms = np.vstack([fits[frame] for frame in known])
+        sources = nnls(terms[:, :2], terms[:, 2])[0]
+        self._sources = sources * [1, self.photons] / self.autofluorescence
         self._products = [
             products_of(scene, scene.paint(), gain * glow)
             for scene, gain, glow in zip(self.scenes, self.gains, self._glows, strict=True)

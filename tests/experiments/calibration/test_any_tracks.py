@@ -25,6 +25,14 @@ def test_tracks_are_resized_and_flattened(small_embryo, wanted, flatten):
     assert "multiplied" in tracks.notes[-1]
 
 
+def test_flattened_nuclei_lie_side_by_side_and_move_as_before(small_embryo):
+    tracks = EmbryoModel(small_embryo, neighbour_distance=12, flatten=True, radius=5).tracks
+    first = tracks.positions[tracks.t == 0]
+    assert np.sort(cdist(first, first))[:, 1].min() > 8 and not first[:, 0].any()
+    steps = np.diff(tracks.positions[tracks.links], axis=1)
+    assert np.median(np.linalg.norm(steps, axis=-1)) < 5  # a radius, as the crowd settles
+
+
 def test_tracks_that_nearly_fit_keep_their_coordinates(small_embryo):
     source = read_tracks(small_embryo)
     wanted = 1.1 * distance_to_three(source.positions[source.t == 0])
