@@ -52,7 +52,7 @@ def render_nothing() -> None:
     """Call the kernels with the types that a renderer gives them, in the order that it does."""
     region = Region.of((1, 1, 1))
     raw, labels, light = (np.zeros(region.shape, dtype) for dtype in ("u2", "u2", "f4"))
-    atlas = packed(*np.ones((2, 1, 2, 2, 2), np.float32), profile=1.0)
+    atlas = packed(*np.ones((2, 1, 8, 8, 8), np.float32), profile=1.0)
     canvas = Canvas(raw, labels, region.start, region, light, region)
     add_blurred(light, region.start, np.zeros(3, np.float32), light.copy())
     paint(np.zeros(0, BODY), atlas, None, canvas, EVEN)
