@@ -30,8 +30,8 @@ class EmbryoSettings(Settings):
     """Start from real nuclei that are spread evenly over the embryo, or drawn at random."""
 
     flatten: bool = False
-    """Press 3D tracks flat along their thinnest axis, which gives 2D images. With a `radius`, nuclei
-    make room for each other."""
+    """Press 3D tracks flat along their thinnest axis, which gives 2D images. With a `radius`,
+    nuclei make room for each other."""
     neighbour_distance: float | None = Field(default=None, gt=0)
     """Enlarge or shrink the tracks until a nucleus lies about this many µm from its three nearest.
     Unset: they keep their size."""

@@ -7,7 +7,7 @@ offset from dark photons, but the histogram can: shot noise is skewed and read n
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import fft, ndimage, signal, special
+from scipy import fft, ndimage, special
 from scipy.optimize import least_squares, minimize, nnls
 
 from embryosim.agents.support.region import Region
@@ -87,7 +87,8 @@ def _whole(grain: np.ndarray) -> np.ndarray:
 
 def correlations(grain: np.ndarray) -> np.ndarray:
     """Return those of the noise at 0 to 4 pixels, as the mean along x and y."""
-    alike = signal.correlate2d(_whole(grain), _whole(grain))[2 * REACH :, 2 * REACH :]
+    alike = ndimage.correlate(np.pad(_whole(grain), REACH), _whole(grain), mode="constant")
+    alike = alike[2 * REACH :, 2 * REACH :]
     return (alike[0] + alike[:, 0]) / 2
 
 

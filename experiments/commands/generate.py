@@ -1,5 +1,8 @@
 """`embryosim generate`: simulate and render."""
 
+import sys
+from contextlib import ExitStack
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -7,7 +10,9 @@ import typer
 from embryosim.experiments.commands import options
 
 if TYPE_CHECKING:
+    from embryosim.experiments.config.settings import Config
     from embryosim.experiments.generation.benchmark import Benchmark
+    from embryosim.experiments.generation.workers import Workers
 
 _MISSCORED_LABELS = 2**15
 _FEWEST_PIXELS_IN_A_RADIUS = 2
@@ -64,19 +69,29 @@ def generate(
         views=options.numbers(views),
         formats=formats,
     )
+    from embryosim.experiments.generation.workers import Workers
+
+    where = Workers(threads=threads, processes=workers, scheduler=scheduler)
+    with ExitStack() as stack:
+        if workers and sys.platform == "linux":  # elsewhere, forking is not safe
+            from embryosim.experiments.generation.cluster import forking
+
+            stack.enter_context(forking("embryosim.experiments.generation.ready_worker", where))
+        _write(config, output, where, overwrite, is_2d=len(options.numbers(voxel_size) or ()) == 2)
+
+
+def _write(config: "Config", output: Path, where: "Workers", overwrite: bool, is_2d: bool) -> None:
     from embryosim.experiments.commands.terminal import console, progress_bar
     from embryosim.experiments.generation.benchmark import Benchmark
     from embryosim.experiments.generation.dataset import REPORT
     from embryosim.experiments.generation.generating import DatasetFolder
-    from embryosim.experiments.generation.workers import Workers
     from embryosim.renderers.compiling import compiling_ahead
 
-    where = Workers(threads=threads, processes=workers, scheduler=scheduler)
     folder = DatasetFolder(output, overwrite=overwrite)
     with compiling_ahead():
         with progress_bar("Simulating") as progress:
             benchmark, shortened = Benchmark(config, progress=progress).within_size()
-        if len(options.numbers(voxel_size) or ()) == 2 and benchmark.renderer.shape[0] > 1:
+        if is_2d and benchmark.renderer.shape[0] > 1:
             raise ValueError(
                 "The images are 3D, so --voxel-size needs Z,Y,X. `--shape Y,X` gives 2D"
             )

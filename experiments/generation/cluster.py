@@ -2,12 +2,14 @@
 
 import logging
 import os
+import signal
 import sys
 import time
 from collections.abc import Iterator
 from concurrent.futures import CancelledError, Future
 from contextlib import ExitStack, contextmanager, suppress
 from importlib.machinery import ModuleSpec
+from multiprocessing import forkserver, resource_tracker
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any
 from unittest import mock
@@ -96,7 +98,7 @@ def cluster_pool(job: object, workers: "Workers") -> Iterator[ClusterPool]:
     """Join the scheduler of `workers` or start their processes, and hand `job` to each worker."""
     scheduler = workers.scheduler
     with ExitStack() as stack:
-        local = _local_cluster(workers.processes or 1, workers.threads)
+        local = _local_cluster(workers)
         client = stack.enter_context(connected(scheduler or stack.enter_context(local)))
         name = f"embryosim-{uuid4().hex}"
         try:
@@ -124,28 +126,55 @@ def cores_of_each(processes: int) -> int:
 
 
 @contextmanager
-def _local_cluster(processes: int, threads: int | None) -> Iterator[LocalCluster]:
-    cores = str(threads or cores_of_each(processes))
+def forking(module: str, workers: "Workers") -> Iterator[None]:
+    """Import `module` in the background, in one process that the workers are then copied from.
+
+    Python has one such process for the whole program, so this is for commands.
+    """
+    with mock.patch.dict(os.environ, _threads(workers) | _quiet()):
+        forkserver.set_forkserver_preload([module])
+        resource_tracker.ensure_running()  # first, as it lets Ctrl+C through again
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])  # which is inherited
+        try:
+            forkserver.ensure_running()
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+    with dask.config.set({"distributed.worker.multiprocessing-method": "forkserver"}):
+        yield
+
+
+def _threads(workers: "Workers") -> dict[str, str]:
+    cores = workers.threads or cores_of_each(workers.processes or 1)
+    return dict.fromkeys([*_THREAD_SETTINGS, "NUMBA_NUM_THREADS"], str(cores))
+
+
+def _quiet() -> dict[str, str]:
+    """A worker that is killed leaves a semaphore, which Python frees with a needless warning."""
+    filters = f"{os.environ.get('PYTHONWARNINGS', '')},ignore:resource_tracker".lstrip(",")
+    return {"PYTHONWARNINGS": filters}
+
+
+@contextmanager
+def _local_cluster(workers: "Workers") -> Iterator[LocalCluster]:
+    threads = _threads(workers)
     settings = {
         "distributed.worker.daemon": False,  # so that a user's method may start processes
         "distributed.scheduler.worker-ttl": None,  # and may hold the interpreter for long
         "distributed.deploy.lost-worker-timeout": "1000d",  # a worker may be slow to restart
         "distributed.worker.profile.enabled": False,
-        "distributed.nanny.pre-spawn-environ": dict.fromkeys(_THREAD_SETTINGS, cores)
+        "distributed.nanny.pre-spawn-environ": {name: threads[name] for name in _THREAD_SETTINGS}
         | {"PYTHONUNBUFFERED": "1"},
     }
-    # A worker that is killed leaves a semaphore, which Python frees with a needless warning.
-    filters = f"{os.environ.get('PYTHONWARNINGS', '')},ignore:resource_tracker".lstrip(",")
     with (
         dask.config.set(settings),
         # Dask sets the workers' variables in this process, and this puts them back.
-        mock.patch.dict(os.environ, PYTHONWARNINGS=filters),
+        mock.patch.dict(os.environ, _quiet()),
         # A new process then does not run the user's script again, so that needs no main guard.
         mock.patch.object(sys.modules["__main__"], "__spec__", ModuleSpec("__main__", None)),
         LocalCluster(
-            n_workers=processes,
-            threads_per_worker=threads or 1,
-            env={"NUMBA_NUM_THREADS": cores},
+            n_workers=workers.processes or 1,
+            threads_per_worker=workers.threads or 1,
+            env=threads,
             host="127.0.0.1",
             dashboard_address="127.0.0.1:0",
             scheduler_kwargs={"dashboard": False},

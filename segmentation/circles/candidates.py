@@ -8,9 +8,9 @@ from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
+import scipy  # which loads `signal` only when it is used
 from numpy.typing import DTypeLike
 from scipy import ndimage
-from scipy.signal import fftconvolve
 from scipy.spatial import KDTree
 
 from embryosim.agents.support.kernels import kernel
@@ -174,10 +174,9 @@ class Circles:
 
     def _means(self, kernel: np.ndarray, *images: np.ndarray) -> list[np.ndarray]:
         """Return each image's mean under `kernel` on every site, over the part inside the image."""
+        kernel = kernel.astype(np.float32)
         count, *sums = (
-            fftconvolve(image.astype(np.float32), kernel.astype(np.float32), "same").flat[
-                self.sites
-            ]
+            scipy.signal.fftconvolve(image.astype(np.float32), kernel, "same").flat[self.sites]
             for image in (np.ones(self.objects.shape), *images)
         )
         return [total / np.maximum(count, 0.5) for total in sums]

@@ -153,6 +153,15 @@ def test_local_workers_write_the_same_bytes(benchmark, expected, tmp_path, conte
     assert differences(contents(tmp_path), expected) == []
 
 
+def test_the_command_writes_the_same_bytes_with_workers(small_tracks, tmp_path, contents):
+    program = [sys.executable, "-c", "from embryosim.experiments.commands.cli import main; main()"]
+    for name, options in {"threads": [], "workers": ["--workers", "2"]}.items():
+        job = ["generate", small_tracks, "--frames", "2:4", "-o", tmp_path / name, *options]
+        ended = subprocess.run([*program, *job], check=True, capture_output=True, text=True)
+        assert "Warning" not in ended.stderr and "Traceback" not in ended.stderr
+    assert differences(contents(tmp_path / "workers"), contents(tmp_path / "threads")) == []
+
+
 def test_other_data_is_never_written_into(small_tracks, tmp_path, contents):
     for name in ("notes.txt", "config.toml"):
         (tmp_path / name).write_text("seed = 1")
