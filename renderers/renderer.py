@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache, cached_property, lru_cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -88,7 +89,7 @@ class Renderer:
             settings = self.imitation.remaining_settings
         self._unmeasured = settings
         path = settings.specimen.library
-        self._own_library = NucleusLibrary.load(path) if path else None
+        self._own_library = _library_in(path, path.read_bytes()) if path else None
         self.light_columns: dict[tuple[int, int], np.ndarray] = {}
         """The table's columns of light for each frame and view that has been lit."""
         views = fit_views(
@@ -243,6 +244,12 @@ class Renderer:
         remade = {"frame", "_granules", "_perfect_microscope"}
         kept = {name: value for name, value in vars(self).items() if name not in remade}
         return kept | {"light_columns": {}}
+
+
+@lru_cache(maxsize=1)
+def _library_in(path: Path, content: bytes) -> NucleusLibrary:
+    """Packing a library takes a second, so renderers share it while the file has this `content`."""
+    return NucleusLibrary.load(path)
 
 
 def view_suffix(view_number: int) -> str:

@@ -1,13 +1,15 @@
 """Run a kernel on every core."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
 
 import numba
 import numpy as np
 
 ROWS_AT_ONCE = 128
 VOXELS_AT_ONCE = 2**19
+_Result = TypeVar("_Result")
 
 
 def in_threads(
@@ -28,6 +30,12 @@ def in_threads(
         return
     with ThreadPoolExecutor(threads) as pool:
         list(pool.map(run, starts))
+
+
+def each_in_threads(job: Callable[..., _Result], *arguments: Iterable[Any]) -> list[_Result]:
+    """Return `job`'s result for each set of the `arguments`, as `map` pairs them."""
+    with ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS) as pool:  # type: ignore[attr-defined]
+        return list(pool.map(job, *arguments))
 
 
 def in_slabs(job: Callable[..., None], shared: Sequence[object], *volumes: np.ndarray) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from embryosim.agents.support.output.fingerprints import fingerprint
 from embryosim.agents.support.output.folder import OutputFolder
@@ -123,8 +124,9 @@ def calibrate(
     lineage = None if tracks is None else given_lineage(tracks, recording, coordinates)
     start = 5 if lineage is not None or labels else 50
     survey = survey_of(recording, lineage, lambda done: report(round(start * done), 100))
-    scenes = fit_scenes(survey, lambda done: report(round(start + (75 - start) * done), 100))
-    found = Estimate(survey, scenes)
+    with threadpool_limits(1, "blas"):  # its threads would fight those of the scenes
+        scenes = fit_scenes(survey, lambda done: report(round(start + (75 - start) * done), 100))
+        found = Estimate(survey, scenes)
     report(85, 100)
     with output.claimed(), output.staged("", fingerprint(found.traits)) as place:
         settings = _write(place, found)

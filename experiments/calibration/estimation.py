@@ -1,5 +1,7 @@
 """From fitted scenes to settings, a library, and the appearance that no setting can hold."""
 
+from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -7,6 +9,7 @@ import pandas as pd
 from scipy.optimize import nnls
 
 from embryosim.agents.support.sampling import evenly
+from embryosim.agents.support.threads import each_in_threads
 from embryosim.experiments.calibration.attenuation import fit_attenuation, still_table
 from embryosim.experiments.calibration.mottling import fit_spots, products_of
 from embryosim.experiments.calibration.noise import Blocks, Noise, fit_camera, fit_grain, fit_noise
@@ -44,13 +47,14 @@ class Estimate:
         self.nuclei = nuclei = Nuclei.of(scenes, survey.table)
         used = nuclei.is_whole & np.isin(nuclei.frames, known)
         chosen, headings = choose_members(nuclei, used), nuclei.headings
-        blocks, spectra, members = [], [], []
-        for frame, scene in enumerate(scenes):
-            painting = scene.paint()
-            blocks.append(Blocks.of(scene, painting))
-            spectra.append(Spectrum.of(scene, painting))
-            for row in chosen[nuclei.frames[chosen] == frame]:
-                members.append(Member.of(scene, painting, nuclei.numbers[row], headings[row]))
+
+        def examined(frame: int, scene: Scene) -> tuple[Blocks, Spectrum, list[Member]]:
+            painting, rows = scene.paint(), chosen[nuclei.frames[chosen] == frame]
+            own = [Member.of(scene, painting, nuclei.numbers[row], headings[row]) for row in rows]
+            return Blocks.of(scene, painting), Spectrum.of(scene, painting), own
+
+        blocks, spectra, own = zip(*each_in_threads(examined, range(count), scenes), strict=True)
+        members = list(chain.from_iterable(own))
         noises = self._measure_camera(blocks, known)
         self._sharpness = np.median([spectra[f].sharpness(noises[f]) for f in known])
         # The microscope gives that part of the fitted blur, and the rest is a soft outline.
@@ -65,7 +69,7 @@ class Estimate:
         self.library = cut_posed(snippets, [member.pose for member in members], self.voxel_size)
         self._videos = np.column_stack([_alike(nuclei, chosen, kind) for kind in range(3)])
 
-    def _measure_camera(self, blocks: list[Blocks], known: np.ndarray) -> list[Noise]:
+    def _measure_camera(self, blocks: Sequence[Blocks], known: np.ndarray) -> list[Noise]:
         """Fit the camera to the image of middling gain, and give each image a gain of its own.
 
         A still image also gets a read noise of its own.
@@ -130,10 +134,8 @@ class Estimate:
         terms = np.vstack([fits[frame] for frame in known])
         sources = nnls(terms[:, :2], terms[:, 2])[0]
         self._sources = sources * [1, self.photons] / self.autofluorescence
-        self._products = [
-            products_of(scene, scene.paint(), gain * glow)
-            for scene, gain, glow in zip(self.scenes, self.gains, self._glows, strict=True)
-        ]
+        counts = map(np.multiply, self.gains, self._glows)
+        self._products = each_in_threads(products_of, self.scenes, counts)
 
     def settings(self) -> dict[str, Any]:
         """Return the settings that were measured."""

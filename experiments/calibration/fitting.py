@@ -3,13 +3,14 @@
 Each round paints the scenes as the renderer does, and takes one damped Gauss–Newton step.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy.optimize import least_squares
 
-from embryosim.agents.support.threads import in_threads
+from embryosim.agents.support.threads import each_in_threads
 from embryosim.experiments.calibration.derivatives import CENTRE, SHARED, STRAIN, STRAINS, products
 from embryosim.experiments.calibration.samples import Survey
 from embryosim.experiments.calibration.scene import Halo, Painting, Scene
@@ -57,7 +58,7 @@ def fit_scenes(survey: Survey, progress: Callable[[float], None]) -> list[Scene]
         scenes.append(Scene(sample, bins, nuclei, shared.copy(), labels, survey.ceiling))
     for number in range(_ROUNDS):
         usual = np.average([scene.shared for scene in scenes], 0, [len(s.nuclei) for s in scenes])
-        in_threads(_improve, (number, usual), [np.array(scenes)], 1)
+        each_in_threads(partial(_improve, number, usual), scenes)
         if number in _HALO_ROUNDS:
             halo = _fit_halo(sorted(scenes, key=lambda scene: len(scene.nuclei))[-3:])
             for scene in scenes:
@@ -78,8 +79,7 @@ def _refuse_saturation(scenes: list[Scene]) -> None:
         )
 
 
-def _improve(number: int, usual_shared: np.ndarray, scenes: Sequence[Scene]) -> None:
-    (scene,) = scenes
+def _improve(number: int, usual_shared: np.ndarray, scene: Scene) -> None:
     painting = scene.paint()
     found = strays(scene, painting) if number == _STRAY_ROUND else scene.nuclei[:0]
     _step(scene, _normal_equations(scene, painting), usual_shared)

@@ -12,7 +12,7 @@ from embryosim.agents.support.filters import gaussian
 from embryosim.agents.support.kernels import fast
 from embryosim.agents.support.region import Region
 from embryosim.experiments.calibration.noise import correlations
-from embryosim.experiments.calibration.scene import Painting, Scene
+from embryosim.experiments.calibration.scene import Scene
 from embryosim.renderers.appearance.spots import Spots
 
 _LAGS = np.array([0, 1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64])
@@ -36,10 +36,11 @@ _MOST_ROWS = 64
 """Of a slice in a stack, or the voxels would be far more than are needed."""
 
 
-def products_of(scene: Scene, painting: Painting, glow: np.ndarray) -> np.ndarray:
+def products_of(scene: Scene, glow: np.ndarray) -> np.ndarray:
     """Return (2, slices, kinds, lags) weighted sums of products: of the misses, then of the
     background, whose counts at the scene's nodes are `glow`."""
-    shape, background = scene.view.shape, np.zeros_like(painting.misses)
+    painting, shape = scene.paint(), scene.view.shape
+    background = np.zeros_like(painting.misses)
     near, everywhere = painting.light.copy(), Region.of(shape)
     excess = gaussian((scene.between - scene.diffuse) * scene.weights, np.array([0, 1, 1]))
     debris = scene.counts * (excess > np.quantile(excess, 1 - _RARE))

@@ -1,11 +1,13 @@
 """Real nuclei: cut a library from annotated images."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import ndimage
 
+from embryosim.agents.support.threads import each_in_threads
 from embryosim.renderers.videos.cubes import EXTENT, texel_distances, texel_positions
 from embryosim.renderers.videos.library import NucleusLibrary
 
@@ -103,7 +105,7 @@ def cut_posed(
         shape = (side, 1, side)
     else:
         shape = (32 if pixels < 28 else 48,) * 3
-    cubes = [_cubes(*pair, voxel_size, shape) for pair in zip(snippets, poses, strict=True)]
+    cubes = each_in_threads(partial(_cubes, voxel_size=voxel_size, shape=shape), snippets, poses)
     levels, textures = map(np.stack, zip(*cubes, strict=True))
     aspects = semi_axes / np.cbrt(semi_axes.prod(axis=1, keepdims=True))
     return NucleusLibrary(levels, textures, aspects, upright=True)
