@@ -146,7 +146,8 @@ class Imitation:
         hidden = sums[bottom, right] + sums[top, left] > sums[top, right] + sums[bottom, left]
         for n in np.flatnonzero(hidden):
             slices = blank[first[n] : stop[n]] if len(blank) > 1 else blank
-            slices[:, *ellipse(*centres[n, 1:], *halves[n, 1:], area)] = False
+            (_, y, x), (_, height, width) = centres[n], halves[n]
+            slices[:, *ellipse(y, x, height, width, area)] = False
         return blank
 
 

@@ -59,12 +59,11 @@ class RealNuclei(NamedTuple):
             distances, _ = tree.query(tree.data[there], 2)
             spacing = np.median(distances[:, 1]).clip(1e-3, FAR_APART)
             offsets = np.transpose([_draws(table.iloc[new], seed, axis)[1] for axis in POSITION])
-            lives = [np.log1p(last - frame) for last in (ends[track[new]], real_ends[free])]
-            places = positions[new] + _STRAYING * spacing * offsets, self.places[free, 1:]
-            sides = (
-                np.c_[p, _LIFE * spacing * life] for p, life in zip(places, lives, strict=True)
-            )
-            chosen = partners(*sides, _REACH * spacing)
+            places = positions[new] + _STRAYING * spacing * offsets
+            own, real = (np.log1p(last - frame) for last in (ends[track[new]], real_ends[free]))
+            seekers = np.c_[places, _LIFE * spacing * own]
+            sought = np.c_[self.places[free, 1:], _LIFE * spacing * real]
+            chosen = partners(seekers, sought, _REACH * spacing)
             lucky = track[new[chosen >= 0]]
             models[lucky], is_paired[lucky] = free[chosen[chosen >= 0]], True
         return models[track]
