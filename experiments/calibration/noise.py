@@ -22,7 +22,7 @@ _FINENESS = np.hypot(*np.indices((_SIDE, _SIDE))).ravel() / _SIDE
 """Of each wave of a block's cosine transform; 1 is the finest along one axis."""
 _WHITE = 0.03
 """Neighbours' weights below this are taken for none."""
-_EVIDENCE = 50
+_EVIDENCE = 12
 """The fall in χ² for which a term for texture is believed."""
 _MOST_PHOTONS = 1e5
 
@@ -133,7 +133,8 @@ def fit_noise(blocks: Blocks, grain: np.ndarray) -> Noise:
         weights = (variance < 5 * expected + usual) / (expected + usual)
         design, target = terms * weights[:, None], variance * weights
         (plain, misfit), (line, least) = nnls(design[:, :2], target), nnls(design, target)
-        if misfit**2 - least**2 <= _EVIDENCE * least**2 / len(means):
+        scatter = np.average((target - design @ line) ** 2, weights=design[:, 2] + 1e-12)
+        if misfit**2 - least**2 <= _EVIDENCE * scatter:  # of the blocks that bear on the term
             line = np.append(plain, 0)
     slope = max(line[1], np.ptp(means) / _MOST_PHOTONS, 1e-3)
     return Noise(line[0] - slope * floor, slope, grain)

@@ -58,10 +58,10 @@ def test_an_even_background_gets_no_spots_and_each_image_its_own_noise(calibrate
 
 
 def test_a_nucleus_is_darker_than_its_surroundings_where_the_real_ones_are(calibrated):
-    real = filmed(np.select([DISTANCES < 5, DISTANCES < RADIUS], [40.0, 700], 300))
+    real = filmed(np.select([DISTANCES < 5, DISTANCES < RADIUS], [5.0, 150], 50))
     found = calibrated(real)
     twin = found.comparisons[0].twin.image[0]
-    assert twin[DISTANCES < 3].mean() == approx(real[DISTANCES < 3].mean(), abs=40)
+    assert twin[DISTANCES < 3].mean() == approx(real[DISTANCES < 3].mean(), abs=12)
     frame = Benchmark(found.config.updated(dark=0, autofluorescence=0)).renderer.frame(0, 0)
     raw = frame.render(raw=True).raw
     assert frame.light().min() == 0 and raw.max() < 10 * found.config.specimen.photons
