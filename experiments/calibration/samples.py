@@ -23,6 +23,7 @@ _RESCALED_TOP = 4000
 _BLANK_SIDE = 7
 """A square of so many pixels, all zero, was not recorded."""
 _FEW_ZEROS = 0.2
+"""Clipped noise with more zeros than this could join them up."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -162,9 +162,8 @@ def fit_trends(traits: np.ndarray, frames: np.ndarray, positions: np.ndarray) ->
         normal = offsets.T @ offsets + _PRIOR_NUCLEI * (2 * spacing) ** 2 * np.eye(3)
         slopes = np.linalg.solve(normal, offsets.T @ (traits[rows] - mean))
         explained = np.square(offsets @ slopes).sum(axis=0) + 1e-12
-        by_chance = (traits[rows] - offsets @ slopes).var(axis=0) * np.ptp(offsets, 0).astype(
-            bool
-        ).sum()
+        axes = np.count_nonzero(np.ptp(offsets, axis=0))
+        by_chance = axes * (traits[rows] - offsets @ slopes).var(axis=0)
         slopes *= (1 - _BEYOND_CHANCE * by_chance / explained).clip(0)
         within = places.clip(positions[rows].min(axis=0), positions[rows].max(axis=0))
         planes[frame] = mean + (within - middle) @ slopes

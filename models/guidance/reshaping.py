@@ -25,7 +25,9 @@ def reshaped(tracks: Tracks, settings: EmbryoSettings) -> Tracks:
     note = f"The tracks were flattened along {'zyx'[thinnest]}; see `flatten`."
     tracks = replace(tracks, positions=positions, notes=(*tracks.notes, note))
     tracks = _resized(tracks, settings.neighbour_distance)
-    return _side_by_side(tracks, settings.radius) if settings.radius else tracks
+    if settings.allow_overlap or not settings.radius:
+        return tracks
+    return _side_by_side(tracks, settings.radius)
 
 
 def _side_by_side(tracks: Tracks, radius: float) -> Tracks:
