@@ -24,7 +24,7 @@ _SPAN = 2
 """The images on either side that share a curve, as a standard deviation."""
 _BEYOND_CHANCE = 2
 """A plane counts once it explains so many times what one through random values would."""
-_MOST_NODES, _NEARLY = 48, 0.4
+_MOST_NODES, _NEARLY, _LENDERS = 48, 0.4, 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,12 +66,17 @@ class Nuclei:
 
     def nearest(self, among: np.ndarray) -> np.ndarray:
         """Return, for each nucleus, the place in the rows `among` of the best one to stand for it:
-        itself in the nearest frame, or else a neighbour that is the same along its track."""
+        itself in the nearest frame, or else a neighbour that is the same along its track.
+
+        That is any of a few, or all nuclei around one would look the same.
+        """
         in_time = np.c_[self.tracks * FAR_APART, self.frames]
         distances, itself = KDTree(in_time[among]).query(in_time)
         places = np.c_[self.frames * FAR_APART, self.positions]
         firsts = np.unique(self.tracks, return_index=True)[1]
-        neighbours = KDTree(places[among]).query(places[firsts])[1]
+        apart, near = KDTree(places[among]).query(places[firsts], np.arange(_LENDERS) + 1)
+        choices = (apart < apart[:, :1] + FAR_APART / 2).sum(axis=1)  # in the nearest frame
+        neighbours = near[np.arange(len(near)), np.random.default_rng(0).integers(choices)]
         return np.where(distances < FAR_APART, itself, neighbours[self.tracks])
 
     @property

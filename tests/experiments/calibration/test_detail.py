@@ -7,6 +7,7 @@ from pytest import approx
 from scipy import ndimage, stats
 
 from embryosim.experiments import Benchmark, calibrate
+from embryosim.experiments.calibration.traits import Nuclei
 
 SIDE, RADIUS, STEP = 384, 10, 96
 DISTANCES = np.hypot(*np.indices((SIDE, SIDE)) % STEP - STEP // 2)
@@ -65,3 +66,12 @@ def test_a_nucleus_is_darker_than_its_surroundings_where_the_real_ones_are(calib
     frame = Benchmark(found.config.updated(dark=0, autofluorescence=0)).renderer.frame(0, 0)
     raw = frame.render(raw=True).raw
     assert frame.light().min() == 0 and raw.max() < 10 * found.config.specimen.photons
+
+
+def test_neighbours_borrow_from_several_nuclei_of_their_own_image():
+    frames, rows = np.repeat([0, 1], 100), np.arange(200)
+    places = np.c_[0 * rows, 0 * rows, rows % 100]
+    among = np.array([0, 50, 99, 100, 199])
+    lenders = Nuclei(frames, rows, rows, places, *[None] * 5).nearest(among)
+    assert lenders[among].tolist() == [0, 1, 2, 3, 4]
+    assert set(lenders[1:20]) == {0, 1, 2} and set(lenders[101:120]) == {3, 4}
