@@ -1,6 +1,6 @@
 """Run a kernel on every core."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
@@ -23,18 +23,15 @@ def in_threads(
     def run(start: int) -> None:
         job(*shared, *(column[start : start + rows] for column in columns))
 
-    starts = range(0, len(columns[0]), rows)
-    threads = min(numba.config.NUMBA_NUM_THREADS, len(starts))  # type: ignore[attr-defined]
-    if threads < 2:
-        list(map(run, starts))
-        return
-    with ThreadPoolExecutor(threads) as pool:
-        list(pool.map(run, starts))
+    each_in_threads(run, range(0, len(columns[0]), rows))
 
 
-def each_in_threads(job: Callable[..., _Result], *arguments: Iterable[Any]) -> list[_Result]:
+def each_in_threads(job: Callable[..., _Result], *arguments: Sequence[Any]) -> list[_Result]:
     """Return `job`'s result for each set of the `arguments`, as `map` pairs them."""
-    with ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS) as pool:  # type: ignore[attr-defined]
+    threads = min(numba.config.NUMBA_NUM_THREADS, len(arguments[0]))  # type: ignore[attr-defined]
+    if threads < 2:
+        return list(map(job, *arguments))
+    with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(job, *arguments))
 
 

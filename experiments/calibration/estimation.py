@@ -134,7 +134,7 @@ class Estimate:
         terms = np.vstack([fits[frame] for frame in known])
         sources = nnls(terms[:, :2], terms[:, 2])[0]
         self._sources = sources * [1, self.photons] / self.autofluorescence
-        counts = map(np.multiply, self.gains, self._glows)
+        counts = list(map(np.multiply, self.gains, self._glows))
         self._products = each_in_threads(products_of, self.scenes, counts)
 
     def settings(self) -> dict[str, Any]:

@@ -80,6 +80,7 @@ def survey_of(
             labels = segment(image[0] if flat else image, spacing=size[int(flat) :])
         if labels is not None:
             labels = as_labels(relabel_sequential(as_labels(labels, name))[0], name)
+        if labels is not None and tracks is None:
             found[t] = _detections(image, labels) * np.r_[size, 1, 1]
             found[t][:, :3] += recording.start * size
         if t in fitted:
